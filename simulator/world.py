@@ -1,0 +1,88 @@
+"""What a simulated network offers. The Gymnasium environments, the emulated nodes and evaluation all build on it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, ClassVar, Generic, TypeAlias
+
+import numpy as np
+
+from xapp.problems import get_problem
+from xapp.problems.arrays import Floats
+from xapp.problems.base import AnyProblem, DecisionsT, ReportsT, ScenarioT
+
+
+@dataclass
+class Outcome:
+    """What one period's decisions achieved. Every array is (networks,)."""
+
+    score: Floats
+    satisfaction: dict[str, Floats]
+    """From 0 to 1, by slice."""
+    details: dict[str, Floats]
+    """Other figures whose mean is worth reporting, with units in their names."""
+
+
+Reward: TypeAlias = Callable[[Any], Floats]
+"""From a world's own kind of Outcome to a reward for each network."""
+
+
+class World(ABC, Generic[ScenarioT, ReportsT, DecisionsT]):
+    """`count` independent networks of one scenario, in step. `reset` comes first.
+
+    What happens to a network (traffic, fading, movement) depends on `rng` alone and never on the decisions, so two
+    worlds with one seed put two methods through the same periods.
+    """
+
+    problem: ClassVar[AnyProblem]
+    rewards: ClassVar[Mapping[str, Reward]]
+    """By name. The first is the default."""
+    events: ClassVar[Mapping[str, str]] = {}
+    """What `trigger` can set off, with a label for each."""
+    yardstick: ClassVar[str] = "optimum"
+    """What `best_score` is."""
+
+    episode_steps: int
+    period_s: float
+
+    def __init__(self, scenario: ScenarioT, count: int, rng: np.random.Generator) -> None:
+        self.scenario = scenario
+        self.count = count
+        self.rng = rng
+
+    @abstractmethod
+    def reset(self) -> None:
+        """Begin a new episode in every network."""
+
+    @abstractmethod
+    def reports(self) -> ReportsT:
+        """What the networks report now. Later steps leave the batch as it is."""
+
+    @abstractmethod
+    def outcome(self, decisions: DecisionsT) -> Outcome:
+        """What these decisions would achieve in this period. It changes nothing."""
+
+    @abstractmethod
+    def step(self, decisions: DecisionsT) -> Outcome:
+        """Apply the decisions and move to the next period. It may go on past `episode_steps`."""
+
+    @abstractmethod
+    def standing(self) -> DecisionsT:
+        """What each network does in this period if no answer comes: its last allocation."""
+
+    @abstractmethod
+    def best_score(self) -> Floats:
+        """The yardstick for this period, which no method beats on average."""
+
+    def trigger(self, event: str) -> None:
+        """Set off one of `events` in every network."""
+        raise KeyError(event)
+
+
+AnyWorld: TypeAlias = World[Any, Any, Any]
+
+
+def get_world(problem: str) -> type[AnyWorld]:
+    world: type[AnyWorld] = import_module(f"simulator.{get_problem(problem).name}").WORLD
+    return world

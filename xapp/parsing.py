@@ -1,0 +1,102 @@
+"""Typed reading of JSON and plain data, with errors that name the field, the fault and what is expected."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from xapp.errors import BadInput, Malformed
+
+T = TypeVar("T")
+
+_STRING_OR_NON_FINITE = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|-?Infinity|NaN')
+_UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
+
+
+class Reader(Generic[T]):
+    """Reads JSON as one type. `name` is what errors call the document, and leads each field's path."""
+
+    def __init__(self, kind: type[T], name: str = "") -> None:
+        self._kind = kind
+        self._name = name
+        self._decode = msgspec.json.Decoder(kind).decode
+
+    def __call__(self, document: bytes | msgspec.Raw) -> T:
+        try:
+            return self._decode(document)
+        except msgspec.ValidationError as error:
+            raise _explain(error, self._kind, self._name) from None
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            # Python's json module writes NaN and Infinity. As an overflow they get an error that names their field.
+            text = bytes(document)
+            if b"NaN" in text or b"Infinity" in text:
+                respelled = _STRING_OR_NON_FINITE.sub(lambda found: found[1] or b"1e999", text)
+                if respelled != text:
+                    return self(respelled)
+            cause = str(error).removeprefix("JSON is malformed: ")
+            raise Malformed(f"{self._name or 'the body'} is not valid JSON: {cause}") from None
+        except RecursionError:
+            raise Malformed(f"{self._name or 'the body'} is nested too deeply") from None
+
+
+def convert(data: Any, kind: type[T], name: str = "") -> T:
+    """Read plain Python data as `kind`, as strictly as JSON is read."""
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        raise _explain(error, kind, name) from None
+
+
+def quoted(text: str) -> str:
+    """A caller's text, cut and escaped so that it fits in one line of an error."""
+    return msgspec.json.encode(text[:64].encode(errors="replace").decode() + "…" * (len(text) > 64)).decode()
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """What to tell someone who wrote `word` where one of `known` belongs."""
+    names = sorted(known)
+    nearest = difflib.get_close_matches(word[:64].lower(), names, n=1)
+    return f'Did you mean "{nearest[0]}"?' if nearest else f"Expected one of: {', '.join(names)}."
+
+
+def _explain(error: msgspec.ValidationError, kind: type, name: str) -> BadInput:
+    fault, found, path = str(error).rpartition(" - at `$")
+    fault, path = (fault, path.removesuffix("`")) if found else (path, "")
+    if unknown := _UNKNOWN_FIELD.fullmatch(fault):
+        fault = f"unknown field {quoted(unknown[1])}. {suggest(unknown[1], _fields_at(kind, path))}"
+    elif fault == "Number out of range":
+        fault = "expected a finite number, got NaN, infinity or an overflow"
+    else:
+        fault = fault[0].lower() + fault[1:].replace("Object missing", "missing")
+    where = (name + path).lstrip(".") or "the body"
+    return BadInput(f"{where}: {fault.removeprefix('object ').replace('`', '')}"[:1000])
+
+
+def _fields_at(kind: type, path: str) -> list[str]:
+    fields = _fields(_type_info(kind))
+    for step in re.findall(r"\.(\w+)", path):
+        fields = _fields(fields[step]) if step in fields else {}
+    return list(fields)
+
+
+@cache
+def _type_info(kind: type) -> inspect.Type:
+    return inspect.type_info(kind)
+
+
+def _fields(info: inspect.Type) -> dict[str, inspect.Type]:
+    """The fields of the object that `info` is, holds or may be."""
+    match info:
+        case inspect.StructType():
+            return {field.encode_name: field.type for field in info.fields}
+        case inspect.Metadata():
+            return _fields(info.type)
+        case inspect.CollectionType():
+            return _fields(info.item_type)
+        case inspect.UnionType():
+            return {name: field for option in info.types for name, field in _fields(option).items()}
+    return {}

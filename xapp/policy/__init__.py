@@ -1,0 +1,1 @@
+"""The policy file: one self-describing ONNX actor."""

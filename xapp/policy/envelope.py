@@ -1,0 +1,53 @@
+"""What a policy was trained for, applied to one scenario and size."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from xapp.problems.arrays import Floats
+from xapp.problems.base import Number
+
+Ranges = Mapping[str, tuple[float, float]]
+
+_SLACK = 1e-6  # A value on the edge of a range stays inside it after rounding to float32.
+
+
+def objection(values: Mapping[str, float], ranges: Ranges) -> str | None:
+    """Why the first of these values lies outside its range, if one does."""
+    for name, value in values.items():
+        low, high = ranges.get(name, (value, value))
+        if not low - abs(low) * _SLACK <= value <= high + abs(high) * _SLACK:
+            return f"{name} is {value:g}, but the policy was trained for {_span(low, high)}"
+    return None
+
+
+class Bounds:
+    """Limits on each number of a state: those of its layout, narrowed by `ranges`."""
+
+    def __init__(self, layout: Sequence[Number], ranges: Ranges) -> None:
+        self._layout = layout
+        stated = np.array([ranges.get(number.quantity, (-np.inf, np.inf)) for number in layout])
+        self._low = np.maximum(stated[:, 0], [number.low for number in layout])
+        self._high = np.minimum(stated[:, 1], [number.high for number in layout])
+        most = np.finfo(np.float32).max
+        self._floor = (self._low - abs(self._low) * _SLACK).clip(-most, most).astype(np.float32)
+        self._ceiling = (self._high + abs(self._high) * _SLACK).clip(-most, most).astype(np.float32)
+
+    def breaches(self, states: Floats) -> dict[int, tuple[int, str, str]]:
+        """For each row with a number outside: that number's place, what it is, and its range."""
+        # Clamping changes no byte of a state that is inside. This is the cheapest test that NumPy offers.
+        clamped = np.fmin(np.fmax(states, self._floor), self._ceiling)
+        if clamped.tobytes() == states.tobytes():
+            return {}
+        outside = (clamped != states).reshape(len(states), -1)
+        found = {}
+        for row in np.flatnonzero(outside.any(axis=1)).tolist():
+            first = int(outside[row].argmax())
+            place = first % len(self._layout)
+            what = f"{self._layout[place].name} is {states[row].flat[first]:g}"
+            found[row] = (place, what, _span(self._low[place], self._high[place]))
+        return found
+
+
+def _span(low: float, high: float) -> str:
+    return f"{low:g}" if low == high else f"{low:g} to {high:g}"

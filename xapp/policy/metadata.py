@@ -1,0 +1,65 @@
+"""What a policy file says about itself, as JSON under the ONNX metadata key `xapp`."""
+
+import hashlib
+from typing import Annotated, Any
+
+import msgspec
+
+from xapp.errors import BadInput
+from xapp.parsing import Reader
+
+KEY = "xapp"
+FORMAT = 1
+IR_VERSION = 10
+OPSET = 18
+INPUT = "state"
+OUTPUT = "action"
+
+
+class Check(msgspec.Struct):
+    """A batch of states of one size and the trained actor's actions, as nested lists. The loader replays them."""
+
+    size: tuple[int, ...]
+    state: list[Any]
+    action: list[Any]
+
+
+class Metadata(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    problem: str
+    codec: str
+    ranges: dict[str, tuple[float, float]]
+    """What it was trained for: lowest and highest, by size name, condition, or quantity of the state layout."""
+    scenario: dict[str, Any]
+    recipe: str
+    seed: int | None = None
+    reward: str = ""
+    departures: list[str] = []
+    settings: dict[str, Any] = {}
+    evaluation: dict[str, Any] = {}
+    checks: Annotated[list[Check], msgspec.Meta(min_length=1, max_length=16)]
+
+
+class _Format(msgspec.Struct):
+    format: int
+
+
+_read_format = Reader(_Format, "metadata")
+_read = Reader(Metadata, "metadata")
+
+
+def read_metadata(properties: dict[str, str]) -> Metadata:
+    """The metadata among an ONNX model's properties."""
+    if KEY not in properties:
+        raise BadInput(
+            f'the ONNX file has no "{KEY}" metadata. Make it a policy file with: '
+            "xapp policy wrap MODEL.onnx --problem PROBLEM --out POLICY.onnx"
+        )
+    document = properties[KEY].encode()
+    if (found := _read_format(document).format) != FORMAT:
+        raise BadInput(f"the policy file has format {found}, but this release reads {FORMAT}. Upgrade slicing-xapp.")
+    return _read(document)
+
+
+def version_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]

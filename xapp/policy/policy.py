@@ -1,0 +1,120 @@
+"""A loaded policy file."""
+
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+import numpy as np
+import onnxruntime
+
+from xapp.errors import BadInput
+from xapp.parsing import convert, quoted, suggest
+from xapp.policy.envelope import Bounds, objection
+from xapp.policy.metadata import INPUT, OUTPUT, Check, read_metadata, version_of
+from xapp.problems import get_problem
+from xapp.problems.arrays import Floats
+from xapp.problems.base import Json, Settings, Size
+
+_OUTPUTS = [OUTPUT]
+
+
+class Policy:
+    """Immutable, warm, and proved against its own state/action pairs.
+
+    Loading runs the file's graph in this process, so a file from elsewhere is vetted first.
+    """
+
+    def __init__(self, content: bytes) -> None:
+        self.version = version_of(content)
+        self._session = open_session(content)
+        self.metadata = read_metadata(self._session.get_modelmeta().custom_metadata_map)
+        self.problem = get_problem(self.metadata.problem)
+        codecs = self.problem.codecs
+        if (name := self.metadata.codec) not in codecs:
+            raise BadInput(f'problem "{self.problem.name}" has no codec {quoted(name)}. {suggest(name, codecs)}')
+        self.codec = codecs[name]
+        self.scenario: Settings = convert(self.metadata.scenario, self.problem.scenario_type, "metadata.scenario")
+        self.size = self.problem.scenario_size(self.scenario)
+        self._check_signature()
+        for check in self.metadata.checks:
+            self._replay(check)
+
+    def act(self, states: Floats) -> Floats:
+        actions: Floats = self._session.run(_OUTPUTS, {INPUT: states})[0]
+        return actions
+
+    def decide(self, reports: Any) -> Any:
+        """The actor's own decisions for a batch of reports, with no check and no fallback."""
+        return self.codec.decode(self.act(self.codec.encode(reports)), reports)
+
+    def size_objection(self, size: Size) -> str | None:
+        return objection(dict(zip(self.problem.size_names, size, strict=True)), self.metadata.ranges)
+
+    def objection(self, scenario: Settings, size: Size) -> str | None:
+        """Why reports of this scenario and size are not for this policy, if they are not."""
+        return self.size_objection(size) or objection(self.problem.conditions(scenario), self.metadata.ranges)
+
+    def bounds(self, size: Size) -> Bounds:
+        return Bounds(self.codec.state_layout(size), self.metadata.ranges)
+
+    def example(self) -> Json:
+        """A report that this policy decides."""
+        report: Json = msgspec.to_builtins(self.problem.example(self.scenario))
+        return report
+
+    def _check_signature(self) -> None:
+        for name in self.problem.size_names:
+            if name not in self.metadata.ranges:
+                raise BadInput(f'metadata.ranges lacks "{name}": the sizes that the policy takes')
+        if reason := self.objection(self.scenario, self.size):
+            raise BadInput(f"the policy's own scenario is outside its ranges: {reason}")
+        # Both ends of the sizes, so that an axis which must be free is seen to be.
+        ends = zip(*(self.metadata.ranges[name] for name in self.problem.size_names), strict=True)
+        for size in (self.size, *(tuple(int(count) for count in end) for end in ends)):
+            _check_tensor("input", self._session.get_inputs(), INPUT, self.codec.state_shape(size), self.codec.name)
+            _check_tensor("output", self._session.get_outputs(), OUTPUT, self.codec.action_shape(size), self.codec.name)
+
+    def _replay(self, check: Check) -> None:
+        try:
+            states, expected = np.array(check.state, np.float32), np.array(check.action, np.float32)
+            shapes = self.codec.state_shape(check.size), self.codec.action_shape(check.size)
+            actions = self.act(states)
+        except Exception as error:  # onnxruntime's errors share no narrower base.
+            raise BadInput(f"the policy cannot run its own check states: {_first_line(error)}") from None
+        if (states.shape[1:], actions.shape) != (shapes[0], (len(states), *shapes[1])):
+            raise BadInput(f'the check states or their actions contradict codec "{self.codec.name}"')
+        if actions.shape != expected.shape or not np.allclose(actions, expected, rtol=1e-3, atol=1e-4):
+            raise BadInput("the policy's actions do not match the state/action pairs in its metadata")
+
+
+def open_session(content: bytes) -> onnxruntime.InferenceSession:
+    try:
+        return onnxruntime.InferenceSession(content, _options(), providers=["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's errors share no narrower base.
+        raise BadInput(f"onnxruntime cannot load the file: {_first_line(error)}") from None
+
+
+@lru_cache(maxsize=1)
+def _options() -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    # Thread pools spin while idle, and cost more than they save on models this small.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    return options
+
+
+def _check_tensor(role: str, tensors: list[Any], name: str, shape: tuple[int, ...], codec: str) -> None:
+    if [(tensor.name, tensor.type) for tensor in tensors] != [(name, "tensor(float)")]:
+        found = ", ".join(f"{quoted(tensor.name)} {tensor.type}" for tensor in tensors[:5])
+        raise BadInput(f'a policy has one float32 {role} named "{name}", but this file has: {found or "none"}')
+    axes = tensors[0].shape
+    fixed = [axis if isinstance(axis, int) else None for axis in axes]
+    fits = len(axes) == len(shape) + 1 and all(
+        got in (None, want) for got, want in zip(fixed, (None, *shape), strict=True)
+    )
+    if not fits:
+        raise BadInput(f'{role} "{name}" has shape {axes}, but codec "{codec}" needs a free batch axis, then {shape}')
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0][:300]

@@ -1,0 +1,7 @@
+"""The policies that come with the package."""
+
+from pathlib import Path
+
+
+def shipped_files() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((Path(__file__).parents[1] / "shipped").glob("*.onnx"))}

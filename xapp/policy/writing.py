@@ -1,0 +1,38 @@
+"""Turning an ONNX graph into a policy file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import onnx
+
+from xapp.policy.metadata import IR_VERSION, KEY, Metadata
+from xapp.problems.base import AnyProblem, Json, Settings
+
+
+def seal(model: onnx.ModelProto, metadata: Metadata) -> bytes:
+    """The bytes of a policy file: the model with its metadata, less the source paths that exporters leave in it."""
+    sealed = onnx.ModelProto()
+    sealed.CopyFrom(model)
+    sealed.ir_version = IR_VERSION
+    graph = sealed.graph
+    parts: list[Any] = [sealed, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
+    for part in parts:
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+    sealed.metadata_props.add(key=KEY, value=msgspec.json.encode(metadata).decode())
+    content: bytes = sealed.SerializeToString()
+    return content
+
+
+def exact_ranges(problem: AnyProblem, scenario: Settings) -> dict[str, tuple[float, float]]:
+    """The ranges of a policy that was trained on this one scenario."""
+    sizes = dict(zip(problem.size_names, problem.scenario_size(scenario), strict=True))
+    values: Mapping[str, float] = sizes | problem.conditions(scenario)
+    return {name: (value, value) for name, value in values.items()}
+
+
+def scenario_keys(scenario: Settings) -> Json:
+    """Every key, defaults included, so that the file means the same if a default changes."""
+    keys: Json = msgspec.to_builtins(msgspec.structs.asdict(scenario))
+    return keys

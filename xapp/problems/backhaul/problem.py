@@ -1,0 +1,105 @@
+"""`backhaul` behind the common interface."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from xapp.errors import BadInput
+from xapp.problems.arrays import Bools, Floats
+from xapp.problems.backhaul.batch import Reports
+from xapp.problems.backhaul.messages import BackhaulDecision, BackhaulReport, PerService, SliceShare
+from xapp.problems.backhaul.paper_codec import PaperCodec
+from xapp.problems.backhaul.rule import optimum
+from xapp.problems.backhaul.scenario import SERVICES, Scenario
+from xapp.problems.base import Problem, Size, SliceView
+
+_CONDITIONS = (
+    "bandwidth_hz",
+    "power_dbm",
+    "noise_w_per_hz",
+    "embb_min_bps",
+    "urllc_max_s",
+    "mmtc_min_success",
+    "report_correlation",
+)
+
+
+class Backhaul(Problem[Scenario, BackhaulReport, Reports, Floats]):
+    name = "backhaul"
+    scenario_type = Scenario
+    report_type = BackhaulReport
+    decision_type = BackhaulDecision
+    size_names = ("haas",)
+
+    def __init__(self) -> None:
+        self.codecs = {codec.name: codec for codec in (PaperCodec(),)}
+
+    def size(self, report: BackhaulReport) -> Size:
+        return (len(report.gain),)
+
+    def scenario_size(self, scenario: Scenario) -> Size:
+        return (scenario.fleet,)
+
+    def conditions(self, scenario: Scenario) -> dict[str, float]:
+        return {key: getattr(scenario, key) for key in _CONDITIONS}
+
+    def example(self, scenario: Scenario) -> BackhaulReport:
+        haas = scenario.fleet
+        means = (1.5 * scenario.embb_demand_bps, scenario.urllc_demand_bps, 1.5 * scenario.mmtc_demand_bps)
+        gain = np.resize([1.21, 0.83, 1.9, 0.44], haas).tolist()
+        return BackhaulReport(13.5, gain, PerService(*([mean] * haas for mean in means)), scenario=scenario)
+
+    def stack(self, reports: Sequence[BackhaulReport]) -> Reports:
+        scenario, haas = reports[0].scenario, len(reports[0].gain)
+        even = [scenario.bandwidth_hz / (3 * haas)] * (3 * haas)
+        numbers: list[float] = []
+        for report in reports:
+            demand, held = report.demand_bps, report.bandwidth_hz
+            numbers += (report.hour, *report.gain, *demand.embb, *demand.urllc, *demand.mmtc)
+            numbers += held.embb + held.urllc + held.mmtc if held else even
+        table = np.fromiter(numbers, np.float64, len(numbers)).reshape(len(reports), -1)
+        lists = table[:, 1:].reshape(-1, 7, haas)
+        return Reports(scenario, scenario.sla, table[:, 0], lists[:, 0], lists[:, 1:4], lists[:, 4:])
+
+    def unstack(self, reports: Reports) -> list[BackhaulReport]:
+        columns = (reports.hour, reports.gain, reports.demand_bps, reports.bandwidth_hz)
+        return [
+            BackhaulReport(hour, gain, PerService(*demand), PerService(*held), reports.scenario)
+            for hour, gain, demand, held in zip(*(column.tolist() for column in columns), strict=True)
+        ]
+
+    def rule(self, reports: Reports) -> Floats:
+        return optimum(reports)
+
+    def feasible(self, decisions: Floats, reports: Reports) -> Bools:
+        flat = decisions.reshape(len(decisions), -1)
+        band_hz = reports.scenario.bandwidth_hz
+        sound: Bools = (np.minimum.reduce(flat, 1) >= 0) & (abs(np.add.reduce(flat, 1) - band_hz) <= band_hz * 1e-6)
+        return sound
+
+    def write_decisions(self, decisions: Floats, reports: Reports) -> list[BackhaulDecision]:
+        band_hz = reports.scenario.bandwidth_hz
+        return [
+            BackhaulDecision(
+                SliceShare(sum(embb) / band_hz, sum(urllc) / band_hz, sum(mmtc) / band_hz),
+                PerService(embb, urllc, mmtc),
+            )
+            for embb, urllc, mmtc in decisions.tolist()
+        ]
+
+    def read_decisions(self, decisions: Sequence[BackhaulDecision], reports: Reports) -> Floats:
+        haas = reports.gain.shape[1]
+        rows = [decision.bandwidth_hz.rows() for decision in decisions]
+        if any(len(row) != haas for services in rows for row in services):
+            raise BadInput(f"decision.bandwidth_hz: each list needs {haas} items, one for each HAA")
+        return np.array(rows)
+
+    def difference(self, first: Floats, second: Floats, reports: Reports) -> Floats:
+        moved: Floats = abs(first - second).sum(axis=(1, 2)) / (2 * reports.scenario.bandwidth_hz)
+        return moved
+
+    def slices(self, decision: BackhaulDecision, report: BackhaulReport) -> dict[str, SliceView]:
+        return {
+            service: SliceView(sum(demand), getattr(decision.slice_share, service))
+            for service, demand in zip(SERVICES, report.demand_bps.rows(), strict=True)
+        }

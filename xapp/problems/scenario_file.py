@@ -1,0 +1,43 @@
+"""Scenario files: TOML with a problem's keys, all optional."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from xapp.errors import BadInput
+from xapp.parsing import convert
+from xapp.problems.base import Problem, ScenarioT
+
+MAX_BYTES = 256 * 1024
+
+
+def load_scenario(problem: Problem[ScenarioT, Any, Any, Any], path: Path | str | None) -> ScenarioT:
+    """The scenario in a file, or the default one for None."""
+    if path is None:
+        return problem.scenario_type()
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_BYTES + 1)
+        if len(text) > MAX_BYTES:
+            raise BadInput(f"a scenario file holds at most {MAX_BYTES // 1024} KiB")
+        return convert(_lower_keys(tomllib.loads(text)), problem.scenario_type, "scenario")
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BadInput(f"{path}: not valid TOML: {error}") from None
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
+
+
+def _lower_keys(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_lower_keys(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    lowered = {key.lower(): _lower_keys(item) for key, item in value.items()}
+    if len(lowered) < len(value):
+        twice = next(key for key in lowered if sum(other.lower() == key for other in value) > 1)
+        raise BadInput(f'"{twice}" is given twice, in different letter case')
+    return lowered
