@@ -54,8 +54,13 @@ class Recipe:
     """What it trains on when no file is given. None is the problem's default."""
 
 
-def get_recipe(problem: str, name: str) -> Recipe:
+def get_recipes(problem: str) -> Mapping[str, Recipe]:
     recipes: Mapping[str, Recipe] = import_module(f"trainer.{get_problem(problem).name}").RECIPES
+    return recipes
+
+
+def get_recipe(problem: str, name: str) -> Recipe:
+    recipes = get_recipes(problem)
     if name not in recipes:
         raise BadInput(f'problem "{problem}" has no recipe {quoted(name)}. {suggest(name, recipes)}')
     return recipes[name]

@@ -14,6 +14,7 @@ BASE_WEIGHTS = np.array([7.0, 8.0, 2.0])
 ALERT_WEIGHTS = np.array([8.0, 9.0, 1.0])
 ALERT_THRESHOLD = 0.05
 GATE_TEMPERATURE = 0.05
+EMBB_RAMP = (0.8, 1.05)
 DELAY_CAP = 5.0
 """In the penalty a delay counts as at most this many times its limit, since an unstable queue's is infinite."""
 

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from simulator.backhaul.rewards import BackhaulOutcome, RapoReward, delay_penalty, score
+from simulator.backhaul.rewards import EMBB_RAMP, BackhaulOutcome, RapoReward, delay_penalty, score
 from simulator.world import Reward, World
 from xapp.problems.arrays import Floats
 from xapp.problems.backhaul import PROBLEM, radio
@@ -24,7 +24,7 @@ class BackhaulWorld(World[Scenario, Reports, Floats]):
     problem = PROBLEM
     rewards: ClassVar[Mapping[str, Reward]] = {
         "score": score,
-        "ramp": RapoReward(embb_ramp=(0.8, 1.05)),
+        "ramp": RapoReward(EMBB_RAMP),
         "paper": RapoReward(),
     }
     events: ClassVar[Mapping[str, str]] = {"surge": "Set off a URLLC surge"}

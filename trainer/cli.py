@@ -1,0 +1,138 @@
+"""The `xapp-train` command."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TextColumn
+from typer import Argument, Exit, Option
+
+from trainer import evaluation, methods, tables
+from xapp import commands
+from xapp.errors import BadInput, XappError
+from xapp.policy.policy import Policy
+from xapp.problems import NAMES, get_problem
+from xapp.problems.scenario_file import load_scenario
+
+app = commands.command_group("Train policies for the xApp, and score them.")
+
+_PROBLEMS = ", ".join(NAMES)
+_ScenarioFile = Annotated[Path | None, Option(help="A TOML file of scenario keys.")]
+_Seed = Annotated[int, Option(min=0, max=2**32 - 1)]
+_Json = Annotated[bool, Option("--json", help="Print the scores as JSON.")]
+
+
+@app.command()
+def run(
+    problem: Annotated[str, Argument(help=_PROBLEMS)],
+    out: Annotated[Path, Option(help="The policy file to write. The learning curve and checkpoint go beside it.")],
+    recipe: Annotated[str, Option(help="The method. `xapp-train recipes` lists them.")] = "tuned",
+    scenario: _ScenarioFile = None,
+    seed: _Seed = 0,
+    rounds: Annotated[int | None, Option(min=1, help="How long to train. Each recipe has its own default.")] = None,
+    push: Annotated[str | None, Option(metavar="URL", help="Send the policy to a running xApp, as a canary.")] = None,
+    name: Annotated[str | None, Option(help="The policy's name in that xApp. The default is the problem's.")] = None,
+    as_json: _Json = False,
+) -> None:
+    """Train, evaluate and export a policy. After Ctrl-C or a crash, the same command goes on from where it stopped."""
+    _need_training_extra()
+    from trainer import run as runs
+    from trainer.recipe import get_recipe
+
+    chosen = get_recipe(problem, recipe)
+    settings = (
+        chosen.scenario if scenario is None and chosen.scenario else load_scenario(get_problem(problem), scenario)
+    )
+    job = runs.Job(problem, recipe, settings, seed, rounds or chosen.rounds)
+    if runs.checkpoint_path(out).exists():
+        print(f"Resuming from {runs.checkpoint_path(out)}", file=sys.stderr)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TextColumn("{task.fields[latest]}"))
+    try:
+        with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as bar:
+            task = bar.add_task(f"{problem} {recipe}", total=job.rounds, latest="")
+            scores = runs.run(job, out, lambda done, row: bar.update(task, completed=done, latest=_latest(row)))
+    except KeyboardInterrupt:
+        print("Stopped. Run the same command to go on from here.", file=sys.stderr)
+        raise Exit(130) from None
+
+    _print(scores, as_json)
+    notes = sys.stderr if as_json else sys.stdout
+    print(tables.verdict(scores.results[0]), f"Wrote {out} and {runs.curve_path(out)}.", sep="\n", file=notes)
+    if push:
+        _push(push, name or problem, out)
+        print(f'Pushed it to {push} as a canary of "{name or problem}".', file=notes)
+
+
+@app.command()
+def evaluate(
+    names: Annotated[list[str], Argument(metavar="NAME|FILE|module:callable...", help="What to score.")],
+    scenario: _ScenarioFile = None,
+    problem: Annotated[
+        str | None, Option(help=f"{_PROBLEMS}. The default is the first policy's, or the first.")
+    ] = None,
+    networks: Annotated[int, Option(min=30, max=10_000, help="Each runs one episode.")] = evaluation.NETWORKS,
+    seed: _Seed = evaluation.SEED,
+    as_json: _Json = False,
+    csv: Annotated[Path | None, Option(help="Also write the scores to this CSV file.")] = None,
+) -> None:
+    """Score each method alone, with no fallback, beside the rule and the optimum, on the same periods.
+
+    Without --scenario, the scenario is the first policy's own.
+    """
+    sources = {name: methods.find(name) for name in names}
+    first = next((source for source in sources.values() if isinstance(source, Policy)), None)
+    kind = get_problem(problem or (first.problem.name if first else NAMES[0]))
+    settings = first.scenario if first and first.problem is kind and not scenario else load_scenario(kind, scenario)
+    prepared = {name: methods.prepare(name, source, kind, settings) for name, source in sources.items()}
+    scores = evaluation.evaluate(
+        kind.name, settings, {name: method.decide for name, method in prepared.items()}, networks, seed
+    )
+    for result, method in zip(scores.results, prepared.values(), strict=False):
+        result.about = method.about
+    _print(scores, as_json)
+    if csv:
+        tables.write_results(scores, csv)
+
+
+@app.command()
+def recipes() -> None:
+    """List each problem's recipes."""
+    _need_training_extra()
+    from trainer.recipe import get_recipes
+
+    for problem in NAMES:
+        print(problem)
+        for name, recipe in get_recipes(problem).items():
+            print(f"  {name:<16}{recipe.summary}")
+
+
+def main() -> None:
+    commands.run(app)
+
+
+def _need_training_extra() -> None:
+    if missing := [module for module in ("torch", "onnxscript") if not find_spec(module)]:
+        raise BadInput(f"training needs {' and '.join(missing)}. Install the extra: pip install 'slicing-xapp[train]'")
+
+
+def _latest(row: dict[str, float]) -> str:
+    return f"score {row['score']:.3f}" if "score" in row else ""
+
+
+def _print(scores: evaluation.Evaluation, as_json: bool) -> None:
+    if as_json:
+        print(msgspec.json.encode(scores).decode())
+    else:
+        tables.show(scores)
+
+
+def _push(url: str, name: str, path: Path) -> None:
+    from xapp.client import Client
+
+    try:
+        Client(url).push(name, path.read_bytes(), stage="canary")
+    except XappError as error:
+        raise XappError(f"{path} is written, but was not pushed: {error}") from None

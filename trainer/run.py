@@ -1,0 +1,150 @@
+"""One training run: rounds, checkpoints, the learning curve, and the export."""
+
+import pickle
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import torch
+
+from trainer.evaluation import Evaluation, evaluate
+from trainer.export import export, with_evaluation
+from trainer.methods import prepare
+from trainer.recipe import Training, get_recipe
+from trainer.tables import write_csv
+from xapp.errors import BadInput
+from xapp.policy.metadata import Metadata, version_of
+from xapp.policy.policy import Policy
+from xapp.policy.writing import scenario_keys
+from xapp.problems.base import Settings
+
+CHECKPOINT_EVERY_S = 20.0
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that fixes a run's outcome."""
+
+    problem: str
+    recipe: str
+    scenario: Settings
+    seed: int
+    rounds: int
+
+
+@dataclass
+class _Checkpoint:
+    job: Job
+    training: Training
+    generator: torch.Tensor
+    curve: list[dict[str, float]] = field(default_factory=list)
+
+
+def checkpoint_path(out: Path) -> Path:
+    return out.with_name(f"{out.name}.checkpoint")
+
+
+def curve_path(out: Path) -> Path:
+    return out.with_name(f"{out.stem}.curve.csv")
+
+
+def run(job: Job, out: Path, on_round: Callable[[int, dict[str, float]], None] = lambda done, row: None) -> Evaluation:
+    """Train, or go on from the checkpoint beside `out`, and write the policy file there."""
+    if out.is_dir():
+        raise BadInput(f"{out} is a folder. Give --out a file name, such as {out / 'policy.onnx'}.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    training = _train(job, out, on_round)
+
+    recipe = get_recipe(job.problem, job.recipe)
+    metadata = Metadata(
+        problem=job.problem,
+        codec=recipe.codec,
+        ranges=training.ranges(),
+        scenario=scenario_keys(job.scenario),
+        recipe=job.recipe,
+        seed=job.seed,
+        reward=recipe.reward,
+        departures=list(recipe.departures),
+        settings=training.settings() | {"rounds": job.rounds},
+        checks=[],
+    )
+    content = export(training.actor(), metadata, [job.scenario, *training.check_scenarios()])
+    policy = Policy(content)
+    method = prepare("policy", policy, policy.problem, job.scenario)
+    evaluation = evaluate(job.problem, job.scenario, {"policy": method.decide})
+    content = with_evaluation(content, asdict(evaluation))
+    evaluation.results[0].about = method.about | {"version": version_of(content)}
+    _write_whole(out, content)
+    checkpoint_path(out).unlink()
+    return evaluation
+
+
+def _train(job: Job, out: Path, on_round: Callable[[int, dict[str, float]], None]) -> Training:
+    recipe = get_recipe(job.problem, job.recipe)
+    torch.set_num_threads(recipe.threads)
+    if checkpoint_path(out).exists():
+        state = _resume(job, checkpoint_path(out))
+    else:
+        torch.manual_seed(job.seed)
+        state = _Checkpoint(job, recipe.start(job.scenario, job.seed, job.rounds), torch.get_rng_state())
+        _save(state, out)  # A folder that cannot be written fails now, and not after the training.
+
+    saved_at = time.monotonic()
+    with _deferred_stop() as stops:
+        while len(state.curve) < job.rounds and not stops:
+            began = time.monotonic()
+            row = state.training.advance()
+            seconds = (state.curve[-1]["seconds"] if state.curve else 0.0) + time.monotonic() - began
+            state.curve.append(row | {"seconds": round(seconds, 3)})
+            on_round(len(state.curve), row)
+            if time.monotonic() - saved_at > CHECKPOINT_EVERY_S:
+                _save(state, out)
+                saved_at = time.monotonic()
+        _save(state, out)
+    if stops:
+        raise KeyboardInterrupt
+    return state.training
+
+
+def _resume(job: Job, path: Path) -> _Checkpoint:
+    try:
+        state: _Checkpoint = pickle.loads(path.read_bytes())
+        same = state.job == job
+    except Exception:  # Unpickling fails in many ways.
+        raise BadInput(f"{path} is damaged, or from another release. Delete it to start again.") from None
+    if not same:
+        differing = ", ".join(key for key, value in vars(job).items() if value != getattr(state.job, key))
+        raise BadInput(f"{path} is an unfinished run with another {differing}. Delete it, or choose another --out.")
+    torch.set_rng_state(state.generator)
+    return state
+
+
+def _save(state: _Checkpoint, out: Path) -> None:
+    state.generator = torch.get_rng_state()
+    _write_whole(checkpoint_path(out), pickle.dumps(state))
+    write_csv(state.curve, curve_path(out))
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    """A crash leaves the old file or the new one, and a watched folder never sees half a policy."""
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_bytes(content)
+    partial.replace(path)
+
+
+@contextmanager
+def _deferred_stop() -> Iterator[list[int]]:
+    """Collects Ctrl-C and SIGTERM, so that a run stops between rounds, where its state is whole."""
+    stops: list[int] = []
+    before = {
+        number: signal.signal(number, lambda received, _: stops.append(received))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield stops
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

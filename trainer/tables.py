@@ -1,0 +1,85 @@
+"""An evaluation for people, and for spreadsheets."""
+
+import csv
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from trainer.evaluation import Evaluation, Result
+
+
+def show(evaluation: Evaluation) -> None:
+    results = evaluation.results
+    table = Table("", box=box.SIMPLE_HEAD, pad_edge=False)
+    for result in results:
+        table.add_column(Text(result.method), justify="right", overflow="fold")
+    columns = [_cells(result, evaluation.yardstick) for result in results]
+    for label in columns[0]:
+        table.add_row(Text(label), *(column.get(label, "") for column in columns))
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.print(table)
+    print(
+        f"{evaluation.problem}: {evaluation.networks} networks of {evaluation.periods} periods, seed {evaluation.seed}."
+        " ± is a 95% interval; differences are paired."
+    )
+    for result in results:
+        if about := result.about:
+            print(f"{result.method}: recipe {about['recipe']}, reward: {about['reward'] or 'not stated'}")
+            for departure in about["departures"]:
+                print(f"  - {departure}")
+            if reason := about.get("outside_ranges"):
+                print(f"  The service would let the rule decide here: {reason}.")
+
+
+def verdict(result: Result) -> str:
+    """How a method compares with the rule, in a sentence."""
+    gap = f"{abs(result.over_rule):.4f} ± {result.over_rule_interval:.4f}"
+    if abs(result.over_rule) <= result.over_rule_interval:
+        return "This policy and the rule score the same here, within the interval."
+    if result.over_rule < 0:
+        return f"The rule is better than this policy here, by {gap}."
+    return f"This policy is better than the rule here, by {gap}."
+
+
+def write_results(evaluation: Evaluation, path: Path) -> None:
+    rows = []
+    for result in evaluation.results:
+        row = asdict(result)
+        about = row.pop("about")
+        row |= {f"satisfaction_{name}": value for name, value in row.pop("satisfaction").items()}
+        row |= row.pop("details")
+        rows.append(row | about | {"departures": " ".join(about.get("departures", ()))})
+    write_csv(rows, path)
+
+
+def write_csv(rows: Iterable[Mapping[str, Any]], path: Path) -> None:
+    inert = [{key: _inert(value) for key, value in row.items()} for row in rows]
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list({key: None for row in inert for key in row}))
+        writer.writeheader()
+        writer.writerows(inert)
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def _cells(result: Result, yardstick: str) -> dict[str, str]:
+    return {
+        "score": f"{result.score:.4f} ± {result.interval:.4f}",
+        "over the rule": f"{result.over_rule:+.4f} ± {result.over_rule_interval:.4f}",
+        f"over the {yardstick}": f"{result.over_yardstick:+.4f} ± {result.over_yardstick_interval:.4f}",
+        "5th percentile": f"{result.fifth_percentile:.4f}",
+        "worst period": f"{result.worst_period:.4f}",
+        "worst network": f"{result.worst_network:.4f}",
+        "infeasible": f"{result.infeasible:.2%}",
+        **{f"{name} satisfied": f"{value:.4f}" for name, value in result.satisfaction.items()},
+        **{name: f"{value:.4g}" for name, value in result.details.items()},
+    }
