@@ -33,6 +33,9 @@ class Bounds:
         self._floor = (self._low - abs(self._low) * _SLACK).clip(-most, most).astype(np.float32)
         self._ceiling = (self._high + abs(self._high) * _SLACK).clip(-most, most).astype(np.float32)
 
+    def nearest(self, states: Floats) -> Floats:
+        return states.clip(self._low, self._high).astype(np.float32)
+
     def breaches(self, states: Floats) -> dict[int, tuple[int, str, str]]:
         """For each row with a number outside: that number's place, what it is, and its range."""
         # Clamping changes no byte of a state that is inside. This is the cheapest test that NumPy offers.

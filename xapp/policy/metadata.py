@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import msgspec
 
-from xapp.errors import BadInput
-from xapp.parsing import Reader
+from xapp.errors import BadInput, TooLarge
+from xapp.parsing import Reader, quoted
+from xapp.policy.limits import MAX_METADATA_BYTES
 
 KEY = "xapp"
 FORMAT = 1
@@ -39,6 +40,11 @@ class Metadata(msgspec.Struct, kw_only=True):
     evaluation: dict[str, Any] = {}
     checks: Annotated[list[Check], msgspec.Meta(min_length=1, max_length=16)]
 
+    def __post_init__(self) -> None:
+        for name, (low, high) in self.ranges.items():
+            if not low <= high:
+                raise ValueError(f"the range of {quoted(name)} runs backwards, from {low:g} to {high:g}")
+
 
 class _Format(msgspec.Struct):
     format: int
@@ -55,7 +61,11 @@ def read_metadata(properties: dict[str, str]) -> Metadata:
             f'the ONNX file has no "{KEY}" metadata. Make it a policy file with: '
             "xapp policy wrap MODEL.onnx --problem PROBLEM --out POLICY.onnx"
         )
+    if not isinstance(properties[KEY], str):  # protobuf hands over bytes where text is not UTF-8.
+        raise BadInput("metadata is not UTF-8 text")
     document = properties[KEY].encode()
+    if len(document) > MAX_METADATA_BYTES:
+        raise TooLarge(f"metadata has {len(document):,} bytes, but the limit is {MAX_METADATA_BYTES:,}")
     if (found := _read_format(document).format) != FORMAT:
         raise BadInput(f"the policy file has format {found}, but this release reads {FORMAT}. Upgrade slicing-xapp.")
     return _read(document)

@@ -1,5 +1,6 @@
 """A loaded policy file."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -7,15 +8,17 @@ import msgspec
 import numpy as np
 import onnxruntime
 
-from xapp.errors import BadInput
+from xapp.errors import BadInput, TooLarge, XappError
 from xapp.parsing import convert, quoted, suggest
 from xapp.policy.envelope import Bounds, objection
+from xapp.policy.limits import MAX_COUNT
 from xapp.policy.metadata import INPUT, OUTPUT, Check, read_metadata, version_of
 from xapp.problems import get_problem
 from xapp.problems.arrays import Floats
 from xapp.problems.base import Json, Settings, Size
 
 _OUTPUTS = [OUTPUT]
+_OUT_OF_MEMORY = re.compile(r"bad_alloc|bad allocation|Failed to allocate|Integer overflow")
 
 
 class Policy:
@@ -35,6 +38,7 @@ class Policy:
         self.codec = codecs[name]
         self.scenario: Settings = convert(self.metadata.scenario, self.problem.scenario_type, "metadata.scenario")
         self.size = self.problem.scenario_size(self.scenario)
+        self.smallest_size, self.largest_size = self._size_ends()
         self._check_signature()
         for check in self.metadata.checks:
             self._replay(check)
@@ -62,26 +66,38 @@ class Policy:
         report: Json = msgspec.to_builtins(self.problem.example(self.scenario))
         return report
 
-    def _check_signature(self) -> None:
+    def _size_ends(self) -> tuple[Size, Size]:
+        ends = []
         for name in self.problem.size_names:
             if name not in self.metadata.ranges:
                 raise BadInput(f'metadata.ranges lacks "{name}": the sizes that the policy takes')
+            low, high = self.metadata.ranges[name]
+            if low % 1 or high % 1 or low < 1 or high > MAX_COUNT:
+                raise BadInput(
+                    f"metadata.ranges.{name} is {low:g} to {high:g}, but sizes are whole numbers from 1 to {MAX_COUNT}"
+                )
+            ends.append((int(low), int(high)))
+        smallest, largest = zip(*ends, strict=True)
+        return smallest, largest
+
+    def _check_signature(self) -> None:
         if reason := self.objection(self.scenario, self.size):
             raise BadInput(f"the policy's own scenario is outside its ranges: {reason}")
         # Both ends of the sizes, so that an axis which must be free is seen to be.
-        ends = zip(*(self.metadata.ranges[name] for name in self.problem.size_names), strict=True)
-        for size in (self.size, *(tuple(int(count) for count in end) for end in ends)):
+        for size in dict.fromkeys([self.size, self.smallest_size, self.largest_size]):
             _check_tensor("input", self._session.get_inputs(), INPUT, self.codec.state_shape(size), self.codec.name)
             _check_tensor("output", self._session.get_outputs(), OUTPUT, self.codec.action_shape(size), self.codec.name)
 
     def _replay(self, check: Check) -> None:
+        if len(check.size) != len(self.size) or self.size_objection(check.size):
+            raise BadInput(f"metadata.checks has size {list(check.size[:8])}, which is outside the policy's ranges")
         try:
             states, expected = np.array(check.state, np.float32), np.array(check.action, np.float32)
             shapes = self.codec.state_shape(check.size), self.codec.action_shape(check.size)
             actions = self.act(states)
         except Exception as error:  # onnxruntime's errors share no narrower base.
-            raise BadInput(f"the policy cannot run its own check states: {_first_line(error)}") from None
-        if (states.shape[1:], actions.shape) != (shapes[0], (len(states), *shapes[1])):
+            raise runtime_refusal("the policy cannot run its own check states", error) from None
+        if (states.shape[1:], actions.shape) != (shapes[0], (*states.shape[:1], *shapes[1])):
             raise BadInput(f'the check states or their actions contradict codec "{self.codec.name}"')
         if actions.shape != expected.shape or not np.allclose(actions, expected, rtol=1e-3, atol=1e-4):
             raise BadInput("the policy's actions do not match the state/action pairs in its metadata")
@@ -91,7 +107,14 @@ def open_session(content: bytes) -> onnxruntime.InferenceSession:
     try:
         return onnxruntime.InferenceSession(content, _options(), providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no narrower base.
-        raise BadInput(f"onnxruntime cannot load the file: {_first_line(error)}") from None
+        raise runtime_refusal("onnxruntime cannot load the file", error) from None
+
+
+def runtime_refusal(what: str, error: Exception) -> XappError:
+    """An error from onnxruntime, as one line for the file's owner."""
+    if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
+        return TooLarge(f"{what}: it needs too much memory")
+    return BadInput(f"{what}: {' '.join(str(error).split())[:500]}")
 
 
 @lru_cache(maxsize=1)
@@ -114,7 +137,3 @@ def _check_tensor(role: str, tensors: list[Any], name: str, shape: tuple[int, ..
     )
     if not fits:
         raise BadInput(f'{role} "{name}" has shape {axes}, but codec "{codec}" needs a free batch axis, then {shape}')
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0][:300]

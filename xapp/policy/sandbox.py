@@ -1,0 +1,33 @@
+"""The child process of `vet`. The file comes on standard input; a refusal's title and cause go to standard output."""
+
+import os
+import resource
+import sys
+
+from xapp.errors import BadInput, Malformed, TooLarge
+from xapp.policy.limits import TRIAL_BYTES, TRIAL_CPU_S
+
+# A tenth of a contested core. The lowest priority would starve a push for as long as the service is busy.
+_NICENESS = 10
+
+
+def main() -> int:
+    os.nice(_NICENESS)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_CPU, (TRIAL_CPU_S, TRIAL_CPU_S + 1))
+    if sys.platform == "linux":
+        resource.setrlimit(resource.RLIMIT_DATA, (TRIAL_BYTES, TRIAL_BYTES))
+
+    # The imports are most of the work, so they too wait until the priority is low.
+    from xapp.policy.trial import try_file
+
+    try:
+        try_file(sys.stdin.buffer.read())
+    except (BadInput, Malformed, TooLarge) as error:
+        os.write(1, f"{error.title}\n{error}".encode(errors="replace"))
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    os._exit(main())  # Taking the interpreter apart would add a tenth to the cost.

@@ -1,0 +1,105 @@
+"""Every check of a policy file, in order of cost. It runs the file's graph, so only the sandbox calls it."""
+
+import itertools
+import re
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from xapp.errors import BadInput, TooLarge
+from xapp.policy import limits
+from xapp.policy.graph import check_graph, parse_model
+from xapp.policy.metadata import read_metadata
+from xapp.policy.policy import Policy, runtime_refusal
+from xapp.problems import get_problem
+from xapp.problems.arrays import Floats
+from xapp.problems.base import Size
+
+_MOST_SIZES = 64
+_COPIES_WHILE_LOADING = 5
+
+
+def try_file(content: bytes) -> None:
+    try:
+        model = parse_model(content)
+        check_graph(model)
+        metadata = read_metadata({entry.key: entry.value for entry in model.metadata_props})
+        get_problem(metadata.problem)  # Its import is no part of the file's cost.
+        del model
+        _try_sizes(_load(content))
+    except MemoryError:
+        raise TooLarge("the policy needs too much memory to load") from None
+
+
+def _load(content: bytes) -> Policy:
+    memory, start = _peak_bytes(), time.process_time()
+    policy = Policy(content)
+    _limit_time("to load", time.process_time() - start, limits.LOAD_CPU_S)
+    _limit_memory("to load", memory, limits.LOAD_BYTES + _COPIES_WHILE_LOADING * len(content))
+    return policy
+
+
+def _try_sizes(policy: Policy) -> None:
+    memory = _peak_bytes()
+    for size in _spread(policy):
+        _try_batch(policy, size, 1, limits.DECISION_CPU_S, memory)
+    for size in dict.fromkeys([policy.size, policy.largest_size]):
+        _try_batch(policy, size, limits.BATCH, limits.BATCH_CPU_S, memory)
+
+
+def _spread(policy: Policy) -> list[Size]:
+    """Every size that the policy takes or, where they are many, an even grid of them from end to end."""
+    ends = list(zip(policy.smallest_size, policy.largest_size, strict=True))
+    steps = int(_MOST_SIZES ** (1 / max(1, sum(low < high for low, high in ends))) + 1e-9)
+    counts = [sorted(set(np.linspace(low, high, steps).round().astype(int).tolist())) for low, high in ends]
+    return list(itertools.product(*counts))
+
+
+def _try_batch(policy: Policy, size: Size, count: int, limit_s: float, memory: int) -> None:
+    counts = ", ".join(f"{name} = {value}" for name, value in zip(policy.problem.size_names, size, strict=True))
+    task = f"for {'one decision' if count == 1 else f'a batch of {count}'} at {counts}"
+    states = _states(policy, size, count)
+    best_s = np.inf
+    # The first run at a size also pays for its memory, and any run may lose its caches to another process.
+    for _ in range(3):
+        start = time.process_time()
+        try:
+            actions = policy.act(states)
+        except Exception as error:  # onnxruntime's errors share no narrower base.
+            raise runtime_refusal(f"the policy fails {task}", error) from None
+        best_s = min(best_s, time.process_time() - start)
+        _limit_memory(task, memory, limits.RUN_BYTES)
+        if best_s <= limit_s or best_s > 1 + limit_s:
+            break
+    _limit_time(task, best_s, limit_s)
+    if actions.shape != (needed := (count, *policy.codec.action_shape(size))):
+        raise BadInput(f'{task} the action has shape {actions.shape}, but codec "{policy.codec.name}" needs {needed}')
+
+
+def _states(policy: Policy, size: Size, count: int) -> Floats:
+    """Cost does not depend on a state's values, so any that are in range will do."""
+    state = policy.bounds(size).nearest(np.ones(policy.codec.state_shape(size), np.float32))
+    return np.repeat(state[None], count, axis=0)
+
+
+def _limit_time(task: str, used_s: float, limit_s: float) -> None:
+    if used_s > limit_s:
+        raise TooLarge(
+            f"the policy needs too much time {task}: {used_s * 1e3:.0f} ms, and the limit is {limit_s * 1e3:g}"
+        )
+
+
+def _limit_memory(task: str, before: int, limit: int) -> None:
+    if (used := _peak_bytes() - before) > limit:
+        raise TooLarge(
+            f"the policy needs too much memory {task}: {used // limits.MIB} MiB, and the limit is {limit // limits.MIB}"
+        )
+
+
+def _peak_bytes() -> int:
+    if sys.platform != "linux":
+        return 0
+    # getrusage would report the parent's peak where that is higher, since it outlives an exec.
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
