@@ -1,0 +1,33 @@
+"""Batches of `aoi` reports and decisions."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xapp.problems.aoi.scenario import Scenario, Terms
+from xapp.problems.arrays import Floats
+
+
+@dataclass
+class Reports:
+    scenario: Scenario
+    terms: Terms
+    source_age: Floats  # (batch, nodes), as are the next three
+    node_age: Floats
+    rate_bps: Floats
+    mean_gain: Floats  # NaN where a report does not give it
+    gain: Floats  # (batch, nodes, PRBs)
+    means_known: bool = True  # False if `mean_gain` has any NaN
+
+
+class Decisions(NamedTuple):
+    """Each is (batch, PRBs). A PRB with no power is idle, and its owner means nothing."""
+
+    owner: NDArray[np.intp]
+    power_w: Floats
+
+
+def idle(count: int, prbs: int) -> Decisions:
+    return Decisions(np.zeros((count, prbs), np.intp), np.zeros((count, prbs)))

@@ -1,0 +1,74 @@
+"""One row for each node, and a bid for each: the most power that an update is worth to it in this slot."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from xapp.problems.aoi.batch import Decisions, Reports
+from xapp.problems.aoi.scenario import MAX_PRBS, Scenario, terms_of
+from xapp.problems.aoi.schedule import on_best_prbs
+from xapp.problems.arrays import Floats
+from xapp.problems.base import Codec, Number, Size
+
+LEAST_LOG_BID = -60.0
+
+STATE = (
+    Number("source_age", "slots, at most max_age", 0, 1e6),
+    Number("node_age", "slots, at most max_age", 0, 1e6),
+    Number("rate_per_prb_hz", "bit/s/Hz", 0, 1e10),
+    Number("mean_snr_at_cap", "", 0, 1e31),
+    Number("max_age", "slots", 1, 1e6),
+    Number("reliability", "", 0, 1),
+    Number("arrival", "", 0, 1),
+    Number("prbs", "", 1, MAX_PRBS),
+)
+
+
+class BidCodec(Codec[Reports, Decisions]):
+    """The actor says what an update is worth, and the decoder, which sees the fading, buys it if it is that cheap.
+
+    A node whose channel never comes good must not wait for ever, so from twice its age limit it bids the cap. Without
+    `mean_gain` a fade cannot be told from a far node, so there it bids the cap in its last fresh slot.
+    """
+
+    name = "bids"
+
+    def state_layout(self, size: Size) -> tuple[Number, ...]:
+        return STATE
+
+    def action_layout(self, size: Size) -> list[Number]:
+        return [Number("log_bid", "ln of a share of the power cap", LEAST_LOG_BID, 0)]
+
+    def state_shape(self, size: Size) -> tuple[int, ...]:
+        return size[0], len(STATE)
+
+    def action_shape(self, size: Size) -> tuple[int, ...]:
+        return size[0], 1
+
+    def encode(self, reports: Reports) -> Floats:
+        terms, mean_gain = reports.terms, reports.mean_gain
+        count, nodes, prbs = reports.gain.shape
+        if not reports.means_known:
+            mean_gain = np.where(np.isnan(mean_gain), np.add.reduce(reports.gain, 2) / prbs, mean_gain)
+        states = _blank_state(reports.scenario, nodes, prbs).repeat(count, 0)
+        states[:, :, 0] = np.minimum(reports.source_age, terms.max_age)
+        states[:, :, 1] = np.minimum(reports.node_age, terms.max_age)
+        states[:, :, 2] = reports.rate_bps / reports.scenario.prb_hz
+        states[:, :, 3] = mean_gain * (terms.cap_w / terms.noise_w)
+        return states
+
+    def decode(self, actions: Floats, reports: Reports) -> Decisions:
+        terms = reports.terms
+        patience = 2 * terms.max_age
+        if not reports.means_known:
+            patience = np.where(np.isnan(reports.mean_gain), terms.max_age - 1, patience)
+        share = np.maximum(np.exp(np.minimum(actions[:, :, 0], 0), dtype=np.float64), reports.node_age >= patience)
+        return on_best_prbs(reports, share * terms.cap_w)
+
+
+@lru_cache(maxsize=256)
+def _blank_state(scenario: Scenario, nodes: int, prbs: int) -> Floats:
+    terms = terms_of(scenario, nodes)
+    state = np.zeros((1, nodes, len(STATE)), np.float32)
+    state[0, :, 4:] = np.column_stack([terms.max_age, terms.reliability, terms.arrival, np.full(nodes, prbs)])
+    return state

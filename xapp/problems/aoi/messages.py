@@ -1,0 +1,63 @@
+"""An `aoi` report, whose lists are per node, and decision, whose lists are per PRB, as on the wire."""
+
+from functools import lru_cache
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from xapp.problems.aoi.scenario import MAX_NODES, MAX_PRBS, AgeLimit, Fraction, Rate, Scenario
+from xapp.problems.base import Message
+
+MAX_AGE = 1e12
+MAX_GAIN = 1e6
+
+Age = Annotated[float, Meta(ge=0, le=MAX_AGE)]
+Gain = Annotated[float, Meta(ge=0, le=MAX_GAIN)]
+
+_PER_NODE = ("node_age", "rate_bps", "gain", "mean_gain", "max_age", "reliability", "arrival")
+
+
+class AoiReport(Message):
+    source_age: Annotated[list[Age], Meta(max_length=MAX_NODES)]
+    node_age: list[Age]
+    rate_bps: list[Rate]
+    gain: list[Annotated[list[Gain], Meta(min_length=1, max_length=MAX_PRBS)]]
+    mean_gain: list[Gain] | None = None
+    max_age: list[AgeLimit] | None = None
+    reliability: list[Fraction] | None = None
+    arrival: list[Fraction] | None = None
+    scenario: Scenario = Scenario()
+
+    def __post_init__(self) -> None:
+        nodes, scenario = len(self.source_age), self.scenario
+        for field in _PER_NODE:
+            if (items := getattr(self, field)) is not None and len(items) != nodes:
+                raise ValueError(f"{field} has {len(items)} items, but source_age has {nodes}: one for each node")
+        if not nodes:
+            return
+        if scenario.nodes and len(scenario.nodes) != nodes:
+            raise ValueError(f"source_age has {nodes} items, but the scenario has {len(scenario.nodes)} nodes")
+        prbs = scenario.prbs or len(self.gain[0])
+        for node, row in enumerate(self.gain):
+            if len(row) != prbs:
+                other = "the scenario" if scenario.prbs else "gain[0]"
+                raise ValueError(f"gain[{node}] has {len(row)} items, but {other} has {prbs}: one for each PRB")
+        if self.max_age or self.reliability or self.arrival:
+            stated = tuple(self.max_age or ()), tuple(self.reliability or ()), tuple(self.arrival or ())
+            self.scenario = _restated(scenario, nodes, stated)
+
+
+@lru_cache(maxsize=256)
+def _restated(scenario: Scenario, count: int, stated: tuple[tuple[float, ...], ...]) -> Scenario:
+    """The scenario with a report's own targets in it. There they are checked against what a policy was trained for,
+    even where its state has no place for them."""
+    columns = [pair for pair in zip(("max_age", "reliability", "arrival"), stated, strict=True) if pair[1]]
+    before = scenario.nodes_for(count)
+    after = tuple(replace(node, **{key: row[place] for key, row in columns}) for place, node in enumerate(before))
+    return scenario if after == before else replace(scenario, nodes=after)
+
+
+class AoiDecision(Message):
+    prb_owner: list[int | None]
+    power_w: list[float]

@@ -1,0 +1,130 @@
+"""`aoi` behind the common interface."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from xapp.errors import BadInput
+from xapp.problems.aoi.batch import Decisions, Reports
+from xapp.problems.aoi.bid_codec import BidCodec
+from xapp.problems.aoi.messages import AoiDecision, AoiReport
+from xapp.problems.aoi.paper_codec import PaperCodec
+from xapp.problems.aoi.radio import mean_gain
+from xapp.problems.aoi.rule import keep_fresh
+from xapp.problems.aoi.scenario import Scenario, terms_of
+from xapp.problems.arrays import Bools, Floats
+from xapp.problems.base import Problem, Size, SliceView
+
+_EXAMPLE_FADING = (1.75, 0.33, 2.75, 0.75, 0.08, 1.33, 0.6)
+
+
+class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
+    name = "aoi"
+    scenario_type = Scenario
+    report_type = AoiReport
+    decision_type = AoiDecision
+    size_names = ("nodes", "prbs")
+
+    def __init__(self) -> None:
+        self.codecs = {codec.name: codec for codec in (PaperCodec(), BidCodec())}
+
+    def size(self, report: AoiReport) -> Size:
+        gain = report.gain
+        return len(gain), len(gain[0]) if gain else report.scenario.size[1]
+
+    def scenario_size(self, scenario: Scenario) -> Size:
+        return scenario.size
+
+    def conditions(self, scenario: Scenario) -> dict[str, float]:
+        conditions = {"prb_hz": scenario.prb_hz, "max_power_dbm": scenario.max_power_dbm}
+        for place, node in enumerate(scenario.nodes_for(scenario.size[0])):
+            conditions |= {f"{key}[{place}]": getattr(node, key) for key in ("max_age", "reliability", "arrival")}
+        return conditions
+
+    def example(self, scenario: Scenario) -> AoiReport:
+        count, prbs = scenario.size
+        nodes = scenario.nodes_for(count)
+        spread_m = np.linspace(0.4, 0.7, count) * scenario.radius_m
+        distance_m = np.array([node.distance_m or spread_m[place] for place, node in enumerate(nodes)])
+        means = mean_gain(distance_m, scenario.carrier_hz, scenario.path_loss_exponent)
+        gain = np.resize(_EXAMPLE_FADING, (count, prbs)) * means[:, None]
+        return AoiReport(
+            source_age=[2 * (place % 2) for place in range(count)],
+            node_age=[(node.max_age - 2 - 4 * place) % node.max_age + 1 for place, node in enumerate(nodes)],
+            rate_bps=[node.rate_bps for node in nodes],
+            gain=[[float(f"{value:.2g}") for value in row] for row in gain],
+            mean_gain=[float(f"{value:.2g}") for value in means],
+            scenario=scenario,
+        )
+
+    def stack(self, reports: Sequence[AoiReport]) -> Reports:
+        scenario, (nodes, prbs) = reports[0].scenario, self.size(reports[0])
+        numbers: list[float] = []
+        known = True
+        for report in reports:
+            numbers += report.source_age
+            numbers += report.node_age
+            numbers += report.rate_bps
+            if report.mean_gain is None:
+                known = False
+            numbers += report.mean_gain or [math.nan] * nodes
+            for row in report.gain:
+                numbers += row
+        count = len(reports)
+        table = np.fromiter(numbers, np.float64, len(numbers)).reshape(count, 4 + prbs, nodes)
+        gain = table[:, 4:].reshape(count, nodes, prbs)
+        terms = terms_of(scenario, nodes)
+        return Reports(scenario, terms, table[:, 0], table[:, 1], table[:, 2], table[:, 3], gain, known)
+
+    def unstack(self, reports: Reports) -> list[AoiReport]:
+        columns = (_plain(reports.source_age), _plain(reports.node_age), reports.rate_bps, reports.gain)
+        means = [None if row and math.isnan(row[0]) else row for row in reports.mean_gain.tolist()]
+        return [
+            AoiReport(source_age, node_age, rate_bps, gain, mean, scenario=reports.scenario)
+            for source_age, node_age, rate_bps, gain, mean in zip(*(c.tolist() for c in columns), means, strict=True)
+        ]
+
+    def rule(self, reports: Reports) -> Decisions:
+        return keep_fresh(reports)
+
+    def feasible(self, decisions: Decisions, reports: Reports) -> Bools:
+        power_w, limit_w = decisions.power_w, reports.terms.cap_w * (1 + 1e-9)
+        sound: Bools = (np.minimum.reduce(power_w, 1) >= 0) & (np.add.reduce(power_w, 1) <= limit_w)
+        return sound
+
+    def write_decisions(self, decisions: Decisions, reports: Reports) -> list[AoiDecision]:
+        owners = np.where(decisions.power_w, decisions.owner, None)  # type: ignore[call-overload]
+        return list(map(AoiDecision, owners.tolist(), decisions.power_w.tolist()))
+
+    def read_decisions(self, decisions: Sequence[AoiDecision], reports: Reports) -> Decisions:
+        _, nodes, prbs = reports.gain.shape
+        if any(len(each.prb_owner) != prbs or len(each.power_w) != prbs for each in decisions):
+            raise BadInput(f"decision: prb_owner and power_w each need {prbs} items, one for each PRB")
+        if not {owner for each in decisions for owner in each.prb_owner} <= {None, *range(nodes)}:
+            raise BadInput(f"decision.prb_owner: each item is null or a node, from 0 to {nodes - 1}")
+        owner = np.array([each.prb_owner for each in decisions], float)
+        power_w = np.array([each.power_w for each in decisions], float)
+        unowned = np.isnan(owner)
+        # Power on a PRB that nobody owns is infeasible.
+        power_w[unowned & (power_w != 0)] = np.nan
+        owner[unowned] = 0
+        return Decisions(owner.astype(np.intp), power_w)
+
+    def difference(self, first: Decisions, second: Decisions, reports: Reports) -> Floats:
+        ours, theirs = (np.where(each.power_w, each.owner, -1) for each in (first, second))
+        changed: Floats = (ours != theirs).mean(axis=1)
+        return changed
+
+    def slices(self, decision: AoiDecision, report: AoiReport) -> dict[str, SliceView]:
+        owners = decision.prb_owner
+        return {
+            name: SliceView(sum(report.rate_bps[node] for node in nodes), sum(map(owners.count, nodes)) / len(owners))
+            for name, nodes in terms_of(report.scenario, len(report.gain)).slices.items()
+        }
+
+
+def _plain(ages: Floats) -> np.ndarray:
+    """Whole ages as integers, as a node would write them."""
+    whole = ages.astype(np.int64)
+    return whole if (whole == ages).all() else ages

@@ -1,0 +1,51 @@
+"""Radio and age formulas. Numbers in brackets are the improved D3QN paper's equations. Shapes broadcast.
+
+A PRB's *floor* is the noise over its gain: the power that gives an SNR of 1.
+"""
+
+import math
+
+from xapp.problems.arrays import Array, namespace
+
+_LIGHT_MPS = 299_792_458.0
+_LEAST_GAIN = 1e-60
+MAX_NATS = 200.0
+"""An SNR of exp(200) is past any cap, so demands are cut off there and stay finite."""
+
+
+def mean_gain(distance_m: Array, carrier_hz: float, exponent: float) -> Array:
+    """Log-distance path loss, from free space at 1 m, as a power gain."""
+    return (_LIGHT_MPS / (4 * math.pi * carrier_hz)) ** 2 * distance_m**-exponent
+
+
+def floor_w(gain: Array, noise_w: float) -> Array:
+    """A gain of zero has a vast floor, not an infinite one."""
+    return noise_w / (gain + _LEAST_GAIN)
+
+
+def carried_nats(power_w: Array, floors_w: Array) -> Array:
+    """Each PRB's term of (1), over its bandwidth."""
+    return namespace(power_w).log1p(power_w / floors_w)
+
+
+def water_fill_w(floors_w: Array, nats: Array) -> Array:
+    """The power on each PRB (the last axis) that carries `nats` by (1) with the least in all.
+
+    Filling the k lowest floors to one level fixes that level, and the right k is the one that makes it lowest.
+    """
+    xp = namespace(floors_w)
+    logs = xp.log(floors_w)
+    counts = xp.arange(1.0, logs.shape[-1] + 1)
+    levels = (xp.sort(logs, axis=-1).cumsum(-1) + nats[..., None]) / counts
+    depth = xp.min(levels, axis=-1, keepdims=True) - logs
+    return floors_w * xp.expm1(depth.clip(0.0, MAX_NATS))
+
+
+def next_source_age(source_age: Array, arrived: Array) -> Array:
+    """(2)."""
+    return (source_age + 1) * ~arrived
+
+
+def next_node_age(source_age: Array, node_age: Array, delivered: Array) -> Array:
+    """(3)."""
+    return namespace(node_age).where(delivered, source_age, node_age) + 1

@@ -1,0 +1,25 @@
+"""The fallback, which puts freshness before power, and the paper's baseline."""
+
+import numpy as np
+
+from xapp.problems.aoi.batch import Decisions, Reports, idle
+from xapp.problems.aoi.schedule import on_best_prbs, on_given_prbs
+
+
+def keep_fresh(reports: Reports) -> Decisions:
+    """From half its age limit on, a node is sent to at any power under the cap. The other half is for trying again."""
+    count, nodes, prbs = reports.gain.shape
+    if not nodes:
+        return idle(count, prbs)
+    due = 2 * reports.node_age >= reports.terms.max_age
+    return on_best_prbs(reports, due * reports.terms.cap_w)
+
+
+def proportional_fair(reports: Reports) -> Decisions:
+    """Each node has a run of PRBs in proportion to its rate, and is sent everything new at once."""
+    count, nodes, prbs = reports.gain.shape
+    if not nodes:
+        return idle(count, prbs)
+    ends = (reports.rate_bps + 1e-9).cumsum(axis=1)
+    middles = (np.arange(prbs) + 0.5) / prbs * ends[:, -1:]
+    return on_given_prbs(reports, (middles[:, None] > ends[:, :, None]).sum(axis=1))

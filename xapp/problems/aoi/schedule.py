@@ -1,0 +1,129 @@
+"""From what is wanted of a slot to PRBs and powers under the cap."""
+
+from heapq import heapify, heappop, heapreplace
+from math import exp, log
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xapp.problems.aoi.batch import Decisions, Reports
+from xapp.problems.aoi.radio import MAX_NATS, floor_w, water_fill_w
+from xapp.problems.arrays import Floats
+
+
+def on_given_prbs(reports: Reports, owner: NDArray[np.intp]) -> Decisions:
+    """Send to each node that has something newer, on the PRBs that it owns. Under the cap the cheapest go first."""
+    terms = reports.terms
+    held = owner[:, None] == np.arange(reports.gain.shape[1])[:, None]
+    power_w = water_fill_w(floor_w(reports.gain * held, terms.noise_w), reports.rate_bps * terms.nats_per_bps)
+    cost_w = np.add.reduce(power_w, 2)
+    sends = (reports.source_age < reports.node_age) & (cost_w <= terms.cap_w)
+    cost_w *= sends
+    if np.add.reduce(cost_w, 1).max() > terms.cap_w:
+        order = cost_w.argsort(axis=1)
+        fits = np.take_along_axis(cost_w, order, 1).cumsum(axis=1) <= terms.cap_w
+        sends &= np.take_along_axis(fits, order.argsort(axis=1), 1)
+    return Decisions(owner, np.add.reduce(power_w, 1, where=held & sends[:, :, None]))
+
+
+def on_best_prbs(reports: Reports, bid_w: Floats) -> Decisions:
+    """Send to each node that has something newer, if it could be done for its bid with the band to itself.
+
+    That test ignores the other nodes, so they change what a node's freshness costs but not how fresh it stays, for as
+    long as PRBs and power last. No bid may pass the cap. A bid of NaN makes its row's power NaN.
+    """
+    terms = reports.terms
+    floors_w = floor_w(reports.gain, terms.noise_w)
+    nats = reports.rate_bps * terms.nats_per_bps
+    power_w = water_fill_w(floors_w, nats)
+    cost_w = np.add.reduce(power_w, 2)
+    sends = np.heaviside(bid_w - cost_w, 0.0)
+    sends *= reports.source_age < reports.node_age
+    power_w *= sends[:, :, None]
+    decisions = Decisions(power_w.argmax(1), np.add.reduce(power_w, 1))
+    if np.count_nonzero(sends) < 2:
+        return decisions
+
+    clash = (power_w.max(axis=1) < decisions.power_w).any(axis=1) | (decisions.power_w.sum(axis=1) > terms.cap_w)
+    rows = np.flatnonzero(clash & (sends.sum(axis=1) > 1))
+    if len(rows):
+        # Senders of all those rows in one list: the nearest to going stale first, and of those the cheapest.
+        slots_left = np.maximum(terms.max_age - reports.node_age[rows], 1)
+        places, nodes = np.nonzero(sends[rows] * cost_w[rows])
+        order = np.lexsort((cost_w[rows[places], nodes], slots_left[places, nodes], places))
+        at = rows[places[order]], nodes[order]
+        floors = floors_w[at]
+        columns = (at[1], cost_w[at], nats[at], floors.argsort(axis=1), floors)
+        senders = list(zip(*(column.tolist() for column in columns), strict=True))
+        ends = np.bincount(places, minlength=len(rows)).cumsum().tolist()
+        shared = [_share(senders[start:end], terms.cap_w) for start, end in zip([0, *ends], ends, strict=False)]
+        decisions.owner[rows], decisions.power_w[rows] = zip(*shared, strict=True)
+    return decisions
+
+
+Sender = tuple[int, float, float, list[int], list[float]]
+"""A node, its power with the band to itself, its nats, its PRBs from best to worst, and the floor of each PRB."""
+
+
+def _share(senders: list[Sender], cap_w: float) -> tuple[list[int], list[float]]:
+    """Owners and powers that serve as many of the first senders as fit."""
+    prbs = len(senders[0][3])
+    chosen: list[Sender] = []
+    left_w = cap_w
+    for sender in senders:
+        if sender[1] <= left_w and len(chosen) < prbs:
+            chosen.append(sender)
+            left_w -= sender[1]
+    while True:
+        owner, power_w = _draft(sorted(chosen, key=lambda sender: -sender[1]), prbs)
+        if len(chosen) == 1 or sum(power_w) <= cap_w:
+            return owner, power_w
+        # Shedding a share, not one at a time, bounds the work on the largest reports.
+        del chosen[len(chosen) * 2 // 3 :]
+
+
+def _draft(senders: list[Sender], prbs: int) -> tuple[list[int], list[float]]:
+    """Each sender takes its best free PRB. Then each further PRB goes to the sender whose power it cuts most.
+
+    A sender takes its floors in rising order, so its water level follows from a running sum. On so few numbers plain
+    Python is several times as fast as rounds of NumPy.
+    """
+    holder = [-1] * prbs
+    queues = [iter(sender[3]) for sender in senders]
+    held = [1] * len(senders)
+    log_levels, levels_w, offers = [], [], []
+    for place, (_, _, nats, _, floors_w) in enumerate(senders):
+        for prb in queues[place]:
+            if holder[prb] < 0:
+                break
+        holder[prb] = place
+        log_levels.append(nats + log(floors_w[prb]))
+        levels_w.append(exp(min(log_levels[place], MAX_NATS)))
+        offers.append((-float("inf"), place, prb, 0.0, 0.0))
+
+    # An offer is minus the power saved, the sender, the PRB, and the level that it would bring.
+    heapify(offers)
+    while offers:
+        _, place, prb, log_level, level_w = offers[0]
+        if holder[prb] < 0:
+            holder[prb] = place
+            held[place] += 1
+            log_levels[place], levels_w[place] = log_level, level_w
+        for prb in queues[place]:
+            if holder[prb] < 0:
+                break
+        floor = senders[place][4][prb]
+        if holder[prb] >= 0 or floor >= levels_w[place]:
+            heappop(offers)
+            continue
+        count = held[place]
+        log_level = (count * log_levels[place] + log(floor)) / (count + 1)
+        level_w = exp(log_level if log_level < MAX_NATS else MAX_NATS)
+        heapreplace(offers, ((count + 1) * level_w - floor - count * levels_w[place], place, prb, log_level, level_w))
+
+    owner, power_w = [0] * prbs, [0.0] * prbs
+    for prb, place in enumerate(holder):
+        if place >= 0:
+            owner[prb] = senders[place][0]
+            power_w[prb] = max(levels_w[place] - senders[place][4][prb], 0.0)
+    return owner, power_w
