@@ -1,0 +1,52 @@
+"""Where the UEs are."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xapp.problems.arrays import Floats
+from xapp.problems.cell.radio import NEAREST_M
+
+Counts = NDArray[np.int64]
+
+
+class Crowd:
+    """The UEs of many cells, as (cells, slices, seats). A slice's UEs fill its first seats, and every seat has a place,
+    so that a UE who joins is as likely to be anywhere. Places are complex numbers, with the gNB at 0."""
+
+    def __init__(self, radius_m: float, ues: Counts, rng: np.random.Generator) -> None:
+        self._radius_m = radius_m
+        self._rng = rng
+        self.place_m = np.empty((*ues.shape, 0), np.complex64)
+        self._heading = self.place_m
+        self.seat(ues)
+
+    def seat(self, ues: Counts) -> None:
+        """Set each slice's number of UEs. The last to join are the first to leave."""
+        self.ues = ues
+        if (missing := max(int(ues.max()), 1) - self.place_m.shape[2]) > 0:
+            area, bearing, heading = self._rng.random((3, *ues.shape, missing), np.float32)
+            distance_m = np.sqrt(NEAREST_M**2 + area * (self._radius_m**2 - NEAREST_M**2))
+            self.place_m = np.concatenate((self.place_m, distance_m * _turn(bearing)), axis=2)
+            self._heading = np.concatenate((self._heading, _turn(heading)), axis=2)
+
+    def move(self, distance_m: float) -> None:
+        """A UE whose step would leave the cell stays, and turns to a random direction that leads back in."""
+        ahead = self.place_m + distance_m * self._heading
+        reach_m = abs(ahead)
+        leaving = (reach_m > self._radius_m) | (reach_m < NEAREST_M)
+        if leaving.any():
+            here = ahead[leaving] = self.place_m[leaving]
+            back = np.where(reach_m[leaving] > self._radius_m, -here, here) / abs(here)
+            self._heading[leaving] = back * _turn(self._rng.uniform(-0.25, 0.25, len(here)))
+        self.place_m = ahead
+
+    @property
+    def distance_m(self) -> Floats:
+        return abs(self.place_m)
+
+
+def _turn(turns: Floats) -> NDArray[np.complex64]:
+    unit: NDArray[np.complex64] = np.cos(math.tau * turns) + 1j * np.sin(math.tau * turns)
+    return unit

@@ -1,0 +1,23 @@
+"""Rewards for `cell`."""
+
+from dataclasses import dataclass
+
+from simulator.cell.fluid import Service
+from simulator.world import Outcome
+from xapp.problems.arrays import Floats
+
+
+@dataclass
+class CellOutcome(Outcome):
+    service: Service
+
+
+@dataclass(frozen=True)
+class Utility:
+    """(10) of the QGJRA-SUL paper: q − β·ς. With an `alpha` of 0 only the balance of load counts."""
+
+    beta: float = 3.0
+    alpha: float = 1.0
+
+    def __call__(self, outcome: Outcome) -> Floats:
+        return self.alpha * outcome.score - self.beta * outcome.details["load_variance"]

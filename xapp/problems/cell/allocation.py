@@ -1,0 +1,108 @@
+"""Which decisions a scenario allows.
+
+A batch of decisions is one array of whole numbers, (batch, 2 + 2 slices): the downlink symbols, the SUL threshold in
+dBm, then each slice's downlink PRBs and each slice's uplink PRBs. A setting that the cell lacks holds one fixed value.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from xapp.problems.arrays import Bools, Floats
+from xapp.problems.cell import rrc
+from xapp.problems.cell.radio import rsrp_dbm
+from xapp.problems.cell.scenario import Scenario
+
+SYMBOLS, THRESHOLD = 0, 1
+"""Columns of a batch of decisions."""
+
+TINY = 1e-12  # Makes shares of nothing even.
+
+
+def prbs_of(decisions: Floats) -> Floats:
+    """A view, as (batch, directions, slices)."""
+    return decisions[:, 2:].reshape(len(decisions), 2, -1)
+
+
+def whole_parts(exact: Floats, total: float | Floats) -> Floats:
+    """Round parts of a whole total (the last axis) so that they still add up: the largest remainders go up.
+
+    Unlike rounding a running sum, this does not depend on the parts' order.
+    """
+    whole = np.floor(exact)
+    rank = (whole - exact).argsort(-1).argsort(-1)
+    rounded: Floats = whole + (rank < total - np.add.reduce(whole, -1, keepdims=True))
+    return rounded
+
+
+class Grid:
+    """The numbers that follow from a scenario. Get one from `grid_of`."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self.slices = count = len(scenario.slices)
+        self.required_bps = np.array([(part.dl_bps, part.ul_bps) for part in scenario.slices]).T
+        self.floor_prbs = max(1, min(math.ceil(scenario.min_share * scenario.prbs - 1e-9), scenario.prbs // count))
+        self.spare_prbs = scenario.prbs - count * self.floor_prbs
+        self.dynamic = scenario.duplex == "dynamic"
+        self.fdd = scenario.duplex == "fdd"
+        self.guard_symbols = rrc.GUARD_SYMBOLS * (scenario.deployable_patterns and not self.fdd)
+
+        self.symbols = rrc.DEPLOYABLE_DL_SYMBOLS if scenario.deployable_patterns else rrc.DYNAMIC_DL_SYMBOLS
+        if not self.dynamic:
+            self.symbols = (rrc.SYMBOLS if self.fdd else scenario.fixed_dl_symbols,)
+        self._gaps = sorted(set(range(self.symbols[0], self.symbols[-1])) - set(self.symbols))
+        self.edge_dbm, low_dbm, high_dbm = rsrp_dbm(scenario.radius_m * np.array([1, 0.95, 0.5])).tolist()
+        self.thresholds_dbm = tuple(range(round(low_dbm), round(high_dbm) + 1))
+        if not scenario.sul_prbs:
+            self.thresholds_dbm = (rrc.LOWEST_THRESHOLD_DBM,)
+
+        self._low = np.array([self.symbols[0], self.thresholds_dbm[0], *[self.floor_prbs] * (2 * count)], float)
+        self._high = np.array([self.symbols[-1], self.thresholds_dbm[-1], *[scenario.prbs] * (2 * count)], float)
+        self._settings_range = self._low[:2], self._high[:2]
+
+    def airtime(self, dl_symbols: Floats) -> Floats:
+        """The share of the time that each direction transmits, as (..., directions)."""
+        ul_symbols = dl_symbols if self.fdd else np.maximum(rrc.SYMBOLS - self.guard_symbols - dl_symbols, 0)
+        return np.stack((dl_symbols, ul_symbols), axis=-1) / rrc.SYMBOLS
+
+    def capacity_prbs(self, decisions: Floats) -> Floats:
+        """Each slice's PRBs times their airtime, as (batch, directions, slices)."""
+        return prbs_of(decisions) * self.airtime(decisions[:, SYMBOLS])[..., None]
+
+    def decide(self, settings: Floats, claims: Floats) -> Floats:
+        """The nearest allowed decisions. NaN stays NaN.
+
+        `settings` is (batch, 2): symbols and threshold. The PRBs above the floors go in proportion to `claims`, which
+        are positive and (batch, directions, slices).
+        """
+        exact = claims * (self.spare_prbs / np.add.reduce(claims, 2, keepdims=True))
+        prbs = whole_parts(exact, self.spare_prbs).reshape(len(claims), -1) + self.floor_prbs
+        low, high = self._settings_range
+        decisions = np.concatenate((np.minimum(np.maximum(np.rint(settings), low), high), prbs), axis=1)
+        for gap in self._gaps:
+            inside = decisions[:, SYMBOLS] == gap
+            decisions[inside, SYMBOLS] += np.where(settings[inside, SYMBOLS] < gap, -1, 1)
+        return decisions
+
+    def even(self, count: int) -> Floats:
+        """Half the time for each direction and equal PRBs, with the outer third of the cell's area on SUL."""
+        settings = np.tile([rrc.SYMBOLS / 2, self.edge_dbm + 3.5], (count, 1))
+        return self.decide(settings, np.ones((count, 2, self.slices)))
+
+    def clamp(self, decisions: Floats) -> Floats:
+        """Each number whole and inside its own range, even a NaN."""
+        clamped: Floats = np.fmin(np.fmax(np.rint(decisions), self._low), self._high)
+        return clamped
+
+    def allows(self, decisions: Floats) -> Bools:
+        in_range = self.clamp(decisions)
+        adds_up = np.add.reduce(prbs_of(in_range), 2) == self.scenario.prbs
+        sound: Bools = np.logical_and.reduce(np.concatenate((in_range == decisions, adds_up), axis=1), 1)
+        for gap in self._gaps:
+            sound &= decisions[:, SYMBOLS] != gap
+        return sound
+
+
+grid_of = lru_cache(maxsize=256)(Grid)
