@@ -26,13 +26,14 @@ class Costs:
 
     def __init__(self, prbs: int, nats: float, draws: int, rng: np.random.Generator) -> None:
         powers = water_fill_w(floor_w(rng.standard_exponential((draws, prbs)), 1.0), np.array(nats))
-        self.sorted: Floats = np.sort(powers.sum(axis=1)) + 1e-30
-        self.median = float(self.sorted[draws // 2])
+        ordered = np.sort(powers.sum(axis=1)) + 1e-30
+        self.median = float(ordered[draws // 2])
+        self.spread = float(np.log(ordered).std())
         # Every draw in the tails, where reliability is decided, and fewer between them.
         ranks = np.unique((draws / (1 + np.exp(-np.linspace(-12, 12, 400)))).astype(int))
-        self._bids = self.sorted[ranks]
+        self._bids = ordered[ranks]
         self._chance = (ranks + 1) / draws
-        self._spent = self.sorted.cumsum()[ranks] / draws
+        self._spent = ordered.cumsum()[ranks] / draws
 
     def under(self, bids: Floats) -> tuple[Floats, Floats]:
         """The chance that an update costs no more than each bid, and the mean power of sending just then."""

@@ -27,7 +27,8 @@ def score(outcome: Outcome) -> Floats:
 class PaperReward:
     """(10) summed as in (11), with the penalty on a node that goes stale while its reliability is under its target."""
 
-    theta_w: float = 200.0
+    theta_w: float | Floats = 200.0
+    """Θ: one number, or one for each network."""
 
     def __call__(self, outcome: AoiOutcome) -> Floats:
         late = np.count_nonzero(outcome.behind & ~outcome.fresh, axis=1)

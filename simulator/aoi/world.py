@@ -46,6 +46,7 @@ class AoiWorld(World[Scenario, Reports, Decisions]):
         self._position_m = np.where(np.isnan(self._start_m), anywhere_m, self._start_m) + 0j
         self._heading = self._any_heading()
         self._settle()
+        self.worst_score = -terms.cap_w - float((self._mean_floor_w @ self._bound.price).max())
         node_age = 1 + np.floor(rng.random(self._shape) * (terms.max_age - 1))
         source_age = np.minimum(rng.geometric(np.maximum(terms.arrival, 1e-9), self._shape) - 1, node_age)
         self._slots = 0

@@ -13,7 +13,7 @@ from xapp.problems.base import Codec, Number, Size
 LEAST_LOG_BID = -60.0
 
 STATE = (
-    Number("source_age", "slots, at most max_age", 0, 1e6),
+    Number("source_age", "slots, at most node_age", 0, 1e6),
     Number("node_age", "slots, at most max_age", 0, 1e6),
     Number("rate_per_prb_hz", "bit/s/Hz", 0, 1e10),
     Number("mean_snr_at_cap", "", 0, 1e31),
@@ -51,8 +51,8 @@ class BidCodec(Codec[Reports, Decisions]):
         if not reports.means_known:
             mean_gain = np.where(np.isnan(mean_gain), np.add.reduce(reports.gain, 2) / prbs, mean_gain)
         states = _blank_state(reports.scenario, nodes, prbs).repeat(count, 0)
-        states[:, :, 0] = np.minimum(reports.source_age, terms.max_age)
-        states[:, :, 1] = np.minimum(reports.node_age, terms.max_age)
+        states[:, :, 1] = node_age = np.minimum(reports.node_age, terms.max_age)
+        states[:, :, 0] = np.minimum(reports.source_age, node_age)
         states[:, :, 2] = reports.rate_bps / reports.scenario.prb_hz
         states[:, :, 3] = mean_gain * (terms.cap_w / terms.noise_w)
         return states

@@ -44,8 +44,9 @@ def on_best_prbs(reports: Reports, bid_w: Floats) -> Decisions:
     if np.count_nonzero(sends) < 2:
         return decisions
 
-    clash = (power_w.max(axis=1) < decisions.power_w).any(axis=1) | (decisions.power_w.sum(axis=1) > terms.cap_w)
-    rows = np.flatnonzero(clash & (sends.sum(axis=1) > 1))
+    wanted_twice = np.logical_or.reduce(np.add.reduce(power_w > 0, 1) > 1, 1)
+    total_w = np.add.reduce(decisions.power_w, 1)
+    (rows,) = ((wanted_twice & (total_w > 0)) | (total_w > terms.cap_w)).nonzero()
     if len(rows):
         # Senders of all those rows in one list: the nearest to going stale first, and of those the cheapest.
         slots_left = np.maximum(terms.max_age - reports.node_age[rows], 1)

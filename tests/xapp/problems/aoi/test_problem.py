@@ -1,0 +1,196 @@
+import json
+
+import msgspec
+import numpy as np
+import pytest
+
+from xapp.errors import BadInput
+from xapp.parsing import Reader
+from xapp.problems.aoi import PROBLEM, radio
+from xapp.problems.aoi.messages import AoiDecision, AoiReport
+from xapp.problems.aoi.rule import proportional_fair
+from xapp.problems.aoi.scenario import MAX_NODES, MAX_PRBS, Node, Scenario
+
+REPORT = {
+    "source_age": [0, 2],
+    "node_age": [8, 4],
+    "rate_bps": [2e6, 2e6],
+    "mean_gain": [1.2e-14, 1.7e-15],
+    "gain": [[2.1e-14, 4e-15, 3.3e-14, 9e-15, 1e-15, 1.6e-14], [1e-15, 3e-15, 2e-16, 4e-15, 1.2e-15, 8e-16]],
+}
+PAPER, BIDS = PROBLEM.codecs.values()
+
+
+def read(**changes):
+    return Reader(AoiReport, "report")(json.dumps(REPORT | changes).encode())
+
+
+def decide(method=PROBLEM.rule, **changes):
+    reports = PROBLEM.stack([read(**changes)])
+    decisions = method(reports)
+    assert PROBLEM.feasible(decisions, reports).all()
+    return PROBLEM.write_decisions(decisions, reports)[0]
+
+
+def wild_reports(rng, nodes, prbs, count=12):
+    """Valid reports, with every field now and then at an extreme."""
+
+    def draw(usual, *extremes):
+        return np.where(rng.random(usual.shape) < rng.choice([0, 0.3]), rng.choice(extremes, usual.shape), usual)
+
+    scenario = Scenario(max_power_dbm=rng.choice([46.0, 46, 20, -50, 100]).item(), prb_hz=10 ** rng.uniform(3, 9))
+    max_age = draw(rng.integers(2, 20, nodes), 1, 10**6).tolist()
+    means = draw(10 ** rng.uniform(-17, -11, (count, nodes)), 0, 1e6)
+    return PROBLEM.stack([
+        AoiReport(
+            draw(rng.integers(3, size=nodes), 0, 10**12).tolist(),
+            draw(rng.integers(25, size=nodes), 0, 10**12).tolist(),
+            draw(rng.uniform(0, 4 * scenario.prb_hz, nodes), 0, 1e-300, 1e13).tolist(),
+            draw(rng.exponential(1, (nodes, prbs)) * mean[:, None], 0, 5e-324, 1e-14, 1e6).clip(max=1e6).tolist(),
+            mean.tolist() if rng.random() < 0.8 else None,
+            max_age,
+            scenario=scenario,
+        )
+        for mean in means
+    ])  # fmt: skip
+
+
+def carried_share(decisions, reports):
+    """Of each node's rate."""
+    held = decisions.owner[:, None] == np.arange(reports.gain.shape[1])[:, None]
+    nats = radio.carried_nats(held * decisions.power_w[:, None], radio.floor_w(reports.gain, reports.terms.noise_w))
+    return nats.sum(axis=2) / (reports.rate_bps * reports.terms.nats_per_bps + 1e-9)
+
+
+def test_the_rule_sends_to_the_node_that_is_due_by_water_filling():
+    decision = decide()
+    assert decision.prb_owner == [0, None, 0, None, None, 0]
+    assert decision.power_w == pytest.approx([0.094, 0, 0.163, 0, 0, 0.035], abs=5e-4)
+
+
+def test_a_node_with_nothing_newer_is_not_sent_to():
+    assert set(decide(source_age=[8, 9], node_age=[8, 8]).prb_owner) == {None}
+    assert set(decide(proportional_fair, source_age=[8, 2]).prb_owner) == {None, 1}
+
+
+def test_nodes_that_want_the_same_prbs_are_all_served():
+    reports = PROBLEM.stack([read(node_age=[9, 9], gain=[REPORT["gain"][0]] * 2)])
+    np.testing.assert_allclose(carried_share(PROBLEM.rule(reports), reports), 1, rtol=1e-6)
+
+
+def test_under_a_tight_cap_the_node_nearest_its_limit_goes_first():
+    twins = {"gain": [REPORT["gain"][0]] * 2, "scenario": {"max_power_dbm": 26}}
+    assert set(decide(node_age=[6, 9], **twins).prb_owner) == {None, 1}
+    assert set(decide(node_age=[9, 6], **twins).prb_owner) == {None, 0}
+
+
+@pytest.mark.parametrize("hopeless", [{"gain": [[0] * 6, REPORT["gain"][1]]}, {"rate_bps": [1e13, 2e6]}])
+def test_a_node_that_no_power_can_reach_leaves_the_rest_served(hopeless):
+    assert set(decide(node_age=[9, 9], **hopeless).prb_owner) == {None, 1}
+
+
+def test_an_empty_cell_gets_idle_prbs():
+    assert decide(**{field: [] for field in REPORT}) == AoiDecision([None] * 6, [0.0] * 6)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 6), (3, 2), (5, 6), (16, 32), (32, 3), (MAX_NODES, MAX_PRBS)])
+def test_every_decision_is_feasible_and_wastes_no_power(size):
+    rng = np.random.default_rng(size)
+    for _ in range(2 if size[0] == MAX_NODES else 25):
+        reports = wild_reports(rng, *size)
+        bids = rng.uniform(-8, 1, (len(reports.gain), size[0], 1)).astype(np.float32)
+        assert np.isfinite(BIDS.encode(reports)).all()
+        every = [PROBLEM.rule(reports), proportional_fair(reports), BIDS.decode(bids, reports)]
+        if size[0] ** size[1] < 20_000:
+            index = rng.integers(PAPER.choices(size), size=(len(bids), 1)).astype(np.float32)
+            every.append(PAPER.decode(index, reports))
+        for decisions in every:
+            assert PROBLEM.feasible(decisions, reports).all()
+            share = carried_share(decisions, reports)[reports.rate_bps > 1]
+            assert (np.isclose(share, 1, rtol=1e-5) | (share == 0)).all()
+            again = PROBLEM.read_decisions(PROBLEM.write_decisions(decisions, reports), reports)
+            assert not PROBLEM.difference(again, decisions, reports).any()
+
+
+def test_a_batch_decides_as_its_reports_do_alone():
+    reports = wild_reports(np.random.default_rng(3), 6, 8, count=60)
+    alone = [PROBLEM.rule(PROBLEM.stack([report])).power_w[0] for report in PROBLEM.unstack(reports)]
+    np.testing.assert_allclose(PROBLEM.rule(reports).power_w, alone)
+
+
+@pytest.mark.parametrize(("codec", "action"), [(PAPER, [np.nan]), (PAPER, [64]), (BIDS, [[np.nan], [0]])])
+def test_an_action_that_means_nothing_is_refused(codec, action):
+    reports = PROBLEM.stack([read()])
+    assert not PROBLEM.feasible(codec.decode(np.array([action], np.float32), reports), reports).any()
+
+
+def test_the_papers_state_is_ages_rates_and_gains():
+    states = PAPER.encode(PROBLEM.stack([read()]))
+    np.testing.assert_allclose(states[0], [0, 2, 8, 4, 2, 2, *np.ravel(REPORT["gain"])], rtol=1e-6)
+    assert PAPER.size_of(18, Scenario()) == (2, 6)
+    np.testing.assert_array_equal(PAPER.encode(PAPER.read(states, Scenario(), (2, 6))), states)
+
+
+def test_the_papers_actions_are_refused_where_they_are_too_many():
+    with pytest.raises(BadInput, match='"bids"'):
+        PAPER.choices((16, 32))
+
+
+def test_a_node_cannot_wait_for_ever_nor_gamble_without_its_mean_gain():
+    def waiting(reports):
+        return BIDS.decode(np.full((1, 2, 1), -60, np.float32), reports)
+
+    assert set(decide(waiting, node_age=[19, 20]).prb_owner) == {None, 1}
+    assert set(decide(waiting, node_age=[9, 8], mean_gain=None).prb_owner) == {None, 0}
+
+
+def test_a_reports_own_targets_become_conditions():
+    assert read(max_age=[10, 10], reliability=[0.99, 0.95]).scenario == Scenario()
+    conditions = PROBLEM.conditions(read(max_age=[10, 4], arrival=[0.2, 0.6]).scenario)
+    assert (conditions["max_age[1]"], conditions["arrival[0]"], conditions["reliability[1]"]) == (4, 0.2, 0.95)
+
+
+def test_reports_survive_a_batch_and_the_wire():
+    reports = [read(), read(mean_gain=None), read(node_age=[8.5, 4])]
+    assert PROBLEM.unstack(PROBLEM.stack(reports)) == reports
+    example = PROBLEM.example(Scenario(prbs=9, nodes=(Node(max_age=1),) * 3))
+    assert Reader(AoiReport)(msgspec.json.encode(example)) == example
+
+
+def test_nodes_with_one_promise_are_one_slice():
+    report = PROBLEM.example(Scenario(nodes=(Node(), Node(max_age=20), Node())))
+    slices = PROBLEM.slices(AoiDecision([0, 2, 1, None, None, 2], [1.0] * 6), report)
+    assert slices == {"slice1": (4e6, 0.5), "slice2": (2e6, 1 / 6)}
+
+
+@pytest.mark.parametrize(
+    ("changes", "named"),
+    [
+        ({"node_age": [8]}, "node_age has 1 items"),
+        ({"arrival": [0.5] * 3}, "arrival has 3 items"),
+        ({"source_age": [0, -1]}, r"source_age\[1\]"),
+        ({"reliability": [0.9, 1.1]}, r"reliability\[1\]"),
+        ({"max_age": [0, 10]}, r"max_age\[0\]"),
+        ({"gain": [[1e-14] * 6, [1e-14] * 5]}, r"gain\[1\] has 5 items"),
+        ({"gain": [[1e-14] * 6, [1e-14] * 5 + [-1]]}, r"gain\[1\]\[5\]"),
+        ({"gain": [[], []]}, r"gain\[0\]"),
+        ({"gain": [[0] * (MAX_PRBS + 1)] * 2}, r"gain\[0\].*275"),
+        ({"source_age": [0] * (MAX_NODES + 1)}, "source_age.*64"),
+        ({"rate_bps": [2e6, float("nan")]}, r"rate_bps\[1\]"),
+        ({"scenario": {"prbs": 4}}, r"gain\[0\] has 6 items, but the scenario has 4"),
+        ({"scenario": {"nodes": [{}]}}, "the scenario has 1 nodes"),
+        ({"scenario": {"nodes": [{}, {"max_ages": 3}]}}, 'Did you mean "max_age"'),
+    ],
+)
+def test_a_bad_report_is_refused_by_name(changes, named):
+    with pytest.raises(BadInput, match=named):
+        read(**changes)
+
+
+def test_decisions_from_elsewhere_are_checked():
+    reports = PROBLEM.stack([read()])
+    for owner, power_w in (([0] * 6, [7.0] * 6), ([None] * 6, [1.0] * 6), ([0] * 6, [-1.0] * 6)):
+        assert not PROBLEM.feasible(PROBLEM.read_decisions([AoiDecision(owner, power_w)], reports), reports).any()
+    for owner in ([2] * 6, [0] * 5):
+        with pytest.raises(BadInput, match="prb_owner"):
+            PROBLEM.read_decisions([AoiDecision(owner, [0.0] * 6)], reports)

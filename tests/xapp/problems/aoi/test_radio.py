@@ -1,0 +1,45 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from xapp.problems.aoi import radio
+from xapp.problems.aoi.scenario import Scenario, terms_of
+
+TERMS = terms_of(Scenario(), 2)
+GAIN = np.array([2.1e-14, 4e-15, 3.3e-14, 9e-15, 1e-15, 1.6e-14])
+
+
+def test_mean_gain_matches_a_separate_implementation():
+    gain = radio.mean_gain(np.array([400.0, 800, 1400, 2000]), 1.8e9, 3.5)
+    np.testing.assert_allclose(gain, [1.37236e-13, 1.213e-14, 1.71092e-15, 4.90989e-16], rtol=2e-5)
+
+
+@pytest.mark.parametrize(("prbs", "power_w"), [(slice(6), 0.291174), (slice(3), 0.2947), (slice(4, 5), 11.9432)])
+def test_least_power_matches_a_separate_implementation(prbs, power_w):
+    floors_w = radio.floor_w(GAIN[prbs], TERMS.noise_w)
+    assert radio.water_fill_w(floors_w, np.array(2e6 * TERMS.nats_per_bps)).sum() == pytest.approx(power_w, rel=2e-5)
+
+
+def test_water_filling_carries_the_rate_at_one_level_over_the_lowest_floors():
+    rng = np.random.default_rng(0)
+    floors_w, nats = np.exp(rng.normal(0, 3, (500, 9))), np.exp(rng.normal(0, 2, 500)).clip(max=100)
+    power_w = radio.water_fill_w(floors_w, nats)
+    np.testing.assert_allclose(radio.carried_nats(power_w, floors_w).sum(axis=1), nats)
+    level_w = (floors_w + power_w).min(axis=1, keepdims=True)
+    np.testing.assert_allclose(power_w, np.maximum(level_w - floors_w, 0), rtol=1e-6)
+
+
+def test_water_filling_takes_torch_and_keeps_gradients_finite():
+    floors_w = radio.floor_w(torch.tensor([*GAIN, 0.0]), TERMS.noise_w).requires_grad_()
+    power_w = radio.water_fill_w(floors_w, torch.tensor(2 * math.log(2))).sum()
+    power_w.backward()
+    assert power_w.item() == pytest.approx(0.291174, rel=2e-5)
+    assert floors_w.grad.isfinite().all()
+
+
+def test_ages_follow_the_papers_equations():
+    source_age, node_age, event = np.array([2, 2]), np.array([7, 7]), np.array([True, False])
+    assert radio.next_source_age(source_age, event).tolist() == [0, 3]
+    assert radio.next_node_age(source_age, node_age, event).tolist() == [3, 8]
