@@ -1,5 +1,6 @@
 """Typed reading of JSON and plain data, with errors that name the field, the fault and what is expected."""
 
+import codecs
 import difflib
 import re
 from collections.abc import Iterable
@@ -14,6 +15,8 @@ from xapp.errors import BadInput, Malformed
 T = TypeVar("T")
 
 _STRING_OR_NON_FINITE = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|-?Infinity|NaN')
+_LOCATED = re.compile(r"(.*) - at `(?:key` in `)?\$([\w.\[\]-]*)`", re.DOTALL)
+_UNKNOWN_WORD = re.compile(r"Invalid enum value ['\"]?(.*?)['\"]?")
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
 
 
@@ -31,8 +34,10 @@ class Reader(Generic[T]):
         except msgspec.ValidationError as error:
             raise _explain(error, self._kind, self._name) from None
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            # Python's json module writes NaN and Infinity. As an overflow they get an error that names their field.
             text = bytes(document)
+            if text.startswith(codecs.BOM_UTF8):  # Windows editors write one.
+                return self(text.lstrip(codecs.BOM_UTF8))
+            # Python's json module writes NaN and Infinity. As an overflow they get an error that names their field.
             if b"NaN" in text or b"Infinity" in text:
                 respelled = _STRING_OR_NON_FINITE.sub(lambda found: found[1] or b"1e999", text)
                 if respelled != text:
@@ -64,10 +69,12 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 def _explain(error: msgspec.ValidationError, kind: type, name: str) -> BadInput:
-    fault, found, path = str(error).rpartition(" - at `$")
-    fault, path = (fault, path.removesuffix("`")) if found else (path, "")
+    located = _LOCATED.fullmatch(str(error))
+    fault, path = (located[1], located[2]) if located else (str(error), "")
     if unknown := _UNKNOWN_FIELD.fullmatch(fault):
-        fault = f"unknown field {quoted(unknown[1])}. {suggest(unknown[1], _fields_at(kind, path))}"
+        fault = f"unknown field {quoted(unknown[1])}. {suggest(unknown[1], _names_at(kind, path))}"
+    elif unknown := _UNKNOWN_WORD.fullmatch(fault):
+        fault = f"unknown value {quoted(unknown[1])}. {suggest(unknown[1], _names_at(kind, path))}"
     elif fault == "Number out of range":
         fault = "expected a finite number, got NaN, infinity or an overflow"
     else:
@@ -76,11 +83,12 @@ def _explain(error: msgspec.ValidationError, kind: type, name: str) -> BadInput:
     return BadInput(f"{where}: {fault.removeprefix('object ').replace('`', '')}"[:1000])
 
 
-def _fields_at(kind: type, path: str) -> list[str]:
-    fields = _fields(_type_info(kind))
+def _names_at(kind: type, path: str) -> list[str]:
+    """The fields, or the words, that may stand at this path."""
+    names = _names(_type_info(kind))
     for step in re.findall(r"\.(\w+)", path):
-        fields = _fields(fields[step]) if step in fields else {}
-    return list(fields)
+        names = _names(names[step]) if step in names else {}
+    return list(names)
 
 
 @cache
@@ -88,15 +96,19 @@ def _type_info(kind: type) -> inspect.Type:
     return inspect.type_info(kind)
 
 
-def _fields(info: inspect.Type) -> dict[str, inspect.Type]:
-    """The fields of the object that `info` is, holds or may be."""
+def _names(info: inspect.Type) -> dict[str, inspect.Type]:
+    """The fields of the object that `info` is, holds or may be, or the words among which it chooses."""
     match info:
         case inspect.StructType():
             return {field.encode_name: field.type for field in info.fields}
+        case inspect.LiteralType():
+            return dict.fromkeys(map(str, info.values), inspect.AnyType())
         case inspect.Metadata():
-            return _fields(info.type)
+            return _names(info.type)
         case inspect.CollectionType():
-            return _fields(info.item_type)
+            return _names(info.item_type)
+        case inspect.DictType():
+            return _names(info.value_type)
         case inspect.UnionType():
-            return {name: field for option in info.types for name, field in _fields(option).items()}
+            return {name: field for option in info.types for name, field in _names(option).items()}
     return {}

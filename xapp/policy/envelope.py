@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from xapp.errors import BadInput
+from xapp.policy.limits import MAX_COUNT
 from xapp.problems.arrays import Floats
-from xapp.problems.base import Number
+from xapp.problems.base import AnyProblem, Number, Size
 
 Ranges = Mapping[str, tuple[float, float]]
 
@@ -19,6 +21,20 @@ def objection(values: Mapping[str, float], ranges: Ranges) -> str | None:
         if not low - abs(low) * _SLACK <= value <= high + abs(high) * _SLACK:
             return f"{name} is {value:g}, but the policy was trained for {_span(low, high)}"
     return None
+
+
+def size_ends(problem: AnyProblem, ranges: Ranges) -> tuple[Size, Size]:
+    """The smallest and the largest size within these ranges."""
+    ends = []
+    for name in problem.size_names:
+        if name not in ranges:
+            raise BadInput(f'metadata.ranges lacks "{name}": the sizes that the policy takes')
+        low, high = ranges[name]
+        if low % 1 or high % 1 or low < 1 or high > MAX_COUNT:
+            raise BadInput(f'the range of "{name}" is {_span(low, high)}, but sizes are whole, from 1 to {MAX_COUNT}')
+        ends.append((int(low), int(high)))
+    smallest, largest = zip(*ends, strict=True)
+    return smallest, largest
 
 
 class Bounds:

@@ -1,11 +1,14 @@
-"""What can be seen to be wrong with an ONNX file without running it."""
+"""What can be seen to be wrong with an ONNX file without running it.
 
+The sandbox offers only the message classes of onnx, so nothing else of it is imported here.
+"""
+
+import math
 from collections.abc import Iterator
 
 import numpy as np
-import onnx
 from google.protobuf.message import DecodeError
-from onnx import AttributeProto, TensorProto, numpy_helper
+from onnx.onnx_ml_pb2 import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto
 
 from xapp.errors import BadInput, TooLarge
 from xapp.parsing import quoted
@@ -14,11 +17,24 @@ from xapp.policy.operators import OPERATORS, SHAPE_INPUTS
 
 ONNX_DOMAINS = ("", "ai.onnx")
 
-_LISTS_OF_NUMBERS = (AttributeProto.FLOAT, AttributeProto.FLOATS, AttributeProto.INT, AttributeProto.INTS)
-_PLAIN_ATTRIBUTES = (*_LISTS_OF_NUMBERS, AttributeProto.STRING, AttributeProto.STRINGS, AttributeProto.TENSOR)
+_NUMBERS = (AttributeProto.FLOAT, AttributeProto.FLOATS, AttributeProto.INT, AttributeProto.INTS)
+_PLAIN_ATTRIBUTES = (*_NUMBERS, AttributeProto.STRING, AttributeProto.STRINGS, AttributeProto.TENSOR)
+_MAX_AXES = 32
+_TYPES: dict[int, tuple[np.dtype, str]] = {
+    TensorProto.FLOAT16: (np.dtype("<f2"), "int32_data"),
+    TensorProto.FLOAT: (np.dtype("<f4"), "float_data"),
+    TensorProto.DOUBLE: (np.dtype("<f8"), "double_data"),
+    TensorProto.BOOL: (np.dtype("?"), "int32_data"),
+    TensorProto.UINT8: (np.dtype("u1"), "int32_data"),
+    TensorProto.INT8: (np.dtype("i1"), "int32_data"),
+    TensorProto.INT16: (np.dtype("<i2"), "int32_data"),
+    TensorProto.INT32: (np.dtype("<i4"), "int32_data"),
+    TensorProto.INT64: (np.dtype("<i8"), "int64_data"),
+}
+"""Each type's form as raw bytes, and the field that holds it otherwise."""
 
 
-def parse_model(content: bytes) -> onnx.ModelProto:
+def parse_model(content: bytes) -> ModelProto:
     if not content:
         raise BadInput("the file is empty, not ONNX")
     if content.startswith(b"PK"):
@@ -28,7 +44,7 @@ def parse_model(content: bytes) -> onnx.ModelProto:
     # Every writer puts the IR version first, so its tag tells a damaged ONNX file from something else.
     fault = "the ONNX file is cut short or damaged" if content[0] == 0x08 else "the file is not ONNX"
     try:
-        model = onnx.ModelProto.FromString(content)
+        model = ModelProto.FromString(content)
     except DecodeError:
         raise BadInput(fault) from None
     # onnxruntime would read these bytes in its own format, and so run something other than what was checked.
@@ -37,7 +53,7 @@ def parse_model(content: bytes) -> onnx.ModelProto:
     return model
 
 
-def check_graph(model: onnx.ModelProto) -> None:
+def check_graph(model: ModelProto) -> None:
     """Refuse a graph that could read a file, never end, hide a NaN, or cost more for some states than for others."""
     graph = model.graph
     if len(graph.node) > MAX_NODES:
@@ -53,7 +69,7 @@ def check_graph(model: onnx.ModelProto) -> None:
     _check_shapes_ignore_values(graph)
 
 
-def _check_node(node: onnx.NodeProto) -> None:
+def _check_node(node: NodeProto) -> None:
     operator = quoted(str(node.op_type) if node.domain in ONNX_DOMAINS else f"{node.domain}.{node.op_type}")
     if any(attribute.HasField("g") or attribute.graphs for attribute in node.attribute):
         raise BadInput(f"operator {operator} holds a subgraph, which is not allowed in a policy")
@@ -66,7 +82,7 @@ def _check_node(node: onnx.NodeProto) -> None:
             raise BadInput(f"an attribute of operator {operator} holds NaN")
 
 
-def _tensors(graph: onnx.GraphProto) -> Iterator[tuple[str, TensorProto]]:
+def _tensors(graph: GraphProto) -> Iterator[tuple[str, TensorProto]]:
     for tensor in graph.initializer:
         yield f"tensor {quoted(str(tensor.name))}", tensor
     for node in graph.node:
@@ -78,12 +94,20 @@ def _tensors(graph: onnx.GraphProto) -> Iterator[tuple[str, TensorProto]]:
 def _check_tensor(name: str, tensor: TensorProto) -> None:
     if tensor.data_location == TensorProto.EXTERNAL or tensor.external_data:
         raise BadInput(f"{name} is external data, but a policy is one file. Export it with external_data=False.")
-    if tensor.data_type == TensorProto.STRING:
-        raise BadInput(f"{name} holds text, not numbers")
-    try:
-        values = numpy_helper.to_array(tensor)
-    except (ValueError, TypeError, KeyError):
-        raise BadInput(f"{name} is damaged: its data does not fit its type and shape") from None
+    if tensor.data_type not in _TYPES:
+        raise BadInput(f"{name} is not of a type that a policy may hold: float16, 32 or 64, an integer, or bool")
+    kind, field = _TYPES[tensor.data_type]
+    count = len(tensor.raw_data) / kind.itemsize if tensor.HasField("raw_data") else len(getattr(tensor, field))
+    if len(tensor.dims) > _MAX_AXES or count != math.prod(tensor.dims):
+        raise BadInput(f"{name} is damaged: its data does not fit its type and shape")
+    if kind.kind != "f":
+        return
+    if tensor.HasField("raw_data"):
+        values = np.frombuffer(tensor.raw_data, kind)
+    elif tensor.data_type == TensorProto.FLOAT16:
+        values = np.array(tensor.int32_data).astype("<u2").view(kind)
+    else:
+        values = np.array(getattr(tensor, field), kind)
     if np.isnan(values).any():
         raise BadInput(f"{name} holds NaN weights")
     # Masks and open-ended clips need infinity, as one number or in a table with nothing else but zeros.
@@ -91,7 +115,7 @@ def _check_tensor(name: str, tensor: TensorProto) -> None:
         raise BadInput(f"{name} holds infinite weights")
 
 
-def _check_shapes_ignore_values(graph: onnx.GraphProto) -> None:
+def _check_shapes_ignore_values(graph: GraphProto) -> None:
     """With every shape set by the input's shape alone, what one trial state costs is what any state costs."""
     fixed = {"", *(tensor.name for tensor in graph.initializer)}
     known = fixed | {tensor.name for tensor in graph.input}

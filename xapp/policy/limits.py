@@ -4,6 +4,7 @@ MIB = 1024 * 1024
 
 MAX_FILE_BYTES = 32 * MIB
 MAX_METADATA_BYTES = 4 * MIB
+MAX_METADATA_DEPTH = 32
 MAX_NODES = 5000
 MAX_COUNT = 1024
 """The most HAAs, slices, nodes or PRBs that a file may claim to take."""

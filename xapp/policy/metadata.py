@@ -7,7 +7,7 @@ import msgspec
 
 from xapp.errors import BadInput, TooLarge
 from xapp.parsing import Reader, quoted
-from xapp.policy.limits import MAX_METADATA_BYTES
+from xapp.policy.limits import MAX_METADATA_BYTES, MAX_METADATA_DEPTH
 
 KEY = "xapp"
 FORMAT = 1
@@ -44,6 +44,16 @@ class Metadata(msgspec.Struct, kw_only=True):
         for name, (low, high) in self.ranges.items():
             if not low <= high:
                 raise ValueError(f"the range of {quoted(name)} runs backwards, from {low:g} to {high:g}")
+        # These are free in form, and the service writes them out again.
+        if not _within_depth([self.settings, self.evaluation], MAX_METADATA_DEPTH + 1):
+            raise ValueError(f"settings and evaluation may be nested at most {MAX_METADATA_DEPTH} deep")
+
+
+def _within_depth(value: Any, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    items = value.values() if isinstance(value, dict) else value
+    return depth > 0 and all(_within_depth(item, depth - 1) for item in items)
 
 
 class _Format(msgspec.Struct):
@@ -59,7 +69,8 @@ def read_metadata(properties: dict[str, str]) -> Metadata:
     if KEY not in properties:
         raise BadInput(
             f'the ONNX file has no "{KEY}" metadata. Make it a policy file with: '
-            "xapp policy wrap MODEL.onnx --problem PROBLEM --out POLICY.onnx"
+            "xapp policy wrap MODEL.onnx --problem PROBLEM --out POLICY.onnx "
+            "(its --help tells how to rescale, clip and normalise)"
         )
     if not isinstance(properties[KEY], str):  # protobuf hands over bytes where text is not UTF-8.
         raise BadInput("metadata is not UTF-8 text")

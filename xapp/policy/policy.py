@@ -10,12 +10,11 @@ import onnxruntime
 
 from xapp.errors import BadInput, TooLarge, XappError
 from xapp.parsing import convert, quoted, suggest
-from xapp.policy.envelope import Bounds, objection
-from xapp.policy.limits import MAX_COUNT
+from xapp.policy.envelope import Bounds, objection, size_ends
 from xapp.policy.metadata import INPUT, OUTPUT, Check, read_metadata, version_of
 from xapp.problems import get_problem
 from xapp.problems.arrays import Floats
-from xapp.problems.base import Json, Settings, Size
+from xapp.problems.base import AnyCodec, AnyProblem, Json, Settings, Size
 
 _OUTPUTS = [OUTPUT]
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|bad allocation|Failed to allocate|Integer overflow")
@@ -32,13 +31,10 @@ class Policy:
         self._session = open_session(content)
         self.metadata = read_metadata(self._session.get_modelmeta().custom_metadata_map)
         self.problem = get_problem(self.metadata.problem)
-        codecs = self.problem.codecs
-        if (name := self.metadata.codec) not in codecs:
-            raise BadInput(f'problem "{self.problem.name}" has no codec {quoted(name)}. {suggest(name, codecs)}')
-        self.codec = codecs[name]
+        self.codec = codec_of(self.problem, self.metadata.codec)
         self.scenario: Settings = convert(self.metadata.scenario, self.problem.scenario_type, "metadata.scenario")
         self.size = self.problem.scenario_size(self.scenario)
-        self.smallest_size, self.largest_size = self._size_ends()
+        self.smallest_size, self.largest_size = size_ends(self.problem, self.metadata.ranges)
         self._check_signature()
         for check in self.metadata.checks:
             self._replay(check)
@@ -66,20 +62,6 @@ class Policy:
         report: Json = msgspec.to_builtins(self.problem.example(self.scenario))
         return report
 
-    def _size_ends(self) -> tuple[Size, Size]:
-        ends = []
-        for name in self.problem.size_names:
-            if name not in self.metadata.ranges:
-                raise BadInput(f'metadata.ranges lacks "{name}": the sizes that the policy takes')
-            low, high = self.metadata.ranges[name]
-            if low % 1 or high % 1 or low < 1 or high > MAX_COUNT:
-                raise BadInput(
-                    f"metadata.ranges.{name} is {low:g} to {high:g}, but sizes are whole numbers from 1 to {MAX_COUNT}"
-                )
-            ends.append((int(low), int(high)))
-        smallest, largest = zip(*ends, strict=True)
-        return smallest, largest
-
     def _check_signature(self) -> None:
         if reason := self.objection(self.scenario, self.size):
             raise BadInput(f"the policy's own scenario is outside its ranges: {reason}")
@@ -99,13 +81,25 @@ class Policy:
             raise runtime_refusal("the policy cannot run its own check states", error) from None
         if (states.shape[1:], actions.shape) != (shapes[0], (*states.shape[:1], *shapes[1])):
             raise BadInput(f'the check states or their actions contradict codec "{self.codec.name}"')
-        if actions.shape != expected.shape or not np.allclose(actions, expected, rtol=1e-3, atol=1e-4):
+        if not same_actions(actions, expected):
             raise BadInput("the policy's actions do not match the state/action pairs in its metadata")
+
+
+def codec_of(problem: AnyProblem, name: str) -> AnyCodec:
+    if name not in problem.codecs:
+        raise BadInput(f'problem "{problem.name}" has no codec {quoted(name)}. {suggest(name, problem.codecs)}')
+    return problem.codecs[name]
+
+
+def same_actions(actions: Floats, expected: Floats) -> bool:
+    """Equal but for the rounding in which processors and batch sizes differ."""
+    return actions.shape == expected.shape and np.allclose(actions, expected, rtol=1e-3, atol=1e-4)
 
 
 def open_session(content: bytes) -> onnxruntime.InferenceSession:
     try:
-        return onnxruntime.InferenceSession(content, _options(), providers=["CPUExecutionProvider"])
+        # With its fallback on, onnxruntime prints a failure and then tries the same provider again.
+        return onnxruntime.InferenceSession(content, _options(), ["CPUExecutionProvider"], enable_fallback=False)
     except Exception as error:  # onnxruntime's errors share no narrower base.
         raise runtime_refusal("onnxruntime cannot load the file", error) from None
 

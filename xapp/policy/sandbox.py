@@ -1,5 +1,6 @@
 """The child process of `vet`. The file comes on standard input; a refusal's title and cause go to standard output."""
 
+import importlib.util
 import os
 import resource
 import sys
@@ -18,6 +19,9 @@ def main() -> int:
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_DATA, (TRIAL_BYTES, TRIAL_BYTES))
 
+    # Only onnx's message classes are needed. Skipping the package's own start-up saves three quarters of the cost.
+    if onnx := importlib.util.find_spec("onnx"):
+        sys.modules["onnx"] = importlib.util.module_from_spec(onnx)
     # The imports are most of the work, so they too wait until the priority is low.
     from xapp.policy.trial import try_file
 

@@ -24,20 +24,23 @@ _COPIES_WHILE_LOADING = 5
 def try_file(content: bytes) -> None:
     try:
         model = parse_model(content)
-        check_graph(model)
+        # A bare export often has other faults that `xapp policy wrap` mends, so the lack of metadata is told first.
         metadata = read_metadata({entry.key: entry.value for entry in model.metadata_props})
+        check_graph(model)
         get_problem(metadata.problem)  # Its import is no part of the file's cost.
         del model
         _try_sizes(_load(content))
     except MemoryError:
         raise TooLarge("the policy needs too much memory to load") from None
+    except UnicodeDecodeError:
+        raise BadInput("the ONNX file is damaged: a name in it is not UTF-8 text") from None
 
 
 def _load(content: bytes) -> Policy:
     memory, start = _peak_bytes(), time.process_time()
     policy = Policy(content)
-    _limit_time("to load", time.process_time() - start, limits.LOAD_CPU_S)
     _limit_memory("to load", memory, limits.LOAD_BYTES + _COPIES_WHILE_LOADING * len(content))
+    _limit_time("to load", time.process_time() - start, limits.LOAD_CPU_S)
     return policy
 
 

@@ -10,6 +10,7 @@ from xapp.policy.limits import MAX_FILE_BYTES, TRIAL_CPU_S, TRIAL_WALL_S
 
 __all__ = ["MAX_FILE_BYTES", "vet"]
 
+_COMMAND = [sys.executable, "-P", "-m", "xapp.policy.sandbox"]
 _VERDICTS = {BadInput.title: BadInput, Malformed.title: BadInput, TooLarge.title: TooLarge}
 
 
@@ -23,9 +24,8 @@ def vet(content: bytes) -> None:
     # The child has no use for the service's secrets, nor for a pool of BLAS threads.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("XAPP_")}
     environment["OPENBLAS_NUM_THREADS"] = "1"
-    command = [sys.executable, "-P", "-m", "xapp.policy.sandbox"]
     try:
-        child = subprocess.run(command, input=content, capture_output=True, env=environment, timeout=TRIAL_WALL_S)
+        child = subprocess.run(_COMMAND, input=content, capture_output=True, env=environment, timeout=TRIAL_WALL_S)
     except subprocess.TimeoutExpired:
         raise Unavailable(f"the machine was too busy to check the file in {TRIAL_WALL_S} s. Try again.") from None
     except OSError as error:

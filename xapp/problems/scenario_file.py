@@ -1,11 +1,12 @@
 """Scenario files: TOML with a problem's keys, all optional."""
 
 import tomllib
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from xapp.errors import BadInput
-from xapp.parsing import convert
+from xapp.parsing import convert, quoted
 from xapp.problems.base import Problem, ScenarioT
 
 MAX_BYTES = 256 * 1024
@@ -25,7 +26,9 @@ def load_scenario(problem: Problem[ScenarioT, Any, Any, Any], path: Path | str |
         raise BadInput(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise BadInput(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except RecursionError:
+        raise BadInput(f"{path}: nested too deeply") from None
+    except ValueError as error:  # TOMLDecodeError, or an integer of thousands of digits.
         raise BadInput(f"{path}: not valid TOML: {error}") from None
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
@@ -38,6 +41,6 @@ def _lower_keys(value: Any) -> Any:
         return value
     lowered = {key.lower(): _lower_keys(item) for key, item in value.items()}
     if len(lowered) < len(value):
-        twice = next(key for key in lowered if sum(other.lower() == key for other in value) > 1)
-        raise BadInput(f'"{twice}" is given twice, in different letter case')
+        twice = Counter(key.lower() for key in value).most_common(1)[0][0]
+        raise BadInput(f"{quoted(twice)} is given twice, in different letter case")
     return lowered

@@ -1,0 +1,262 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, numpy_helper
+from onnx.helper import make_function, make_graph, make_node, make_opsetid
+
+from tests.support.policy_files import constant_policy, graph_policy, linear_policy
+from xapp.errors import BadInput, TooLarge, Unavailable, XappError
+from xapp.policy import trial, vetting
+from xapp.policy.shipped import shipped_files
+from xapp.policy.vetting import MAX_FILE_BYTES, vet
+from xapp.problems import NAMES
+
+GOOD = constant_policy("backhaul", [0.5] * 15)
+
+
+def edited(edit, content=GOOD):
+    model = onnx.load_from_string(content)
+    edit(model)
+    return model.SerializeToString()
+
+
+def with_metadata(content=GOOD, **changes):
+    def edit(model):
+        metadata = json.loads(model.metadata_props[0].value)
+        for key, value in changes.items():
+            metadata[key] = value(metadata[key]) if callable(value) else value
+        model.metadata_props[0].value = json.dumps(metadata)
+
+    return edited(edit, content)
+
+
+def with_range(content=GOOD, **ranges):
+    return with_metadata(content, ranges=lambda old: old | ranges)
+
+
+def with_check(**changes):
+    return with_metadata(checks=lambda checks: [checks[0] | changes])
+
+
+def with_nodes(*nodes):
+    return edited(lambda model: model.graph.node.extend(nodes))
+
+
+def with_bias(values):
+    tensor = numpy_helper.from_array(np.array(values, np.float32), "bias")
+    return edited(lambda model: model.graph.initializer[1].CopyFrom(tensor))
+
+
+def constant(name, value):
+    return make_node("Constant", [], [name], value=numpy_helper.from_array(np.array(value)))
+
+
+def external(name):
+    tensor = TensorProto(name=name, data_type=TensorProto.FLOAT, dims=[15], data_location=TensorProto.EXTERNAL)
+    tensor.external_data.add(key="location", value="weights.bin")
+    return tensor
+
+
+def with_extra_work(*nodes, content=GOOD):
+    """The same actions, but only after `nodes` have worked out `waste`."""
+
+    def edit(model):
+        model.graph.node[-1].output[0] = "plain"
+        model.graph.node.extend(nodes)
+        model.graph.node.extend(
+            [
+                make_node("ReduceMax", ["waste"], ["most"], keepdims=0),
+                make_node("Sub", ["most", "most"], ["zero"]),
+                make_node("Add", ["plain", "zero"], ["action"]),
+            ]
+        )
+
+    return edited(edit, content)
+
+
+def any_fleet():
+    """Takes 1 to 8 HAAs, and answers with the allocation in force."""
+    nodes = [
+        make_node("Shape", ["state"], ["length"], start=1),
+        make_node("Div", ["length", "fourteen"], ["haas"]),
+        make_node("Mul", ["haas", "eleven"], ["start"]),
+        make_node("Slice", ["state", "start", "end", "axis"], ["action"]),
+    ]
+    constants = {"fourteen": [14], "eleven": [11], "end": [-2], "axis": [1]}
+    return graph_policy("backhaul", nodes, constants, ranges={"haas": (1, 8)}, free=True)
+
+
+def square_of(side):
+    """Nodes that multiply two square matrices made from the state, whose side is the value `side`."""
+    return [
+        make_node("ReduceMean", ["state"], ["mean"], keepdims=0),
+        make_node("Concat", [side, side], ["sides"], axis=0),
+        make_node("Expand", ["mean", "sides"], ["square"]),
+        make_node("MatMul", ["square", "square"], ["waste"]),
+    ]
+
+
+def slow_at(name, count, side):
+    """Nodes that are costly only where the value `name` is `count`."""
+    return [
+        *(constant("count", [count]), constant("large", [side]), constant("small", [1])),
+        make_node("Equal", [name, "count"], ["hit"]),
+        make_node("Where", ["hit", "large", "small"], ["side"]),
+        *square_of("side"),
+    ]
+
+
+def filled(count):
+    return with_extra_work(constant("count", [count]), make_node("ConstantOfShape", ["count"], ["waste"]))
+
+
+EMPTY_GRAPH = make_graph([], "body", [], [])
+FUNCTION = make_function("mine", "f", ["x"], ["y"], [make_node("Relu", ["x"], ["y"])], [make_opsetid("", 18)])
+
+BAD_FILES = {
+    "empty": (b"", "empty"),
+    "text": (b"<html>404</html>", "not ONNX"),
+    "a saved model": (b"PK\x03\x04" + bytes(40), "zip archive.*Export it to ONNX"),
+    "cut short": (GOOD[:1000], "cut short"),
+    "no metadata": (edited(lambda model: model.ClearField("metadata_props")), "xapp policy wrap MODEL.onnx --problem"),
+    "metadata that is not JSON": (
+        edited(lambda model: setattr(model.metadata_props[0], "value", "{")),
+        "not valid JSON",
+    ),
+    "metadata that is not text": (GOOD.replace(b'"recipe"', b'"re\xff\xfepe"'), "not UTF-8"),
+    "a newer format": (with_metadata(format=2, checks="other"), "format 2.*Upgrade"),
+    "an unknown problem": (with_metadata(problem="backhual"), 'Did you mean "backhaul"'),
+    "an unknown codec": (with_metadata(codec="other"), 'no codec "other"'),
+    "a bad scenario": (with_metadata(scenario={"haas": 10**9}), "metadata.scenario.haas"),
+    "tensors of another size": (with_metadata(with_range(haas=[5, 5]), scenario={"haas": 5}), r"needs .* \(75,\)"),
+    "sizes that its tensors lack": (with_range(haas=[2, 8]), r"needs .* \(33,\)"),
+    "a fixed batch": (
+        edited(lambda model: setattr(model.graph.input[0].type.tensor_type.shape.dim[0], "dim_value", 1)),
+        "free batch axis",
+    ),
+    "an absurd size": (with_range(haas=[1, 1e12]), "from 1 to 1024"),
+    "a negative size": (with_range(haas=[-3, 4]), "from 1 to 1024"),
+    "half an HAA": (with_range(haas=[3.5, 4]), "sizes are whole"),
+    "a backward range": (with_range(gain=[2, 1]), "runs backwards"),
+    "no sizes": (with_metadata(ranges={}), 'lacks "haas"'),
+    "a scenario outside its ranges": (with_range(power_dbm=[0, 1]), "own scenario is outside"),
+    "deep metadata": (with_metadata(settings={"a": json.loads("[" * 32 + "]" * 32)}), "nested at most 32"),
+    "no replay pairs": (with_metadata(checks=[]), "metadata.checks"),
+    "empty replay pairs": (with_check(state=[], action=[]), "check states"),
+    "ragged replay pairs": (with_check(state=[[1], [1, 2]]), "check states"),
+    "replay pairs of an absurd size": (with_check(size=[10**12]), "outside the policy's ranges"),
+    "replay pairs that do not match": (with_bias([0.4] * 15), "do not match the state/action pairs"),
+    "NaN weights": (with_bias([0.5] * 14 + [np.nan]), '"bias" holds NaN'),
+    "infinite weights": (with_bias([0.5] * 14 + [np.inf]), '"bias" holds infinite'),
+    "NaN in a constant": (with_nodes(constant("x", np.float16("nan"))), "Constant node holds NaN"),
+    "NaN in an attribute": (with_nodes(make_node("Elu", ["state"], ["x"], alpha=np.nan)), '"Elu" holds NaN'),
+    "a tensor that claims more than it holds": (
+        edited(lambda model: model.graph.initializer[0].dims.append(10**12)),
+        "does not fit its type and shape",
+    ),
+    "external data": (edited(lambda model: model.graph.initializer[1].CopyFrom(external("bias"))), "external data"),
+    "external data in a node": (with_nodes(make_node("Constant", [], ["x"], value=external(""))), "external data"),
+    "sparse weights": (edited(lambda model: model.graph.sparse_initializer.add()), "sparse"),
+    "an operator off the list": (with_nodes(make_node("NonZero", ["state"], ["x"])), '"NonZero" is not allowed'),
+    "another domain": (with_nodes(make_node("Gelu", ["state"], ["x"], domain="com.microsoft")), "com.microsoft.Gelu"),
+    "a loop": (with_nodes(make_node("Loop", ["", ""], ["x"], body=EMPTY_GRAPH)), '"Loop" holds a subgraph'),
+    "functions": (edited(lambda model: model.functions.append(FUNCTION)), "functions"),
+    "nodes out of order": (with_nodes(make_node("Relu", ["later"], ["x"]), constant("later", 1.0)), "out of order"),
+    "a shape from the state's values": (
+        with_nodes(make_node("Cast", ["state"], ["n"], to=TensorProto.INT64), make_node("Tile", ["bias", "n"], ["x"])),
+        "Tile node takes its shape from the state's values",
+    ),
+    "an opset from the future": (edited(lambda model: setattr(model.opset_import[0], "version", 99)), "cannot load"),
+}
+
+COSTLY_FILES = {
+    "too large": (lambda: bytes(MAX_FILE_BYTES + 1), "holds at most 33,554,432"),
+    "too much metadata": (lambda: with_metadata(reward="x" * 2**22), "metadata has"),
+    "too many nodes": (lambda: with_nodes(*(make_node("Abs", ["state"], [f"x{n}"]) for n in range(5000))), "5,001"),
+    "memory to load": (lambda: filled(40_000_000), "too much memory to load"),
+    "more memory than a machine has": (lambda: filled(10**12), "too much memory"),
+    "time at one size in its range": (
+        lambda: with_extra_work(*slow_at("haas", 6, 1600), content=any_fleet()),
+        "too much time for one decision at haas = 6",
+    ),
+    "memory for a batch": (
+        lambda: with_extra_work(make_node("Shape", ["state"], ["rows"], end=1), *slow_at("rows", 256, 20_000)),
+        "batch of 256 at haas = 4.*too much memory",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", BAD_FILES)
+def test_a_bad_file_is_refused_with_its_cause(case):
+    content, cause = BAD_FILES[case]
+    with pytest.raises(BadInput, match=cause):
+        vet(content)
+
+
+@pytest.mark.parametrize("case", COSTLY_FILES)
+def test_a_costly_file_is_refused_with_its_cause(case):
+    build, cause = COSTLY_FILES[case]
+    with pytest.raises(TooLarge, match=cause):
+        vet(build())
+
+
+def test_a_trial_that_would_take_minutes_is_stopped(monkeypatch):
+    program = "from xapp.policy import limits; limits.TRIAL_CPU_S = 1; from xapp.policy import sandbox; sandbox.main()"
+    monkeypatch.setattr(vetting, "_COMMAND", [sys.executable, "-c", program])
+    steps = [make_node("MatMul", [f"x{n}", "square"], [f"x{n + 1}"]) for n in range(2000)]
+    nodes = [constant("side", [2000]), *square_of("side")[:-1], make_node("Tanh", ["square"], ["x0"]), *steps]
+    with pytest.raises(TooLarge, match="too much time: its trial was stopped"):
+        vet(with_extra_work(*nodes, make_node("Abs", ["x2000"], ["waste"])))
+
+
+def test_a_busy_machine_is_not_the_files_fault(monkeypatch):
+    monkeypatch.setattr(vetting, "TRIAL_WALL_S", 0)
+    with pytest.raises(Unavailable, match="Try again"):
+        vet(GOOD)
+
+
+@pytest.mark.parametrize("problem", NAMES)
+def test_a_sound_file_passes(problem):
+    assert vet(linear_policy(problem)) is None
+
+
+def test_free_sizes_masks_and_a_large_network_pass():
+    assert vet(any_fleet()) is None
+    assert vet(with_nodes(constant("mask", [0, -np.inf]))) is None
+    weights = {"wide": np.zeros((61, 40_000)), "narrow": np.zeros((40_000, 15))}
+    nodes = [make_node("MatMul", ["state", "wide"], ["x"]), make_node("MatMul", ["x", "narrow"], ["action"])]
+    assert vet(graph_policy("backhaul", nodes, weights)) is None
+
+
+@pytest.mark.parametrize("name", shipped_files())
+def test_every_shipped_policy_could_be_pushed(name):
+    assert vet(shipped_files()[name].read_bytes()) is None
+
+
+def test_a_file_cut_anywhere_is_refused():
+    for length in range(0, len(GOOD), 7):
+        with pytest.raises(BadInput):
+            trial.try_file(GOOD[:length])
+
+
+def test_damage_to_any_byte_gets_an_explained_error_or_does_no_harm():
+    content = any_fleet()
+    rng = np.random.default_rng(0)
+    refused = 0
+    for place in range(0, content.index(b'"checks"') + 40):
+        damaged = bytearray(content)
+        damaged[place] ^= 1 << int(rng.integers(8))
+        try:
+            trial.try_file(bytes(damaged))
+        except XappError:
+            refused += 1
+    assert refused > 500
+
+
+def test_the_service_need_not_import_onnx():
+    program = "import sys, xapp.policy.vetting, xapp.policy.policy; sys.exit('onnx' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

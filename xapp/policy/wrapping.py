@@ -1,0 +1,178 @@
+"""Turning a user's own actor into a policy file, with the steps that exporters leave out put into its graph."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+import onnx
+
+from xapp.errors import BadInput
+from xapp.parsing import quoted, suggest
+from xapp.policy.envelope import Bounds, Ranges, objection, size_ends
+from xapp.policy.exported import actor_of, free_batch
+from xapp.policy.metadata import INPUT, Check, Metadata
+from xapp.policy.normalisation import Normalisation
+from xapp.policy.policy import codec_of, open_session, runtime_refusal, same_actions
+from xapp.policy.steps import Axes, Steps
+from xapp.policy.vetting import vet
+from xapp.policy.writing import exact_ranges, scenario_keys, seal
+from xapp.problems.arrays import Floats
+from xapp.problems.base import AnyCodec, AnyProblem, Settings, Size
+
+_TRIAL_STATES = 64
+_KEPT_STATES = 4
+_EXPORT_HINT = 'Export it in eval mode, from an example with two rows, with dynamic_shapes=({0: "batch"},).'
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wrapping:
+    """How a model was trained: all that its ONNX file does not say."""
+
+    codec: str | None = None
+    output: str | None = None
+    normalise: Normalisation | None = None
+    rescale: tuple[float, float] | None = None
+    """The span of the model's outputs, which is stretched over each action's own range."""
+    clip: bool = False
+    ranges: Ranges = field(default_factory=dict)
+    """What it was trained for beyond the one scenario."""
+
+
+def wrap(exported: onnx.ModelProto, problem: AnyProblem, scenario: Settings, how: Wrapping) -> bytes:
+    """A policy file that has passed the same checks as an upload, and acts as `exported` does one state at a time."""
+    codec = codec_of(problem, how.codec or next(iter(problem.codecs)))
+    size = problem.scenario_size(scenario)
+    ranges = _ranges(problem, scenario, codec, how.ranges)
+    sizes = [size, *size_ends(problem, ranges)]
+    actor = actor_of(exported, how.output, scores=codec.choices(size) is not None).graph
+    for each in sizes:
+        _check_input(actor, codec, each, how.normalise)
+
+    steps = Steps()
+    if how.normalise:
+        steps.normalise(how.normalise)
+    steps.act(actor)
+    state_axes = _axes("state", [codec.state_shape(each) for each in sizes])
+    states = _trial_states(problem, scenario, codec, ranges)
+    _add_action_steps(steps, _run(steps.model(state_axes, None), [states[:1]]), codec, size, how)
+    model = steps.model(state_axes, _axes("action", [codec.action_shape(each) for each in sizes]))
+
+    actions = _run(model, [state[None] for state in states])
+    _check_actions(actions, codec, size)
+    if not _takes_batches(model, states, actions):
+        free_batch(model.graph)
+        if not _takes_batches(model, states, actions):
+            raise BadInput(f"the model does not act on a batch as it does on one state at a time. {_EXPORT_HINT}")
+
+    metadata = Metadata(
+        problem=problem.name,
+        codec=codec.name,
+        ranges=ranges,
+        scenario=scenario_keys(scenario),
+        recipe="wrapped",
+        settings={"normalise": how.normalise is not None, "rescale": how.rescale, "clip": how.clip},
+        checks=[Check(size, states[:_KEPT_STATES].tolist(), actions[:_KEPT_STATES].tolist())],
+    )
+    content = seal(model, metadata)
+    vet(content)
+    return content
+
+
+def _ranges(problem: AnyProblem, scenario: Settings, codec: AnyCodec, stated: Ranges) -> dict[str, tuple[float, float]]:
+    exact = exact_ranges(problem, scenario)
+    known = {*exact, *(number.quantity for number in codec.state_layout(problem.scenario_size(scenario)))}
+    for name, (low, high) in stated.items():
+        if name not in known:
+            raise BadInput(
+                f"--range: {quoted(name)} is no size, condition or part of the state. {suggest(name, known)}"
+            )
+        _check_span(f"--range {name}", low, high)
+    if reason := objection({name: low for name, (low, _) in exact.items()}, stated):
+        raise BadInput(f"--range leaves out the scenario: {reason}. Give the one that it was trained on: --scenario.")
+    return exact | dict(stated)
+
+
+def _check_span(option: str, low: float, high: float) -> None:
+    if not -math.inf < low <= high < math.inf:
+        raise BadInput(f"{option}: expected two finite numbers, the lower first, got {low:g} and {high:g}")
+
+
+def _check_input(actor: onnx.GraphProto, codec: AnyCodec, size: Size, normalise: Normalisation | None) -> None:
+    shape, tensor = codec.state_shape(size), actor.input[0].type.tensor_type
+    axes = [axis.dim_value or None for axis in tensor.shape.dim]
+    if len(axes) == len(shape):
+        raise BadInput(f"the model's input has no batch axis. {_EXPORT_HINT}")
+    fits = len(axes) == len(shape) + 1 and all(got in (None, want) for got, want in zip(axes[1:], shape, strict=True))
+    if axes and not fits:
+        raise BadInput(
+            f'the model takes states of shape {tuple(axes[1:])}, but codec "{codec.name}" gives {shape}. '
+            "Give the --problem, --scenario, --codec and --range that it was trained on."
+        )
+    if normalise and len(normalise.mean) != shape[-1]:
+        raise BadInput(f"--normalise has statistics for {len(normalise.mean)} numbers, but a state has {shape[-1]}")
+
+
+def _add_action_steps(steps: Steps, output: Floats, codec: AnyCodec, size: Size, how: Wrapping) -> None:
+    """From the model's output, of which this is an example for one state, to the codec's action."""
+    shape, choices = codec.action_shape(size), codec.choices(size)
+    if choices and how.rescale:
+        raise BadInput(f'an action of codec "{codec.name}" is an index, so --rescale does not apply')
+    if choices and output.size == choices:
+        steps.reshape([choices])
+        steps.choose_best()
+    elif output.size != math.prod(shape):
+        needed = f"an index or {choices} scores" if choices else f"{math.prod(shape)} numbers"
+        raise BadInput(
+            f'the model gives {output.size} numbers for a state, but codec "{codec.name}" needs {needed}. '
+            "If the action is not its first output, name it with --output."
+        )
+    elif output.shape != (1, *shape):
+        steps.reshape(shape)
+
+    low, high = np.array([(number.low, number.high) for number in codec.action_layout(size)], float).T
+    if how.rescale:
+        _check_span("--rescale", *how.rescale)
+        if how.rescale[0] == how.rescale[1]:
+            raise BadInput("--rescale: the two ends must differ")
+        steps.rescale(how.rescale, low, high)
+    if how.clip:
+        steps.clip(low, high)
+
+
+def _check_actions(actions: Floats, codec: AnyCodec, size: Size) -> None:
+    if not np.isfinite(actions).all():
+        raise BadInput("the model gives NaN or infinity for ordinary states")
+    for _, what, span in Bounds(codec.action_layout(size), {}).breaches(actions).values():
+        raise BadInput(
+            f"the model's actions leave their ranges: {what}, outside {span}. Add --rescale -1 1 if it ends in tanh "
+            "(TD3, DDPG, SAC), or --clip if its actions were clipped in training (PPO, A2C)."
+        )
+
+
+def _axes(name: str, shapes: list[tuple[int, ...]]) -> Axes:
+    """A free batch axis, then each axis that these shapes share, or a free one where they differ."""
+    lengths = enumerate(zip(*shapes, strict=True), start=1)
+    return ["batch", *(each[0] if len(set(each)) == 1 else f"{name}_{axis}" for axis, each in lengths)]
+
+
+def _trial_states(problem: AnyProblem, scenario: Settings, codec: AnyCodec, ranges: Ranges) -> Floats:
+    """The problem's example, and states scattered ever further around it."""
+    example = codec.encode(problem.stack([problem.example(scenario)]))
+    scatter = np.random.default_rng(0).normal(size=(*example.shape[1:], _TRIAL_STATES))
+    factors = np.moveaxis(np.exp(scatter * np.linspace(0, 0.5, _TRIAL_STATES)), -1, 0)
+    return Bounds(codec.state_layout(problem.scenario_size(scenario)), ranges).nearest(example * factors)
+
+
+def _takes_batches(model: onnx.ModelProto, states: Floats, actions: Floats) -> bool:
+    try:
+        return same_actions(_run(model, [states]), actions)
+    except BadInput:
+        return False
+
+
+def _run(model: onnx.ModelProto, batches: list[Floats]) -> Floats:
+    session = open_session(model.SerializeToString())
+    try:
+        return np.concatenate([np.atleast_1d(session.run(None, {INPUT: states})[0]) for states in batches])
+    except Exception as error:  # onnxruntime's errors share no narrower base.
+        raise runtime_refusal("the model cannot run on a state", error) from None
