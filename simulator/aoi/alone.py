@@ -93,10 +93,8 @@ class _Chain:
         self.newer = source_age < node_age
         self._stale_waiting = (node_age + 1 >= max_age) * 1.0
         self._stale_sent = (source_age + 1 >= max_age) * 1.0
-        self._source_step = np.zeros((len(arrival), sources, sources))
-        self._source_step[:, source_age, np.minimum(source_age + 1, sources - 1)] = 1 - arrival[:, None]
-        self._source_step[:, :, 0] += arrival[:, None]
-        self._source_step = self._source_step * (1 - _LEAST_CHANCE) + _LEAST_CHANCE / sources
+        self._arrival = arrival[:, None, None]
+        self._older = np.minimum(source_age + 1, sources - 1)
 
     def evaluate(self, chance: Floats, spent: Floats) -> tuple[Floats, Floats]:
         """Mean power and stale share of a policy, and what sending saves of each in every state, on the last axis."""
@@ -129,8 +127,16 @@ class _Chain:
             value = sends * delivered
             value[:, :, -slot.shape[-1] :] += slot[:, age]
             if ahead is None:
-                value = np.linalg.solve(np.eye(sources) - (1 - sends) * self._source_step, value)
+                value = np.linalg.solve(
+                    np.eye(sources) - (1 - sends) * self._after_a_slot(np.eye(sources)[None]), value
+                )
             else:
                 value += (1 - sends) * ahead
-            ahead = self._source_step @ value
+            ahead = self._after_a_slot(value)
             yield age, ahead
+
+    def _after_a_slot(self, value: Floats) -> Floats:
+        """The mean of a value by source age (the second axis), one slot on from each."""
+        mean: Floats = value.take(self._older, 1) * (1 - self._arrival)
+        mean += value[:, :1] * self._arrival
+        return mean

@@ -5,8 +5,8 @@ from trainer.aoi.tuned import TunedTraining
 from trainer.recipe import Recipe
 
 RECIPES = {
-    "tuned": Recipe("Bids for any size, fitted to exact plans", "bids", "score", (), 80, TunedTraining),
-    "d3qn": Recipe("Improved D3QN", "d3qn", "paper", DEPARTURES, 80, D3qn().start),
-    "plain-d3qn": Recipe("D3QN that explores every action", "d3qn", "paper", DEPARTURES, 80, D3qn(explored=1).start),
-    "dqn": Recipe("DQN", "d3qn", "paper", DEPARTURES, 80, D3qn(duelling=False, double=False, explored=1).start),
+    "tuned": Recipe("Bids for any size, fitted to exact plans", "bids", "score", (), 52, TunedTraining),
+    "d3qn": Recipe("Improved D3QN", "d3qn", "paper", DEPARTURES, 60, D3qn().start),
+    "plain-d3qn": Recipe("D3QN that explores every action", "d3qn", "paper", DEPARTURES, 60, D3qn(explored=1).start),
+    "dqn": Recipe("DQN", "d3qn", "paper", DEPARTURES, 60, D3qn(duelling=False, double=False, explored=1).start),
 }

@@ -17,7 +17,7 @@ RANGES = {
     "reliability": (0.7, 1),
     "arrival": (0.05, 1),
 }
-STALE_MARGIN = 0.96
+STALE_MARGIN = 0.92
 """Plans use this share of the stale slots allowed, which leaves the rest for the network's error."""
 _OWN_SHARE = 0.2
 _STATES_PER_CASE = 128
@@ -55,7 +55,7 @@ class Teacher:
         """Some cases of one age limit, fewer as it grows, since their work grows with its cube."""
         rng = self._rng
         max_age = round(self._draw("max_age", 1, 0.5).item())
-        cases = min(24, max(1, round(240 / max_age)))
+        cases = min(24, max(1, round(300 / max_age)))
         markets = rng.integers(len(self.costs), size=cases)
         costs = [self.costs[market] for market in markets]
         arrival = self._draw("arrival", cases, 0.3)

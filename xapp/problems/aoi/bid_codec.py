@@ -11,6 +11,7 @@ from xapp.problems.arrays import Floats
 from xapp.problems.base import Codec, Number, Size
 
 LEAST_LOG_BID = -60.0
+_ALLOWANCES = 20
 
 STATE = (
     Number("source_age", "slots, at most node_age", 0, 1e6),
@@ -27,7 +28,7 @@ STATE = (
 class BidCodec(Codec[Reports, Decisions]):
     """The actor says what an update is worth, and the decoder, which sees the fading, buys it if it is that cheap.
 
-    A node whose channel never comes good must not wait for ever, so from twice its age limit it bids the cap. Without
+    A node whose channel never comes good must not wait for ever, so once it is long stale it bids the cap. Without
     `mean_gain` a fade cannot be told from a far node, so there it bids the cap in its last fresh slot.
     """
 
@@ -59,7 +60,7 @@ class BidCodec(Codec[Reports, Decisions]):
 
     def decode(self, actions: Floats, reports: Reports) -> Decisions:
         terms = reports.terms
-        patience = 2 * terms.max_age
+        patience = _patience(reports.scenario, actions.shape[1])
         if not reports.means_known:
             patience = np.where(np.isnan(reports.mean_gain), terms.max_age - 1, patience)
         share = np.maximum(np.exp(np.minimum(actions[:, :, 0], 0), dtype=np.float64), reports.node_age >= patience)
@@ -72,3 +73,10 @@ def _blank_state(scenario: Scenario, nodes: int, prbs: int) -> Floats:
     state = np.zeros((1, nodes, len(STATE)), np.float32)
     state[0, :, 4:] = np.column_stack([terms.max_age, terms.reliability, terms.arrival, np.full(nodes, prbs)])
     return state
+
+
+@lru_cache(maxsize=256)
+def _patience(scenario: Scenario, nodes: int) -> Floats:
+    """The age at which a node has been stale for many times the slots that its reliability allows in one wait."""
+    terms = terms_of(scenario, nodes)
+    return terms.max_age * (1 + _ALLOWANCES * (1 - terms.reliability)) + 1.5

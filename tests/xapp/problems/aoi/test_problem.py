@@ -140,7 +140,7 @@ def test_a_node_cannot_wait_for_ever_nor_gamble_without_its_mean_gain():
     def waiting(reports):
         return BIDS.decode(np.full((1, 2, 1), -60, np.float32), reports)
 
-    assert set(decide(waiting, node_age=[19, 20]).prb_owner) == {None, 1}
+    assert set(decide(waiting, node_age=[13, 22]).prb_owner) == {None, 1}
     assert set(decide(waiting, node_age=[9, 8], mean_gain=None).prb_owner) == {None, 0}
 
 
