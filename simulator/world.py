@@ -42,6 +42,8 @@ class World(ABC, Generic[ScenarioT, ReportsT, DecisionsT]):
     """What `trigger` can set off, with a label for each."""
     yardstick: ClassVar[str] = "optimum"
     """What `best_score` is."""
+    worst_score: float = 0.0
+    """The score of a period in which everything fails."""
 
     episode_steps: int
     period_s: float

@@ -5,9 +5,6 @@ class XappError(Exception):
     status = 500
     title = "failed"
 
-    def as_problem(self) -> dict[str, str | int]:
-        return {"type": "about:blank", "title": self.title, "status": self.status, "detail": str(self)}
-
 
 class Malformed(XappError):
     status = 400
@@ -42,3 +39,13 @@ class BadInput(XappError):
 class Unavailable(XappError):
     status = 503
     title = "unavailable"
+
+
+class Expired(XappError):
+    status = 408
+    title = "expired"
+
+
+class StorageFailed(XappError):
+    status = 507
+    title = "storage failed"

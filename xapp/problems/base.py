@@ -6,7 +6,7 @@ scenario and one size. A *codec* turns reports into an actor's states, and its a
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import msgspec
 
@@ -21,6 +21,14 @@ Json: TypeAlias = dict[str, Any]
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, cache_hash=True):
     """A scenario, or a table in one. Lists are tuples, so that it can key a cache. `__post_init__` checks keys against
     each other, and raises ValueError."""
+
+    def brief(self) -> Self:
+        """An equal scenario whose JSON has only the keys that differ from the defaults. msgspec leaves out a value
+        that is the default's own object, not one that only equals it."""
+        fields = msgspec.structs.fields(self)
+        return msgspec.structs.replace(
+            self, **{f.name: f.default for f in fields if getattr(self, f.name) == f.default}
+        )
 
 
 class Message(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):

@@ -1,0 +1,127 @@
+"""The `xapp-sim` command."""
+
+import itertools
+import json
+import signal
+import time
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from typer import Argument, Option, echo
+
+from simulator.nodes import Nodes
+from simulator.tally import Tally
+from simulator.world import get_world
+from xapp.client import DEFAULT_URL, BaseClient, Client, RedisClient
+from xapp.commands import command_group, run
+from xapp.errors import BadInput
+from xapp.problems import NAMES
+from xapp.problems.base import Json
+from xapp.problems.scenario_file import load_scenario
+from xapp.tokens import from_environment
+
+DEFAULT_STEPS = 1000
+
+commands = command_group("Emulated networks for a running xApp.")
+
+
+@commands.callback()
+def _group() -> None:
+    pass
+
+
+@commands.command("run")
+def run_nodes(
+    problem: Annotated[str, Argument(help=f"One of: {', '.join(NAMES)}.")],
+    url: Annotated[str | None, Option(envvar="XAPP_URL", help="The xApp.", show_default=DEFAULT_URL)] = None,
+    redis: Annotated[str | None, Option(envvar="XAPP_REDIS", help="Reach the xApp through this Redis.")] = None,
+    policy: Annotated[str | None, Option(show_default="the problem's name")] = None,
+    scenario: Annotated[Path | None, Option(help="A TOML file.")] = None,
+    nodes: Annotated[int, Option(min=1, max=100_000, help="Independent networks.")] = 1,
+    steps: Annotated[int | None, Option(min=1, show_default=f"{DEFAULT_STEPS}, or no end in real time")] = None,
+    realtime: Annotated[bool, Option("--realtime", help="One step for each period of the scenario.")] = False,
+    period: Annotated[float | None, Option(min=0.001, help="Real time, with this many seconds a step.")] = None,
+    deadline: Annotated[
+        float | None, Option(min=0.001, help="Seconds until an answer is late.", show_default="the period, or 5")
+    ] = None,
+    seed: Annotated[int | None, Option(min=0, show_default="a new one")] = None,
+    name: Annotated[str | None, Option(help="Nodes are NAME-1, NAME-2, …", show_default="the problem's name")] = None,
+    every: Annotated[float | None, Option(min=0.05, help="Also print the results of each so many seconds.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print results as JSON, one object a line.")] = False,
+) -> None:
+    """Report to the xApp, apply its decisions, and send the KPIs back."""
+    kind = get_world(problem)
+    seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed
+    world = kind(load_scenario(kind.problem, scenario), nodes, np.random.default_rng(seed))
+    pace_s = period or (world.period_s if realtime else 0.0)
+    timeout_s = deadline or pace_s or 5.0
+    redis = redis or (None if url else from_environment("XAPP_REDIS"))
+    client: BaseClient = RedisClient(redis, timeout_s) if redis else Client(url or DEFAULT_URL, timeout_s=timeout_s)
+    loop = Nodes(world, client, policy or problem, name or problem)
+    about: Json = {"problem": problem, "nodes": nodes, "seed": seed, "yardstick": kind.yardstick}
+
+    def show(tally: Tally) -> None:
+        result = {**about, "policy": loop.policy, **tally.summary()}
+        echo(json.dumps(result) if as_json else _text(result))
+
+    with client:
+        training = _training(client, loop.policy, problem)
+        total, recent, kpi_error = Tally(), Tally(), None
+        due = shown = time.monotonic()
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            for _ in itertools.count() if pace_s and not steps else range(steps or DEFAULT_STEPS):
+                time.sleep(max(due - time.monotonic(), 0))
+                due = max(due + pace_s, time.monotonic())
+                done = loop.period()
+                total.add(done)
+                if done.kpi_error and not kpi_error:
+                    echo(f"warning: KPIs did not reach the xApp: {(kpi_error := done.kpi_error)}", err=True)
+                if every:
+                    recent.add(done)
+                    if time.monotonic() - shown >= every:
+                        show(recent)
+                        recent, shown = Tally(), time.monotonic()
+        except KeyboardInterrupt:
+            pass
+    if total.steps:
+        about |= training
+        show(total)
+
+
+def _training(client: BaseClient, policy: str, problem: str) -> Json:
+    """How the policy was trained, where the transport can tell."""
+    if not isinstance(client, Client):
+        return {}
+    metadata = json.loads(client.call("GET", client.path_of(policy), timeout_s=5))["metadata"]
+    if metadata["problem"] != problem:
+        raise BadInput(f'policy "{policy}" decides problem "{metadata["problem"]}", not "{problem}"')
+    return {"reward": metadata["reward"], "departures": metadata["departures"]}
+
+
+def _text(result: Json) -> str:
+    def figures(values: dict[str, float]) -> str:
+        return "  ".join(f"{key} {value:.4g}" for key, value in values.items())
+
+    scores = (
+        f"{result['score']:.4f}  (rule {result['rule_score']:.4f}, {result['yardstick']} {result['best_score']:.4f})"
+    )
+    lines = [
+        ("policy", f"{result['policy']} {' '.join(result['versions'])}"),
+        ("run", f"{result['problem']}, {result['nodes']} × {result['steps']} periods, seed {result['seed']}"),
+        ("score", scores),
+        ("satisfaction", figures(result["satisfaction"])),
+        ("details", figures(result["details"])),
+        ("fallbacks", f"{result['fallback_share']:.2%}"),
+        *(("", f"{count} × {reason}") for reason, count in list(result["fallback_reasons"].items())[:3]),
+        ("missed", f"{result['missed']} answers"),
+        ("latency, ms", figures(result["latency_ms"]) + " for all the nodes of a period" * (result["nodes"] > 1)),
+        ("reward", result.get("reward")),
+        *(("departure", departure) for departure in result.get("departures", ())),
+    ]
+    return "\n".join(f"{label:13} {text}" for label, text in lines if text) + "\n"
+
+
+def main() -> None:
+    run(commands)

@@ -1,0 +1,92 @@
+"""Emulated nodes: a world's networks on the wire, in a closed loop with a running xApp."""
+
+from time import perf_counter
+from typing import Any
+
+import msgspec
+
+from simulator.tally import Period
+from simulator.world import AnyWorld
+from xapp.client import Answer, BaseClient, Kpi, NoAnswer, Refusal, Refused, Request
+
+
+class Nodes:
+    """Each period every node reports, applies its answer, and sends back what that achieved.
+
+    A node whose answer is late, missing or unusable keeps its last allocation. In the first period that is an error
+    instead, since it means that the set-up is wrong.
+    """
+
+    def __init__(self, world: AnyWorld, client: BaseClient, policy: str, prefix: str) -> None:
+        self.world = world
+        self.policy = policy
+        self._client = client
+        self._names = [f"{prefix}-{index + 1}" for index in range(world.count)]
+        self._seq = 0
+
+    def period(self) -> Period:
+        world, problem = self.world, self.world.problem
+        if self._seq % world.episode_steps == 0:
+            world.reset()
+        reports = world.reports()
+        requests = [
+            Request(self.policy, name, self._seq, report=report)
+            for name, report in zip(self._names, problem.unstack(reports), strict=True)
+        ]
+        started = perf_counter()
+        results = self._ask(requests)
+        latency_s = perf_counter() - started
+
+        answers = [result if isinstance(result, Answer) else None for result in results]
+        standing = () if all(answers) else problem.write_decisions(world.standing(), reports)
+        chosen = [self._decision(answer) if answer else standing[row] for row, answer in enumerate(answers)]
+        rule_score, best_score = world.outcome(problem.rule(reports)).score, world.best_score()
+        outcome = world.step(problem.read_decisions(chosen, reports))
+
+        columns = {name: values.tolist() for name, values in outcome.satisfaction.items()}
+        kpis = [
+            Kpi(
+                policy=answer.policy,
+                version=answer.version,
+                node=answer.node,
+                seq=answer.seq,
+                source=answer.source,
+                score=score,
+                rule_score=rule,
+                satisfaction={name: min(max(values[row], 0.0), 1.0) for name, values in columns.items()},
+            )
+            for row, (answer, score, rule) in enumerate(
+                zip(answers, outcome.score.tolist(), rule_score.tolist(), strict=True)
+            )
+            if answer
+        ]
+        kpi_error = self._tell(kpis)
+        self._seq += 1
+        return Period(outcome, rule_score, best_score, answers, latency_s, kpi_error)
+
+    def _ask(self, requests: list[Request]) -> list[Answer | Refusal | None]:
+        client, first = self._client, self._seq == 0
+        patience_s = client.timeout_s
+        try:
+            if first:
+                client.timeout_s = max(patience_s, 5.0)  # The first period also connects.
+            results = client.decide_batch(requests) if len(requests) > 1 else [client.send(requests[0])]
+        except (NoAnswer, Refused):
+            if first:
+                raise
+            return [None] * len(requests)
+        finally:
+            client.timeout_s = patience_s
+        if first and isinstance(refusal := results[0], Refusal) and all(isinstance(r, Refusal) for r in results):
+            raise Refused(refusal.error)
+        return list(results)
+
+    def _decision(self, answer: Answer) -> Any:
+        return msgspec.convert(answer.decision, self.world.problem.decision_type)
+
+    def _tell(self, kpis: list[Kpi]) -> str | None:
+        try:
+            self._client.send_kpis(kpis)
+        except (NoAnswer, Refused) as error:
+            return str(error)
+        return None

@@ -1,0 +1,51 @@
+import itertools
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.processes import RedisServer, Xapp
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"a skipped test fails in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def xapp(tmp_path_factory):
+    """One xApp for all the tests. Push under names of your own, and leave the shipped ones as they are."""
+    running = Xapp(tmp_path_factory.mktemp("xapp"))
+    yield running
+    running.stop()
+
+
+@pytest.fixture
+def start_xapp(tmp_path):
+    """Starts an xApp of the test's own, with these options and environment variables."""
+    started, numbers = [], itertools.count()
+
+    def start(*options, **keywords):
+        started.append(Xapp(tmp_path / f"xapp-{next(numbers)}", *options, **keywords))
+        return started[-1]
+
+    yield start
+    for running in started:
+        running.stop()
+
+
+@pytest.fixture
+def redis_server():
+    server = RedisServer(password="redis-password")
+    yield server
+    server.stop()

@@ -1,0 +1,85 @@
+"""The `xapp` command. Each subcommand imports what it needs when it runs, so that all start quickly."""
+
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from xapp import tokens
+from xapp.cli import policy
+from xapp.commands import command_group, run
+from xapp.errors import NotFound
+
+commands = command_group("Let a learned policy slice a radio network.")
+commands.add_typer(policy.commands, name="policy")
+
+DataDir = Annotated[
+    Path | None,
+    Option(envvar="XAPP_DATA_DIR", help="Policies and the token.", show_default="~/.local/share/slicing-xapp"),
+]
+
+
+class Level(StrEnum):
+    debug = "debug"
+    info = "info"
+    warning = "warning"
+    error = "error"
+
+
+@commands.command()
+def serve(
+    host: Annotated[str, Option(envvar="XAPP_HOST", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(envvar="XAPP_PORT", min=0, max=65535, help="0 takes any free port.")] = 8080,
+    data_dir: DataDir = None,
+    watch_dir: Annotated[Path | None, Option(envvar="XAPP_WATCH_DIR", help="Push NAME.onnx files from here.")] = None,
+    redis: Annotated[str | None, Option(envvar="XAPP_REDIS", help="Serve streams and share policies here.")] = None,
+    max_report_age: Annotated[
+        float, Option(envvar="XAPP_MAX_REPORT_AGE", min=0.001, help="Seconds until a report in Redis expires.")
+    ] = 1.0,
+    busy_poll: Annotated[bool, Option(envvar="XAPP_BUSY_POLL", help="Spend a core for lower latency.")] = False,
+    guard: Annotated[bool, Option(envvar="XAPP_GUARD", help="Roll back a version that is clearly worse.")] = True,
+    drain: Annotated[int, Option(envvar="XAPP_DRAIN", min=0, help="Seconds to go on serving after SIGTERM.")] = 0,
+    log_level: Annotated[Level, Option(envvar="XAPP_LOG_LEVEL", case_sensitive=False)] = Level.info,
+) -> None:
+    """Answer state reports with slicing decisions."""
+    # OpenBLAS would start a spinning thread for each core when NumPy is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from xapp.service.logs import configure_logging
+    from xapp.service.options import Options
+    from xapp.service.server import serve
+
+    configure_logging(log_level)
+    folder = data_dir or tokens.default_data_dir()
+    redis = redis or tokens.from_environment("XAPP_REDIS")
+    serve(Options(host, port, folder, watch_dir, redis, max_report_age, busy_poll, guard, drain))
+
+
+@commands.command()
+def demo(
+    seconds: Annotated[float | None, Option(min=0, help="Stop after this long.", show_default="until Ctrl-C")] = None,
+    port: Annotated[int | None, Option(min=0, max=65535, show_default="8080, or any if that is taken")] = None,
+) -> None:
+    """Run the xApp and simulated networks in a closed loop."""
+    from xapp.demo import run_demo
+
+    run_demo(seconds, port)
+
+
+@commands.command()
+def token(
+    kpi: Annotated[bool, Option("--kpi", help="The token for nodes, which opens only /kpis.")] = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Print the token that guards every write."""
+    folder = data_dir or tokens.default_data_dir()
+    found = tokens.from_environment("XAPP_TOKEN") or tokens.stored_token(folder)
+    if found is None:
+        raise NotFound(f"there is no token in {folder} yet. `xapp serve` makes one at its first start.")
+    typer.echo(tokens.kpi_token(found) if kpi else found)
+
+
+def main() -> None:
+    run(commands)

@@ -1,0 +1,79 @@
+"""What a node does, over either transport."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+import msgspec
+
+from xapp.errors import Unavailable, XappError
+from xapp.wire import DEFAULT_POLICY, Answer, Kpi, ProblemDetails, Refusal, Request
+
+
+class NoAnswer(Unavailable):
+    """The xApp is not there, or did not answer in time."""
+
+
+class Refused(XappError):
+    """The xApp answered with an error."""
+
+    def __init__(self, details: ProblemDetails) -> None:
+        super().__init__(details.detail)
+        self.status, self.title = details.status, details.title
+
+
+class BaseClient(ABC):
+    timeout_s: float
+
+    def decide(
+        self,
+        *,
+        report: Any = None,
+        state: Sequence[float] | Any = None,
+        policy: str = DEFAULT_POLICY,
+        node: str | None = None,
+        seq: int | None = None,
+    ) -> Answer:
+        """A decision for one report or state. NumPy arrays may stand for lists. Raises Refused or NoAnswer."""
+        result = self.send(Request(policy, node, seq, state, report))  # type: ignore[arg-type]
+        if isinstance(result, Refusal):
+            raise Refused(result.error)
+        return result
+
+    @abstractmethod
+    def decide_batch(self, requests: Sequence[Request]) -> list[Answer | Refusal]:
+        """One result for each request, in order."""
+
+    @abstractmethod
+    def send_kpis(self, kpis: Sequence[Kpi]) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def send(self, request: Request) -> Answer | Refusal:
+        """One request, by the quickest way."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _as_list(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"{type(value).__name__} cannot be sent as JSON")
+    return value.tolist()
+
+
+encode = msgspec.json.Encoder(enc_hook=_as_list).encode
+read_answer = msgspec.json.Decoder(Answer).decode
+_read_refusal = msgspec.json.Decoder(Refusal).decode
+
+
+def read_result(document: bytes | msgspec.Raw) -> Answer | Refusal:
+    try:
+        return read_answer(document)
+    except msgspec.ValidationError:
+        return _read_refusal(document)

@@ -1,0 +1,116 @@
+"""The xApp over REST."""
+
+import ipaddress
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import msgspec
+
+from xapp import tokens
+from xapp.client.base import BaseClient, Refused, encode, read_answer, read_result
+from xapp.client.connection import Connection
+from xapp.wire import MAX_BATCH_ITEMS, Answer, Kpi, Kpis, ProblemDetails, Refusal, Request, Stage, details_of
+
+DEFAULT_URL = "http://127.0.0.1:8080"
+CHANGE_TIMEOUT_S = 120.0
+
+_JSON = {"content-type": "application/json"}
+_read_responses = msgspec.json.Decoder(dict[str, list[msgspec.Raw]]).decode
+
+
+class Client(BaseClient):
+    """Without a `token` it takes XAPP_TOKEN or XAPP_TOKEN_FILE, or for a loopback URL the one in the data folder. KPIs
+    go with XAPP_KPI_TOKEN or XAPP_KPI_TOKEN_FILE where one is set."""
+
+    def __init__(self, url: str = DEFAULT_URL, token: str | None = None, timeout_s: float = 5.0) -> None:
+        self._connection = Connection(url)
+        self._given_token = token and tokens.checked(token, "token")
+        self.timeout_s = timeout_s
+
+    def send(self, request: Request) -> Answer | Refusal:
+        try:
+            return read_answer(self.call("POST", "/decide", encode(request)))
+        except Refused as error:
+            return Refusal(node=request.node, seq=request.seq, error=details_of(error))
+
+    def decide_batch(self, requests: Sequence[Request]) -> list[Answer | Refusal]:
+        results = []
+        for start in range(0, len(requests), MAX_BATCH_ITEMS):
+            reply = self.call("POST", "/decide/batch", encode({"requests": requests[start : start + MAX_BATCH_ITEMS]}))
+            results += [read_result(item) for item in _read_responses(reply)["responses"]]
+        return results
+
+    def send_kpis(self, kpis: Sequence[Kpi]) -> None:
+        for start in range(0, len(kpis), MAX_BATCH_ITEMS):
+            self.call("POST", "/kpis", encode(Kpis(list(kpis[start : start + MAX_BATCH_ITEMS]))), self.kpi_token)
+
+    def policies(self) -> list[dict[str, Any]]:
+        found: list[dict[str, Any]] = msgspec.json.decode(self.call("GET", "/policies"))["policies"]
+        return found
+
+    def policy(self, name: str) -> dict[str, Any]:
+        return msgspec.json.decode(self.call("GET", self.path_of(name)), type=dict)
+
+    def download(self, name: str) -> bytes:
+        return self.call("GET", self.path_of(name, "/onnx"), token=self._token)
+
+    def push(self, name: str, content: bytes, stage: Stage = "live", percent: float | None = None) -> dict[str, Any]:
+        """Returns once the file serves. The result's `version` is the file's."""
+        return self._change("PUT", self.path_of(name, stage=stage, percent=percent), content)
+
+    def promote(self, name: str, version: str | None = None) -> dict[str, Any]:
+        return self._change("POST", self.path_of(name, "/promote", version=version))
+
+    def rollback(self, name: str, version: str | None = None) -> dict[str, Any]:
+        return self._change("POST", self.path_of(name, "/rollback", version=version))
+
+    def delete(self, name: str, version: str | None = None) -> None:
+        self._change("DELETE", self.path_of(name, version=version))
+
+    def call(
+        self, method: str, path: str, body: bytes = b"", token: str | None = None, timeout_s: float | None = None
+    ) -> bytes:
+        """Any route's reply. Raises Refused or NoAnswer."""
+        headers = {**_JSON, "authorization": f"Bearer {token}"} if token else _JSON
+        status, reply = self._connection.request(method, path, body, headers, timeout_s or self.timeout_s)
+        if status < 300:
+            return reply
+        try:
+            details = msgspec.json.decode(reply, type=ProblemDetails)
+        except msgspec.DecodeError:
+            detail = f"{self._connection.url} answered {method} {path} with status {status}, and not as an xApp would"
+            details = ProblemDetails("about:blank", "unexpected reply", status, detail)
+        raise Refused(details)
+
+    @staticmethod
+    def path_of(name: str, action: str = "", **query: object) -> str:
+        given = urlencode({key: value for key, value in query.items() if value is not None})
+        return f"/policies/{quote(name, safe='')}{action}{'?' * bool(given)}{given}"
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @cached_property
+    def kpi_token(self) -> str | None:
+        if given := self._given_token or tokens.from_environment("XAPP_KPI_TOKEN"):
+            return given
+        return self._token and tokens.kpi_token(self._token)
+
+    @cached_property
+    def _token(self) -> str | None:
+        if token := self._given_token or tokens.from_environment("XAPP_TOKEN"):
+            return token
+        return tokens.stored_token(tokens.default_data_dir()) if _is_loopback(self._connection.host) else None
+
+    def _change(self, method: str, path: str, body: bytes = b"") -> dict[str, Any]:
+        self.close()  # On a new connection nothing is ever sent twice.
+        return msgspec.json.decode(self.call(method, path, body, self._token, CHANGE_TIMEOUT_S) or b"{}", type=dict)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

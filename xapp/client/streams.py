@@ -1,0 +1,105 @@
+"""The xApp over Redis Streams."""
+
+import secrets
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import hiredis
+import msgspec
+
+from xapp import wire
+from xapp.client.base import BaseClient, NoAnswer, encode, read_result
+from xapp.errors import BadInput
+from xapp.wire import Answer, Kpi, Refusal, Request
+
+WINDOW = 2048
+"""The most reports in flight, well under what a reply stream holds."""
+
+# Twice the limit that a running xApp enforces and counts, so this trims only while none runs.
+_BOUND = ("MAXLEN", "~", 2 * wire.MAX_STREAM_LENGTH, "*")
+
+
+class RedisClient(BaseClient):
+    """Answers come on a stream of the client's own. It takes only those to the reports that it is waiting for, once."""
+
+    def __init__(self, url: str, timeout_s: float = 5.0) -> None:
+        import redis  # REST users need not wait for it.
+
+        try:
+            pool: Any = redis.ConnectionPool.from_url(
+                url, protocol=2, socket_timeout=5, socket_connect_timeout=timeout_s
+            )
+        except ValueError:
+            raise BadInput(f"the Redis URL must be like {wire.REDIS_URL_FORM}") from None
+        self._connection = pool.make_connection()
+        self._redis_error = redis.RedisError
+        self._name = f"client-{secrets.token_hex(8)}"
+        self._read_to = b"0"
+        self._count = 0
+        self.timeout_s = timeout_s
+        self.unanswered = 0
+        """Reports that got no answer in time."""
+
+    def decide_batch(self, requests: Sequence[Request]) -> list[Answer | Refusal]:
+        """A request that gets no answer in time has a Refusal with status 503. Raises NoAnswer if none gets one."""
+        repeats = Counter((request.node, request.seq) for request in requests if request.seq is not None)
+        # Answers are matched by node and seq, so a request without a seq of its own gets one for the trip.
+        sent = [self._numbered(r) if r.seq is None or repeats[r.node, r.seq] > 1 else r for r in requests]
+        results: dict[tuple[str | None, int | None], Answer | Refusal] = {}
+        deadline = time.monotonic() + self.timeout_s
+        for start in range(0, len(sent), WINDOW):
+            self._exchange(sent[start : start + WINDOW], results, deadline)
+        self.unanswered += len(sent) - len(results)
+        silence = NoAnswer(f"no xApp answered through Redis within {self.timeout_s:g} s. Is one running with --redis?")
+        if sent and not results:
+            raise silence
+        ordered = []
+        for request, trip in zip(requests, sent, strict=True):
+            result = results.get((trip.node, trip.seq)) or Refusal(node=request.node, error=wire.details_of(silence))
+            result.seq = request.seq
+            ordered.append(result)
+        return ordered
+
+    def send_kpis(self, kpis: Sequence[Kpi]) -> None:
+        for start in range(0, len(kpis), WINDOW):
+            self._call([("XADD", wire.KPIS_STREAM, *_BOUND, "json", encode({"kpis": kpis[start : start + WINDOW]}))])
+
+    def close(self) -> None:
+        self._connection.disconnect()
+
+    def send(self, request: Request) -> Answer | Refusal:
+        return self.decide_batch([request])[0]
+
+    def _numbered(self, request: Request) -> Request:
+        self._count -= 1
+        return msgspec.structs.replace(request, seq=self._count - 2**52)
+
+    def _exchange(self, requests: Sequence[Request], results: dict[Any, Answer | Refusal], deadline: float) -> None:
+        waiting = {(request.node, request.seq) for request in requests}
+        commands: list[tuple[Any, ...]] = [
+            ("XADD", wire.REPORTS_STREAM, *_BOUND, "json", encode(request), "reply_to", self._name)
+            for request in requests
+        ]
+        while waiting and (left_ms := int((deadline - time.monotonic()) * 1000)) > 0:
+            stream = wire.REPLY_PREFIX + self._name
+            streams = self._call([*commands, ("XREAD", "BLOCK", min(left_ms, 1000), "STREAMS", stream, self._read_to)])
+            commands = []
+            for self._read_to, (_, document) in streams[0][1] if streams else ():
+                result = read_result(document)
+                if (key := (result.node, result.seq)) in waiting:
+                    waiting.remove(key)
+                    results[key] = result
+        if waiting:
+            # Late answers go to the old stream, where they can be mistaken for nothing.
+            self._name, self._read_to = f"client-{secrets.token_hex(8)}", b"0"
+
+    def _call(self, commands: list[tuple[Any, ...]]) -> Any:
+        """The last command's reply."""
+        try:
+            self._connection.send_packed_command([b"".join(map(hiredis.pack_command, commands))], check_health=False)
+            return [self._connection.read_response() for _ in commands][-1]
+        except self._redis_error as error:
+            self.close()
+            raise NoAnswer(f"Redis is out of reach: {error}") from None

@@ -1,0 +1,1 @@
+"""The running xApp: one decision engine, the store of what operators set, and thin transports."""

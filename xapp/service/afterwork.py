@@ -1,0 +1,37 @@
+"""Work that follows decisions, kept off their path: shadows, logs, the page."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from xapp.service.decider import Decided
+from xapp.service.engine import Group
+
+DELAY_S = 0.05
+MAX_GROUPS = 64
+
+Listener: TypeAlias = Callable[[Sequence[tuple[Group, Decided]]], None]
+
+
+class Afterwork:
+    """Hands listeners the latest groups shortly after their replies have gone. Under load that is a sample.
+
+    A listener runs on the loop that decides, so it takes a bounded bite: about 100 µs.
+    """
+
+    def __init__(self) -> None:
+        self.listeners: list[Listener] = []
+        self._recent: deque[tuple[Group, Decided]] = deque(maxlen=MAX_GROUPS)
+
+    def note(self, group: Group, decided: Decided) -> None:
+        if not self._recent:
+            asyncio.get_running_loop().call_later(DELAY_S, self._hand_over)
+        self._recent.append((group, decided))
+
+    def _hand_over(self) -> None:
+        recent = list(self._recent)
+        self._recent.clear()
+        # One timer each lets waiting requests in between.
+        for turn, listener in enumerate(self.listeners):
+            asyncio.get_running_loop().call_later(0.002 * turn, listener, recent)

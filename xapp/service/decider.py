@@ -1,0 +1,184 @@
+"""One version of a policy at work: it reads requests, runs them in batches, and checks every decision."""
+
+import struct
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from xapp.errors import BadInput
+from xapp.parsing import Reader
+from xapp.policy.envelope import Bounds
+from xapp.policy.policy import Policy
+from xapp.problems.base import AnyProblem, Message, Settings, Size
+from xapp.wire import Request
+
+MAX_PLANS = 512
+
+
+class Received(Request, gc=False):
+    """A request whose report is still JSON, since its type depends on the policy."""
+
+    report: msgspec.Raw = msgspec.Raw()
+
+
+class Decided(msgspec.Struct, gc=False):
+    """One decision for each input. A row has a reason where the rule decided it, and a fault where nothing could."""
+
+    decisions: list[Message]
+    reasons: dict[int, str]
+    faults: dict[int, BadInput]
+
+
+class Plan:
+    """How one policy decides for reports of one scenario and size. Inputs with one plan run as one batch."""
+
+    def __init__(self, name: str, policy: Policy, scenario: Settings, size: Size) -> None:
+        self.name = name
+        self.policy = policy
+        self.scenario = scenario
+        self.size = size
+        self._objection = policy.objection(scenario, size)
+        self._trained = None if self._objection else policy.bounds(size)
+
+    def reports(self, inputs: Sequence[Any]) -> Any:
+        return self.policy.problem.stack(inputs)
+
+    def decide(self, inputs: Sequence[Any]) -> Decided:
+        reports = self.reports(inputs)
+        if self._trained is None:
+            return Decided(self._by_rule(reports), dict.fromkeys(range(len(inputs)), self._objection or ""), {})
+        states = self.policy.codec.encode(reports)
+        return self._run(inputs, reports, states, self._trained.breaches(states))
+
+    def _run(self, inputs: Sequence[Any], reports: Any, states: Any, breaches: dict[int, Any]) -> Decided:
+        policy = self.policy
+        problem = policy.problem
+        reasons = {}
+        try:
+            batch = policy.codec.decode(policy.act(states), reports)
+            feasible = problem.feasible(batch, reports).tolist()
+            decisions = list(problem.write_decisions(batch, reports))
+        except Exception as error:  # onnxruntime's errors share no narrower base, and the node needs an answer.
+            reason = f"the model failed: {error}".partition("\n")[0][:200]
+            return Decided(self._by_rule(reports), dict.fromkeys(range(len(inputs)), reason), {})
+        if not all(feasible):
+            reasons = {
+                row: "the model's output is not a feasible decision" for row, ok in enumerate(feasible) if not ok
+            }
+        for row, (_, what, span) in breaches.items():
+            reasons[row] = f"{what}, but the policy was trained for {span}"
+        if reasons:
+            for row, decision in zip(reasons, self._by_rule(self.reports([inputs[r] for r in reasons])), strict=True):
+                decisions[row] = decision
+        return Decided(decisions, reasons, {})
+
+    def _by_rule(self, reports: Any) -> list[Message]:
+        problem = self.policy.problem
+        return list(problem.write_decisions(problem.rule(reports), reports))
+
+
+class StatePlan(Plan):
+    """The same for state vectors of one length."""
+
+    def __init__(self, name: str, policy: Policy, size: Size, length: int) -> None:
+        super().__init__(name, policy, policy.scenario, size)
+        assert policy.codec.vector
+        assert self._trained
+        self._bounds = self._trained
+        self._vector = policy.codec.vector
+        self._valid = Bounds(self._vector.state_layout(size), {})
+        self._pack = struct.Struct(f"{length}f").pack
+        self._length = length
+
+    def reports(self, inputs: Sequence[Any]) -> Any:
+        return self._vector.read(self._table(inputs), self.scenario, self.size)
+
+    def decide(self, inputs: Sequence[Any]) -> Decided:
+        vectors = self._table(inputs)
+        own_layout = self._vector is self.policy.codec
+        breaches = self._bounds.breaches(vectors) if own_layout else {}
+        # What lies within the trained ranges is valid, so the usual state needs one test.
+        if (breaches or not own_layout) and (invalid := self._valid.breaches(vectors)):
+            return self._refuse(inputs, invalid)
+        reports = self._vector.read(vectors, self.scenario, self.size)
+        if own_layout:
+            return self._run(inputs, reports, vectors, breaches)
+        states = self.policy.codec.encode(reports)
+        return self._run(inputs, reports, states, self._bounds.breaches(states))
+
+    def _table(self, inputs: Sequence[list[float]]) -> Any:
+        # Three times as fast as np.array on lists.
+        pack = self._pack
+        return np.ndarray((len(inputs), self._length), np.float32, b"".join([pack(*state) for state in inputs]))
+
+    def _refuse(self, inputs: Sequence[Any], invalid: dict[int, tuple[int, str, str]]) -> Decided:
+        faults = {row: BadInput(f"state[{at}]: {what}, expected {span}") for row, (at, what, span) in invalid.items()}
+        rows = [row for row in range(len(inputs)) if row not in faults]
+        decisions = [Message()] * len(inputs)
+        if not rows:
+            return Decided(decisions, {}, faults)
+        rest = self.decide([inputs[row] for row in rows])
+        for row, decision in zip(rows, rest.decisions, strict=True):
+            decisions[row] = decision
+        return Decided(decisions, {rows[place]: reason for place, reason in rest.reasons.items()}, faults)
+
+
+class Decider:
+    def __init__(self, name: str, policy: Policy) -> None:
+        self.name = name
+        self.policy = policy
+        self._read_report = _report_reader(policy.problem)
+        self._plans: dict[Any, Plan] = {}
+
+    def plan(self, request: Received) -> tuple[Plan, Any]:
+        """The plan for a request, and its input: the state, or the report once read. Raises XappError."""
+        if (state := request.state) is None:
+            report = self._read_report(request.report)
+            return self.plan_report(report), report
+        return self._plans.get(len(state)) or self._keep(len(state), self._state_plan(len(state))), state
+
+    def plan_report(self, report: Any) -> Plan:
+        key = (report.scenario, self.policy.problem.size(report))
+        return self._plans.get(key) or self._keep(key, Plan(self.name, self.policy, *key))
+
+    def state_size(self, length: int) -> Size | None:
+        """The size of a state of this length, if the policy takes it."""
+        vector = self.policy.codec.vector
+        size = vector.size_of(length, self.policy.scenario) if vector else None
+        return size if size and not self.policy.size_objection(size) else None
+
+    def warm(self) -> None:
+        """Run the example, which also pays for onnxruntime's and NumPy's first-use work."""
+        report = self.policy.problem.example(self.policy.scenario)
+        for count in (1, 2, 1):
+            self.plan_report(report).decide([report] * count)
+
+    def _state_plan(self, length: int) -> Plan:
+        policy = self.policy
+        if (vector := policy.codec.vector) is None:
+            raise WrongLength(f'state: policy "{self.name}" takes only a report')
+        if size := self.state_size(length):
+            return StatePlan(self.name, policy, size, length)
+        ranges = {name: policy.metadata.ranges[name] for name in policy.problem.size_names}
+        takes = str(len(vector.state_layout(policy.size)))
+        if spans := [f"{name} from {low:g} to {high:g}" for name, (low, high) in ranges.items() if low != high]:
+            takes = f"{vector.length_rule} for {' and '.join(spans)} ({takes} by default)"
+        raise WrongLength(f'state has {length} numbers, but policy "{self.name}" takes {takes}')
+
+    def _keep(self, key: Any, plan: Plan) -> Plan:
+        if len(self._plans) >= MAX_PLANS:
+            del self._plans[next(iter(self._plans))]
+        self._plans[key] = plan
+        return plan
+
+
+class WrongLength(BadInput):
+    """A state that this version does not take, though another might."""
+
+
+@cache
+def _report_reader(problem: AnyProblem) -> Reader[Any]:
+    return Reader(problem.report_type, "report")

@@ -1,0 +1,124 @@
+"""The one path from request bodies to answers, shared by every transport."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from xapp.errors import BadInput, NotFound, TooLarge, XappError
+from xapp.parsing import Reader, quoted, suggest
+from xapp.policy.limits import BATCH
+from xapp.service.decider import Decided, Plan, Received, WrongLength
+from xapp.service.routing import Route
+from xapp.wire import MAX_NAME_LENGTH, MAX_REQUEST_BYTES, Answer, Refusal, details_of
+
+MAX_BATCH = BATCH
+"""The most bodies to pass at once. More gain nothing, and would hold up whoever comes next."""
+
+log = logging.getLogger(__name__)
+_read_request = Reader(Received)
+
+
+class Group(NamedTuple):
+    """Requests that ran as one batch."""
+
+    plan: Plan
+    places: list[int]
+    requests: list[Received]
+    inputs: list[Any]
+
+
+class Engine:
+    def __init__(self, on_decided: Callable[[Group, Decided], None]) -> None:
+        self.routes: Mapping[str, Route] = {}
+        """Replaced whole, never changed."""
+        self._on_decided = on_decided
+
+    def decide(self, bodies: Sequence[bytes | msgspec.Raw]) -> list[Answer | Refusal]:
+        """One result for each body, in order. It never raises."""
+        results: list[Any] = [None] * len(bodies)
+        groups: dict[Plan, Group] = {}
+        for place, body in enumerate(bodies):
+            try:
+                request, plan, given = self._read(body)
+            except XappError as error:
+                results[place] = refusal(body, error)
+                continue
+            if (group := groups.get(plan)) is None:
+                groups[plan] = Group(plan, [place], [request], [given])
+            else:
+                group.places.append(place)
+                group.requests.append(request)
+                group.inputs.append(given)
+        for group in groups.values():
+            self._answer(group, results)
+        return results
+
+    def route(self, name: str) -> Route:
+        if (route := self.routes.get(name)) is None:
+            raise NotFound(f"policy: there is no policy {quoted(name)}. {suggest(name, self.routes)}")
+        return route
+
+    def _read(self, body: bytes | msgspec.Raw) -> tuple[Received, Plan, Any]:
+        if len(body) > MAX_REQUEST_BYTES:
+            raise TooLarge(f"a request holds at most {MAX_REQUEST_BYTES} bytes")
+        request = _read_request(body)
+        has_report = len(request.report) > 4 or bytes(request.report) not in (b"", b"null")
+        if has_report is (request.state is not None):
+            raise BadInput(f'give either "state" or "report", but the body has {"both" if has_report else "neither"}')
+        route = self.routes.get(request.policy) or self.route(request.policy)
+        decider = route.live if route.trial is None else route.choose(request.node, request.seq)
+        try:
+            return request, *decider.plan(request)
+        except WrongLength as error:
+            # A trial must not fail a request that the live version takes.
+            if decider is not route.live:
+                return request, *route.live.plan(request)
+            length = len(request.state or ())
+            others = [f' Policy "{n}" takes {length}.' for n, r in self.routes.items() if r.live.state_size(length)]
+            raise BadInput(f"{error}.{''.join(others[:2])}") from None
+
+    def _answer(self, group: Group, results: list[Any]) -> None:
+        plan, places, requests, inputs = group
+        try:
+            decided = plan.decide(inputs)
+        except Exception:
+            # A fault of ours. Alone, each of the others may still be answered.
+            if len(places) > 1:
+                for place, request, given in zip(places, requests, inputs, strict=True):
+                    self._answer(Group(plan, [place], [request], [given]), results)
+                return
+            log.exception("no decision", extra={"policy": plan.name, "node": requests[0].node, "seq": requests[0].seq})
+            failure = details_of(XappError("the xApp failed on this report; its log has the cause"))
+            results[places[0]] = Refusal(node=requests[0].node, seq=requests[0].seq, error=failure)
+            return
+        name, version = plan.name, plan.policy.version
+        for place, request, decision in zip(places, requests, decided.decisions, strict=False):
+            results[place] = Answer(
+                policy=name, version=version, node=request.node, seq=request.seq, source="policy", decision=decision
+            )
+        for row, reason in decided.reasons.items():
+            answer = results[places[row]]
+            answer.source, answer.reason = "fallback", reason
+        for row, fault in decided.faults.items():
+            results[places[row]] = Refusal(node=requests[row].node, seq=requests[row].seq, error=details_of(fault))
+        self._on_decided(group, decided)
+
+
+class _Sender(msgspec.Struct):
+    node: Any = None
+    seq: Any = None
+
+
+_read_sender = Reader(_Sender)
+
+
+def refusal(body: bytes | msgspec.Raw, error: XappError) -> Refusal:
+    """An error addressed to whichever node and seq can be made out in the body."""
+    try:
+        sender = _read_sender(body) if len(body) <= MAX_REQUEST_BYTES else _Sender()
+    except XappError:
+        sender = _Sender()
+    node = sender.node if isinstance(sender.node, str) and len(sender.node) <= MAX_NAME_LENGTH else None
+    return Refusal(node=node, seq=sender.seq if type(sender.seq) is int else None, error=details_of(error))

@@ -1,0 +1,99 @@
+"""Routes that nodes call."""
+
+import asyncio
+from time import perf_counter
+from typing import Annotated
+
+import msgspec
+from fastapi import APIRouter, Request, Response
+
+from xapp import wire
+from xapp.errors import TooLarge
+from xapp.parsing import Reader
+from xapp.problems import NAMES, get_problem
+from xapp.problems.base import Json
+from xapp.service.engine import MAX_BATCH
+from xapp.service.http.exchange import Gate, json_reply, problem_reply, read_body
+from xapp.service.http.openapi import ApiDocs
+from xapp.service.service import Service
+from xapp.service.views import example_request
+
+
+class _Bodies(msgspec.Struct, forbid_unknown_fields=True):
+    requests: list[msgspec.Raw]
+
+
+class BatchRequest(msgspec.Struct, forbid_unknown_fields=True):
+    requests: Annotated[list[wire.Request], msgspec.Meta(max_length=wire.MAX_BATCH_ITEMS)]
+
+
+_read_bodies = Reader(_Bodies)
+_read_kpis = Reader(wire.Kpis)
+
+
+def deciding_routes(service: Service, gate: Gate, docs: ApiDocs) -> APIRouter:
+    router = APIRouter(tags=["deciding"])
+    engine, metrics = service.engine, service.metrics
+
+    def examples() -> dict[str, wire.Request]:
+        names = sorted(engine.routes, key=lambda name: name != wire.DEFAULT_POLICY)
+        return {name: example_request(engine.routes[name].live) for name in names}
+
+    def kpi_examples() -> dict[str, wire.Kpis]:
+        name, route = next(iter(engine.routes.items()), ("", None))
+        version = route.live.policy.version if route else ""
+        return {"one": wire.Kpis([wire.Kpi(policy=name, version=version, node="node-1", seq=1, score=1.0)])}
+
+    @router.post("/decide", openapi_extra=docs.route(wire.Request, wire.Answer, examples))
+    async def decide(request: Request) -> Response:
+        """A feasible decision for one state or report."""
+        body = await read_body(request, wire.MAX_REQUEST_BYTES)
+        received = perf_counter()
+        [result] = engine.decide([body])
+        reply = problem_reply(result.error) if isinstance(result, wire.Refusal) else json_reply(result)
+        metrics.replied(result, "rest", perf_counter() - received)
+        return reply
+
+    @router.post(
+        "/decide/batch",
+        openapi_extra=docs.route(BatchRequest, wire.BatchReply, lambda: {"all": BatchRequest([*examples().values()])}),
+    )
+    async def decide_batch(request: Request) -> Response:
+        """One response for each request, in order. A bad request gets an `error`, and the rest are answered."""
+        body = await read_body(request, wire.MAX_BATCH_BYTES)
+        received = perf_counter()
+        bodies = _read_bodies(body).requests
+        if len(bodies) > wire.MAX_BATCH_ITEMS:
+            raise TooLarge(f"requests: has {len(bodies)} items, but a batch holds at most {wire.MAX_BATCH_ITEMS}")
+        results: list[wire.Answer | wire.Refusal] = []
+        for start in range(0, len(bodies), MAX_BATCH):
+            if start:
+                await asyncio.sleep(0)
+            results += engine.decide(bodies[start : start + MAX_BATCH])
+        reply = json_reply({"responses": results})
+        metrics.replied_together(results, "batch", perf_counter() - received)
+        return reply
+
+    @router.post("/kpis", status_code=204, openapi_extra=docs.route(wire.Kpis, examples=kpi_examples, token=True))
+    async def take_kpis(request: Request) -> Response:
+        """What decisions achieved, for the metrics and the guard. Takes the token or the KPI token."""
+        gate.require_kpi_token(request)
+        kpis = _read_kpis(await read_body(request, wire.MAX_KPI_BYTES)).kpis
+        for start in range(0, len(kpis), MAX_BATCH):
+            if start:
+                await asyncio.sleep(0)
+            service.take_kpis(kpis[start : start + MAX_BATCH])
+        return Response(status_code=204)
+
+    # A report's and a decision's type depend on the policy, so the wire types leave them open.
+    problems = [get_problem(name) for name in NAMES]
+    reports = [docs.schema(problem.report_type) for problem in problems]
+    decisions = [docs.schema(problem.decision_type) for problem in problems]
+
+    def close_types(document: Json) -> None:
+        schemas = document["components"]["schemas"]
+        schemas["Request"]["properties"]["report"] = {"anyOf": [*reports, {"type": "null"}]}
+        schemas["Answer"]["properties"]["decision"] = {"anyOf": decisions}
+
+    docs.patches.append(close_types)
+    return router

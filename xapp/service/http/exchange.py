@@ -1,0 +1,61 @@
+"""What every route needs: a bounded body, a JSON or error reply, and the token check."""
+
+import hmac
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from fastapi import Request, Response
+
+from xapp.errors import TooLarge, Unauthorized
+from xapp.tokens import kpi_token
+from xapp.wire import ProblemDetails
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    """Whatever its content type, since `curl -d` calls JSON a form."""
+    too_large = TooLarge(f"the body is over this route's limit of {limit} bytes")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        if (size := size + len(chunk)) > limit:
+            raise too_large
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def json_reply(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(msgspec.json.encode(value), status, headers, "application/json")
+
+
+def problem_reply(details: ProblemDetails, headers: Mapping[str, str] | None = None) -> Response:
+    if details.status == Unauthorized.status:
+        headers = {"www-authenticate": "Bearer"}
+    return Response(msgspec.json.encode(details), details.status, headers, "application/problem+json")
+
+
+class Gate:
+    def __init__(self, token: str) -> None:
+        self._token = token.encode()
+        self._kpi_token = kpi_token(token).encode()
+
+    def require_token(self, request: Request) -> None:
+        if not _bears(request, self._token):
+            raise Unauthorized(
+                'this needs the xApp\'s token, as "Authorization: Bearer TOKEN". `xapp token` prints it.'
+            )
+
+    def has_kpi_token(self, request: Request) -> bool:
+        return _bears(request, self._kpi_token) or _bears(request, self._token)
+
+    def require_kpi_token(self, request: Request) -> None:
+        if not self.has_kpi_token(request):
+            raise Unauthorized(
+                'this needs the KPI token, as "Authorization: Bearer TOKEN". `xapp token --kpi` prints it.'
+            )
+
+
+def _bears(request: Request, token: bytes) -> bool:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    return scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), token)

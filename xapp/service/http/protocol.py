@@ -1,0 +1,173 @@
+"""The fast path: uvicorn's HTTP protocol, answering plain `POST /decide` requests itself.
+
+Anything else goes to uvicorn and FastAPI, whose `/decide` route calls the same engine: a chunked or oversized body,
+`Expect`, `Connection: close`, a head that comes in pieces. The connection returns here once uvicorn is idle.
+"""
+
+import asyncio
+import math
+from functools import lru_cache
+from time import perf_counter
+from typing import Any
+
+import httptools
+import msgspec
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from xapp.service.http.batcher import Batcher
+from xapp.wire import MAX_REQUEST_BYTES, Answer, Refusal
+
+IDLE_S = 75
+REQUEST_S = 30
+"""To send one request, and to take one reply."""
+CHECK_S = 5
+MAX_FAST_HEAD_BYTES = 4096
+MAX_HEAD_BYTES = 64 * 1024
+
+_REQUEST_LINE = b"POST /decide HTTP/1.1\r\n"
+_REPLY = b"%bcontent-type: %b\r\ncontent-length: %d\r\n%b\r\n%b"
+_OK = STATUS_LINE[200]
+_encode = msgspec.json.Encoder().encode
+
+
+class DecideProtocol(HttpToolsProtocol):
+    def __init__(self, *, batcher: Batcher, **uvicorn_arguments: Any) -> None:
+        super().__init__(**uvicorn_arguments)
+        self._batcher = batcher
+        self._held = bytearray()
+        """The start of a plain request whose body is still coming."""
+        self._held_needs = 0
+        self._in_message = False
+        """uvicorn's parser is partway through a request."""
+        self._head_bytes: int | None = None
+        self._since = perf_counter()
+        """When the latest request began."""
+        self._common_from: object = None
+        self._common = b""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._timer = self.loop.call_later(CHECK_S, self._check_time)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        now = perf_counter()
+        if self._held:
+            self._held += data
+            if len(self._held) < self._held_needs:
+                return
+            data = self._release()
+        start = 0
+        if not self._in_message and (self.cycle is None or self.cycle.response_complete) and self.deadline == math.inf:
+            self._since = now
+            while data.startswith(_REQUEST_LINE, start):
+                body = data.find(b"\r\n\r\n", start, start + MAX_FAST_HEAD_BYTES) + 4
+                if body < 4 or (length := _plain_length(data[start:body])) is None:
+                    break
+                if self.timeout_keep_alive_task:
+                    self._unset_keepalive_if_required()
+                if (end := body + length) > len(data):
+                    self._held += data[start:]
+                    self._held_needs = end - start
+                    return
+                self._batcher.add(data[body:end], self._reply, now)
+                if (start := end) == len(data):
+                    return
+        self._hand_over(data[start:])
+
+    def eof_received(self) -> None:
+        self._batcher.flush()
+
+    def shutdown(self) -> None:
+        self._hand_over(self._release())
+        super().shutdown()
+
+    def pause_writing(self) -> None:
+        # A client that sends without reading must not fill our memory with replies.
+        super().pause_writing()
+        self.flow.pause_reading()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        if not self.pipeline:
+            self.flow.resume_reading()
+
+    def on_message_begin(self) -> None:
+        self._in_message, self._head_bytes, self._since = True, 0, perf_counter()
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._in_message = False
+        super().on_message_complete()
+
+    def _release(self) -> bytes:
+        held = bytes(self._held)
+        self._held.clear()
+        return held
+
+    def _hand_over(self, data: bytes) -> None:
+        self._batcher.flush()  # Replies keep the order of their requests.
+        super().data_received(data)
+        if self._head_bytes is not None and not self.transport.is_closing():
+            self._head_bytes += min(len(data), MAX_HEAD_BYTES // 2)
+            if self._head_bytes > MAX_HEAD_BYTES:
+                self.send_400_response("The request's head is too large.")
+
+    def _reply(self, result: Answer | Refusal) -> None:
+        if self.transport.is_closing():
+            return
+        if (headers := self.server_state.default_headers) is not self._common_from:
+            self._common_from, self._common = headers, b"".join(b"%b: %b\r\n" % header for header in headers)
+        if isinstance(result, Answer):
+            status, kind, body = _OK, b"application/json", _encode(result)
+        else:
+            status, kind, body = STATUS_LINE[result.error.status], b"application/problem+json", _encode(result.error)
+        self.transport.write(_REPLY % (status, kind, len(body), self._common, body))
+
+    def _check_time(self) -> None:
+        """One slow timer for each connection, since setting one for each request would cost as much as inference."""
+        waited_s = perf_counter() - self._since
+        stuck = self._in_message or self._held or self.transport.get_write_buffer_size()
+        working = self.cycle is not None and not self.cycle.response_complete
+        if waited_s > REQUEST_S if stuck else waited_s > IDLE_S and not working:
+            self.transport.abort()
+        else:
+            self._timer = self.loop.call_later(CHECK_S, self._check_time)
+
+
+class _Head:
+    """What httptools makes of a request's head."""
+
+    def __init__(self, head: bytes) -> None:
+        self.headers: dict[bytes, bytes] = {}
+        self.keep_alive = False
+        self._parser: Any = httptools.HttpRequestParser(self)
+        try:
+            self._parser.feed_data(head)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self.keep_alive = False
+        finally:
+            self._parser = None
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers[name.lower()] = value
+
+    def on_headers_complete(self) -> None:
+        self.keep_alive = self._parser.should_keep_alive()
+
+
+@lru_cache(maxsize=1024)
+def _plain_length(head: bytes) -> int | None:
+    """The body's length, if the head asks for nothing special. Clients repeat their heads, so few are parsed."""
+    parsed = _Head(head)
+    if not parsed.keep_alive or parsed.headers.keys() & {b"transfer-encoding", b"expect", b"upgrade"}:
+        return None
+    length = int(parsed.headers.get(b"content-length", 0))
+    return length if length <= MAX_REQUEST_BYTES else None

@@ -1,0 +1,17 @@
+"""How one xApp process is set up."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Options:
+    host: str
+    port: int
+    data_dir: Path
+    watch_dir: Path | None
+    redis: str | None
+    max_report_age_s: float
+    busy_poll: bool
+    guard: bool
+    drain_s: int

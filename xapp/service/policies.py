@@ -1,0 +1,203 @@
+"""The policies in force: from stored states to the engine's routes, and operators' changes to them."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from xapp.errors import BadInput, Conflict, TooLarge
+from xapp.parsing import Reader, quoted
+from xapp.policy.metadata import version_of
+from xapp.policy.policy import Policy
+from xapp.policy.shipped import shipped_files
+from xapp.policy.vetting import vet
+from xapp.service.decider import Decider
+from xapp.service.engine import Engine
+from xapp.service.metrics import Metrics
+from xapp.service.routing import Route
+from xapp.service.store import policy_state as states
+from xapp.service.store.policy_state import Baseline, Candidate, PolicyState
+from xapp.service.store.record import Record
+from xapp.service.store.store import Edit, Store
+from xapp.wire import Stage
+
+KIND = "policy"
+MAX_POLICIES = 64
+DEFAULT_PERCENT = 10.0
+
+log = logging.getLogger(__name__)
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+_read_state = Reader(PolicyState, "record")
+
+
+class Policies(Collector):
+    def __init__(
+        self, store: Store, engine: Engine, metrics: Metrics, baseline: Callable[[str, str | None], Baseline | None]
+    ):
+        self.states: dict[str, PolicyState] = {}
+        """By name, deleted ones included."""
+        self._store = store
+        self._engine = engine
+        self._metrics = metrics
+        self._baseline = baseline
+        self._vetting = asyncio.Lock()
+        self._changes = metrics.counter("policy_changes", "Swaps, rollbacks and other changes.", "action", "by")
+        for action, by in (("push", "operator"), ("rollback", "operator"), ("rollback", "guard")):
+            self._changes.labels(action, by)  # At zero from the start, or Prometheus misses the first.
+        self._opened = False
+        store.kinds[KIND] = self._prepare
+        metrics.registry.register(self)
+
+    def add_shipped(self) -> None:
+        """Serve the package's policies under the names that no operator has touched."""
+        for name, path in shipped_files().items():
+            if name not in self.states:
+                decider = _load(name, path.read_bytes())
+                self._switch(name, PolicyState(decider.policy.problem.name, decider.policy.version), Route(decider))
+        self._opened = True
+
+    def live_file(self, name: str) -> bytes:
+        version = self._engine.route(name).live.policy.version
+        return self._store.folder.file(version) or self._shipped_file(name, version)
+
+    async def push(
+        self, name: str, content: bytes, stage: Stage = "live", percent: float | None = None, watched: bool = False
+    ) -> str:
+        """Check, store, load and warm a file, then switch to it. Gives its version."""
+        if not _NAME.fullmatch(name):
+            raise BadInput(f"name: {quoted(name)} must be 1 to 64 letters, digits, dots, dashes or underscores")
+        if percent is not None and (stage != "canary" or not 0 < percent < 100):
+            raise BadInput("percent: expected a number above 0 and below 100, and only with stage=canary")
+        version = version_of(content)
+        if await asyncio.to_thread(self._store.folder.file, version) is None:
+            async with self._vetting:
+                await asyncio.to_thread(vet, content)
+        problem = (await asyncio.to_thread(Policy, content)).problem.name
+
+        def edit(state: PolicyState | None) -> PolicyState | None:
+            if watched and state and state.watched == version:
+                return None
+            if state is None or state.live is None:
+                if len(self._engine.routes) >= MAX_POLICIES:
+                    raise TooLarge(f"an xApp holds at most {MAX_POLICIES} policies. Delete one first.")
+                state = replace(state, problem=problem) if state else PolicyState(problem)
+            if state.problem != problem:
+                raise BadInput(f'policy "{name}" decides problem "{state.problem}", but this file is for "{problem}"')
+            if stage != "live":
+                share = (percent or DEFAULT_PERCENT) if stage == "canary" else None
+                return states.stage_candidate(state, Candidate(version, stage, share))
+            changed = states.make_live(
+                state, version, "push", "watch" if watched else "operator", self._baseline(name, state.live)
+            )
+            if watched:
+                return replace(changed or state, watched=version)
+            # Pushing the package's own file pins it, so that an upgrade leaves it in place.
+            return changed or (None if f"{KIND}/{name}" in self._store.records else state)
+
+        await self._change(name, edit, {version: content})
+        return version
+
+    async def promote(self, name: str, version: str | None) -> None:
+        await self.change(name, lambda state: states.promote(state, version, self._baseline(name, state.live)))
+
+    async def roll_back(self, name: str, version: str | None) -> None:
+        await self.change(name, lambda state: states.roll_back(state, version))
+
+    async def delete(self, name: str, version: str | None) -> None:
+        def edit(state: PolicyState | None) -> PolicyState | None:
+            if state is None:
+                self._engine.route(name)
+            elif version is None or version == state.live:
+                return states.delete(state)
+            elif state.live and not any(c.action == "delete" and c.version == version for c in state.history):
+                raise Conflict(f"the live version is {state.live}, not the one named")
+            return None
+
+        await self._change(name, edit, {})
+
+    async def change(self, name: str, edit: Callable[[PolicyState], PolicyState | None]) -> None:
+        """Change a policy that is in force."""
+
+        def edit_existing(state: PolicyState | None) -> PolicyState | None:
+            self._engine.route(name)
+            assert state
+            return edit(state)
+
+        await self._change(name, edit_existing, {})
+
+    def collect(self) -> Iterator[Metric]:
+        info = GaugeMetricFamily("xapp_policy_info", "Versions in force.", labels=["policy", "stage", "version"])
+        for name, state in self.states.items():
+            if state.live:
+                info.add_metric([name, "live", state.live], 1)
+            if state.candidate:
+                info.add_metric([name, state.candidate.stage, state.candidate.version], 1)
+        yield info
+
+    async def _change(
+        self, name: str, edit: Callable[[PolicyState | None], PolicyState | None], files: dict[str, bytes]
+    ) -> None:
+        def as_record() -> Edit | None:
+            state = edit(self.states.get(name))
+            return Edit(state, state.versions) if state else None
+
+        # The first record of a shipped name keeps the package's file, to roll back to after any upgrade.
+        if name in self.states and f"{KIND}/{name}" not in self._store.records:
+            shipped = shipped_files()[name].read_bytes()
+            files = {version_of(shipped): shipped, **files}
+        await self._store.change(KIND, name, as_record, files)
+
+    async def _prepare(self, record: Record) -> Callable[[], None]:
+        name, state = record.name, _read_state(record.value)
+        if state.live is None:
+            return lambda: self._switch(name, state, None)
+        old = self._engine.routes.get(name)
+        loaded = {d.policy.version: d for d in (old.live, old.shadow, old.tried, old.control) if d} if old else {}
+
+        async def decider(version: str) -> Decider:
+            if version not in loaded:
+                content = await asyncio.to_thread(self._store.folder.file, version)
+                loaded[version] = await asyncio.to_thread(_load, name, content or self._shipped_file(name, version))
+            return loaded[version]
+
+        candidate, trial = state.candidate, state.trial
+        splits = trial and trial.split != "none"
+        route = Route(
+            live=await decider(state.live),
+            shadow=await decider(candidate.version) if candidate and candidate.stage == "shadow" else None,
+            trial=trial,
+            tried=await decider(trial.version) if trial and splits else None,
+            control=await decider(trial.against) if trial and splits else None,
+        )
+        return lambda: self._switch(name, state, route)
+
+    def _shipped_file(self, name: str, version: str) -> bytes:
+        if (path := shipped_files().get(name)) and version_of(content := path.read_bytes()) == version:
+            return content
+        raise Conflict(
+            f'policy "{name}" needs files/{version}.onnx in {self._store.folder.path}, which is missing or damaged'
+        )
+
+    def _switch(self, name: str, state: PolicyState, route: Route | None) -> None:
+        before = self.states.get(name)
+        self.states[name] = state
+        routes = {**self._engine.routes, name: route}
+        self._engine.routes = {key: value for key, value in sorted(routes.items()) if value}
+        if route is None:
+            self._metrics.forget(name)
+        seen = set(before.history if before else ())
+        for change in state.history if self._opened else ():
+            if change not in seen:
+                self._changes.labels(change.action, change.by).inc()
+                about = {"policy": name, "version": change.version, "stage": change.stage, "by": change.by}
+                log.info(change.action, extra={**about, "reason": change.reason or None})
+
+
+def _load(name: str, content: bytes) -> Decider:
+    decider = Decider(name, Policy(content))
+    decider.warm()
+    return decider

@@ -1,0 +1,1 @@
+"""Redis: reports and decisions on streams, and what replicas share."""

@@ -1,0 +1,47 @@
+"""The guard's evidence, pooled in one stream for each trial, and the lease that makes one replica the judge."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from xapp.service.redis.link import Link
+from xapp.service.rollout.evidence import Sums
+
+LEASE_MS = 2000
+KEEP_S = 3600
+MAX_ENTRIES = 2000
+READ_ENTRIES = 50
+
+_EVIDENCE = "xapp:guard:evidence:"
+_JUDGE = "xapp:guard:judge"
+_read_sums = msgspec.json.Decoder(list[Sums]).decode
+
+
+class RedisPool:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._read_to: dict[str, bytes] = {}
+
+    async def exchange(self, ours: dict[str, list[Sums]], trials: Sequence[str]) -> dict[str, list[Sums]]:
+        self._read_to = {trial: self._read_to.get(trial, b"0") for trial in trials}
+        async with self._link.reaching() as redis, redis.pipeline(transaction=False) as commands:
+            for trial, sums in ours.items():
+                commands.xadd(_EVIDENCE + trial, {"json": msgspec.json.encode(sums)}, maxlen=MAX_ENTRIES)
+                commands.expire(_EVIDENCE + trial, KEEP_S)
+            commands.xread({_EVIDENCE + trial: last for trial, last in self._read_to.items()}, count=READ_ENTRIES)
+            streams = (await commands.execute())[-1]
+        pooled = {}
+        for key, entries in streams or ():
+            trial = key.decode().removeprefix(_EVIDENCE)
+            self._read_to[trial] = entries[-1][0]
+            pooled[trial] = [sums for _, fields in entries for sums in _read_sums(fields[b"json"])]
+        return pooled
+
+    async def is_judge(self) -> bool:
+        """Should two replicas ever both hold the lease, the store's compare-and-set lets only one act."""
+        name = self._link.name.encode()
+        async with self._link.reaching() as redis:
+            if await redis.get(_JUDGE) not in (None, name):
+                return False
+            await redis.set(_JUDGE, name, px=LEASE_MS)
+        return True

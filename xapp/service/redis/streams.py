@@ -1,0 +1,235 @@
+"""Reports and KPIs from Redis Streams, through the same engine as REST."""
+
+import asyncio
+import contextlib
+import hashlib
+from collections.abc import Callable, Sequence
+from time import perf_counter
+from typing import Any
+
+import hiredis
+import msgspec
+from redis.exceptions import NoScriptError, RedisError, ResponseError
+
+from xapp import wire
+from xapp.errors import BadInput, Expired, XappError
+from xapp.parsing import Reader
+from xapp.service.busy_poll import BusyPoll
+from xapp.service.engine import MAX_BATCH, Engine, refusal
+from xapp.service.metrics import Metrics
+from xapp.service.redis.link import TIMEOUT_S, Link
+from xapp.service.redis.upkeep import GROUP, Upkeep
+
+BLOCK_MS = 250
+CLAIM_AFTER_MS = 500
+MAX_REPLIES = 10_000
+REPLY_LIFE_S = 60
+MAX_DEAD = 1000
+MAX_DEAD_BYTES = 4096
+
+# KEYS: the stream read, the dead stream, each entry's reply stream (the dead one for none).
+# ARGV: the oldest reply worth keeping, then each entry's id, reply and error.
+_SETTLE = f"""
+local ids, kept, dead = {{}}, {{}}, 0
+for i = 3, #KEYS do
+  local key, id, json, fault = KEYS[i], ARGV[3 * i - 7], ARGV[3 * i - 6], ARGV[3 * i - 5]
+  ids[i - 2] = id
+  if key ~= KEYS[2] then
+    local added = redis.pcall('XADD', key, 'MAXLEN', '~', '{MAX_REPLIES}', '*', 'json', json)
+    if type(added) == 'table' then
+      fault = added.err
+    elseif not kept[key] then
+      kept[key] = true
+      redis.call('XTRIM', key, 'MINID', '~', ARGV[1])
+      redis.call('EXPIRE', key, '{REPLY_LIFE_S}')
+    end
+  end
+  if fault ~= '' then
+    dead = dead + 1
+    redis.pcall('XADD', KEYS[2], 'MAXLEN', '{MAX_DEAD}', '*', 'stream', KEYS[1], 'id', id, 'json', json, 'error', fault)
+  end
+end
+redis.call('XACK', KEYS[1], '{GROUP}', unpack(ids))
+redis.call('XDEL', KEYS[1], unpack(ids))
+return dead
+"""
+_SETTLE_SHA = hashlib.sha1(_SETTLE.encode(), usedforsecurity=False).hexdigest()
+_REPORTS, _KPIS, _DEAD = (name.encode() for name in (wire.REPORTS_STREAM, wire.KPIS_STREAM, wire.DEAD_STREAM))
+_PREFIX = wire.REPLY_PREFIX.encode()
+_TIME = hiredis.pack_command(("TIME",))
+_encode = msgspec.json.Encoder().encode
+_read_kpis = Reader(wire.Kpis)
+
+Entries = list[tuple[bytes, list[bytes] | None]]
+
+
+class Streams:
+    """Each turn is one write to Redis: the replies to the last entries, their acknowledgement, and the next read."""
+
+    def __init__(
+        self,
+        link: Link,
+        engine: Engine,
+        metrics: Metrics,
+        take_kpis: Callable[[Sequence[wire.Kpi]], None],
+        max_age_s: float,
+        busy_poll: BusyPoll | None,
+    ) -> None:
+        self._link = link
+        self._engine = engine
+        self._metrics = metrics
+        self._take_kpis = take_kpis
+        self._max_age_s = max_age_s
+        self._busy_poll = busy_poll
+        self._upkeep = Upkeep(link, metrics)
+        self._dead = metrics.counter("stream_dead", "Entries that could not be answered, set aside in xapp:dead.")
+        self._stopping = False
+        self._reading = asyncio.Lock()
+        read: tuple[Any, ...] = (
+            "XREADGROUP",
+            "GROUP",
+            GROUP,
+            link.name,
+            "COUNT",
+            MAX_BATCH,
+            "BLOCK",
+            BLOCK_MS,
+            "STREAMS",
+        )
+        # TIME runs when the read returns, so a report's age is by Redis's clock alone.
+        self._read = hiredis.pack_command((*read, _REPORTS, _KPIS, ">", ">")) + _TIME
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as jobs:
+            jobs.create_task(self._link.repeat(self._consume, 1))
+            jobs.create_task(self._link.repeat(self._claim, CLAIM_AFTER_MS / 2000))
+            jobs.create_task(self._link.repeat(self._upkeep.tidy, 1))
+
+    async def finish(self) -> None:
+        """Answer what has been read, and read no more."""
+        self._stopping = True
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._reading.acquire(), 1)
+
+    async def _consume(self) -> None:
+        async with self._reading:
+            async with self._link.reaching() as redis:
+                await self._upkeep.make_groups()
+                await redis.script_load(_SETTLE)
+            connection = redis.connection_pool.make_connection()
+            try:
+                async with asyncio.timeout(TIMEOUT_S) as limit:
+                    await self._turns(connection, limit)
+            except (RedisError, OSError) as error:
+                raise self._link.lost(error) from None
+            finally:
+                await connection.disconnect(nowait=True)
+
+    async def _turns(self, connection: Any, limit: asyncio.Timeout) -> None:
+        clock = asyncio.get_running_loop().time
+        settlements: list[bytes] = []
+        results: list[wire.Answer | wire.Refusal] = []
+        received = renewed = 0.0
+        while settlements or not self._stopping:
+            reads = not self._stopping
+            await connection.send_packed_command(b"".join(settlements) + self._read * reads, check_health=False)
+            self._metrics.replied_together(results, "redis", perf_counter() - received)
+            for _ in settlements:
+                if dead := await connection.read_response():
+                    self._dead.inc(dead)
+            settlements, results = [], []
+            if not reads:
+                return
+            streams = await connection.read_response()
+            now = await connection.read_response()
+            received = perf_counter()
+            for stream, entries in streams or ():
+                settlements.append(hiredis.pack_command(self._settlement(stream, entries, now, results)))
+            if streams and self._busy_poll:
+                self._busy_poll.extend()
+            if received - renewed > 1:
+                renewed = received
+                limit.reschedule(clock() + TIMEOUT_S)
+
+    async def _claim(self) -> None:
+        """Take over what a dead replica, or a lost connection of our own, left unanswered."""
+        for stream in (_REPORTS, _KPIS):
+            while not self._stopping:
+                async with self._link.reaching() as redis:
+                    try:
+                        _, claimed, *_ = await redis.xautoclaim(
+                            stream, GROUP, self._link.name, CLAIM_AFTER_MS, count=MAX_BATCH
+                        )
+                        if not claimed:
+                            break
+                        received = perf_counter()
+                        results: list[wire.Answer | wire.Refusal] = []
+                        entries: Entries = [
+                            (key, [x for pair in fields.items() for x in pair]) for key, fields in claimed
+                        ]
+                        command = self._settlement(stream, entries, await redis.time(), results)
+                        self._dead.inc(await redis.execute_command(*command))
+                    except (NoScriptError, ResponseError) as error:
+                        if isinstance(error, NoScriptError) or "NOGROUP" in str(error):
+                            return  # After a restart or a flush, `_consume` makes both again.
+                        raise
+                self._metrics.replied_together(results, "redis", perf_counter() - received)
+
+    def _settlement(self, stream: bytes, entries: Entries, now: Sequence[Any], results: list[Any]) -> tuple[Any, ...]:
+        """The command that answers or sets aside each entry, then acknowledges and deletes it."""
+        now_ms = int(now[0]) * 1000 + int(now[1]) // 1000
+        fields = [_fields(pairs) for _, pairs in entries]
+        keys: list[bytes] = []
+        values: list[bytes] = []
+        if stream == _KPIS:
+            for (entry, _), (body, _) in zip(entries, fields, strict=True):
+                keys.append(_DEAD)
+                values += (entry, body[:MAX_DEAD_BYTES], self._kpi_fault(body))
+        else:
+            answers = self._answers(entries, [body for body, _ in fields], now_ms)
+            results += answers
+            for (entry, _), (body, reply_to), answer in zip(entries, fields, answers, strict=False):
+                address = reply_to or (answer.node or "").encode()
+                if 0 < len(address) <= 4 * wire.MAX_NAME_LENGTH:
+                    keys.append(_PREFIX + address)
+                    values += (entry, _encode(answer), b"")
+                else:
+                    keys.append(_DEAD)
+                    values += (entry, body[:MAX_DEAD_BYTES], _encode(_unanswerable(answer)))
+        oldest = max(now_ms - REPLY_LIFE_S * 1000, 0)
+        return ("EVALSHA", _SETTLE_SHA, len(keys) + 2, stream, _DEAD, *keys, oldest, *values)
+
+    def _answers(self, entries: Entries, bodies: list[bytes], now_ms: int) -> list[wire.Answer | wire.Refusal]:
+        # Ids rise, so the expired entries come first.
+        expired: list[wire.Answer | wire.Refusal] = []
+        for (entry, _), body in zip(entries, bodies, strict=True):
+            age_s = (now_ms - int(entry.partition(b"-")[0])) / 1000
+            if age_s <= self._max_age_s:
+                break
+            expired.append(
+                refusal(body, Expired(f"the report is {age_s:.3f} s old, over the limit of {self._max_age_s:g} s"))
+            )
+        return expired + self._engine.decide(bodies[len(expired) :])
+
+    def _kpi_fault(self, body: bytes) -> bytes:
+        try:
+            if len(body) > wire.MAX_KPI_BYTES:
+                raise BadInput(f"an entry of KPIs holds at most {wire.MAX_KPI_BYTES} bytes")
+            self._take_kpis(_read_kpis(body).kpis)
+        except XappError as error:
+            return _encode(wire.details_of(error))
+        return b""
+
+
+def _fields(pairs: list[bytes] | None) -> tuple[bytes, bytes]:
+    """An entry's body and reply address. One that was trimmed while pending has no fields."""
+    if pairs and len(pairs) == 2 and pairs[0] == b"json":
+        return pairs[1], b""
+    named = dict(zip(pairs[::2], pairs[1::2], strict=True)) if pairs else {}
+    return named.get(b"json", b""), named.get(b"reply_to", b"")
+
+
+def _unanswerable(answer: wire.Answer | wire.Refusal) -> wire.ProblemDetails:
+    if isinstance(answer, wire.Refusal):
+        return answer.error
+    return wire.details_of(BadInput('there is nowhere to answer: give a "node" in the body, or a short reply_to field'))

@@ -1,0 +1,46 @@
+"""Keeping the streams and their consumer group in order."""
+
+from redis.exceptions import ResponseError
+
+from xapp import wire
+from xapp.service.metrics import Metrics
+from xapp.service.redis.link import Link
+
+GROUP = "xapp"
+FORGET_CONSUMER_MS = 60_000
+
+_STREAMS = (wire.REPORTS_STREAM, wire.KPIS_STREAM)
+
+
+class Upkeep:
+    def __init__(self, link: Link, metrics: Metrics) -> None:
+        self._link = link
+        self._lag = metrics.gauge("stream_lag", "Entries that wait for an answer.", "stream")
+        self._dropped = metrics.counter("stream_dropped", "Entries dropped unanswered at the hard limit.", "stream")
+
+    async def make_groups(self) -> None:
+        for stream in _STREAMS:
+            try:
+                # From 0, since $ would skip what came while there was no group.
+                await self._link.client.xgroup_create(stream, GROUP, "0", mkstream=True)
+            except ResponseError as error:
+                if "BUSYGROUP" not in str(error):
+                    raise
+
+    async def tidy(self) -> None:
+        """Answered entries are deleted at once, so whatever a stream holds is waiting."""
+        async with self._link.reaching() as redis:
+            for stream in _STREAMS:
+                if (waiting := await redis.xlen(stream)) > wire.MAX_STREAM_LENGTH:
+                    dropped = await redis.xtrim(stream, wire.MAX_STREAM_LENGTH, approximate=False)
+                else:
+                    dropped = 0
+                self._dropped.labels(stream).inc(dropped)
+                self._lag.labels(stream).set(waiting - dropped)
+                try:
+                    consumers = await redis.xinfo_consumers(stream, GROUP)
+                except ResponseError:
+                    continue  # The group is gone, and is about to be made again.
+                for consumer in consumers:
+                    if not consumer["pending"] and consumer["idle"] > FORGET_CONSUMER_MS:
+                        await redis.xgroup_delconsumer(stream, GROUP, consumer["name"])

@@ -1,0 +1,1 @@
+"""Trying a version safely: shadows, and the guard that judges canaries and new live versions."""

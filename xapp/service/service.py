@@ -1,0 +1,122 @@
+"""The parts of one xApp, put together."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from xapp.service.afterwork import Afterwork
+from xapp.service.busy_poll import BusyPoll
+from xapp.service.engine import Engine
+from xapp.service.logs import DecisionLog
+from xapp.service.metrics import Metrics
+from xapp.service.options import Options
+from xapp.service.policies import Policies
+from xapp.service.redis.link import Link
+from xapp.service.redis.mirror import RedisMirror
+from xapp.service.redis.pool import RedisPool
+from xapp.service.redis.streams import Streams
+from xapp.service.rollout.guard import Baselines, Guard
+from xapp.service.rollout.shadow import Shadows
+from xapp.service.store.folder import Folder
+from xapp.service.store.store import Store
+from xapp.service.watch import Watcher
+from xapp.tokens import from_environment
+from xapp.wire import Kpi
+
+log = logging.getLogger(__name__)
+
+
+class Service:
+    """Made on the running loop."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.draining = False
+        decision_log = DecisionLog()
+        self.metrics = Metrics(decision_log.refused)
+        self.afterwork = Afterwork()
+        self.engine = Engine(self.afterwork.note)
+        self.busy_poll = BusyPoll() if options.busy_poll else None
+
+        self._link = link = Link(options.redis, self.metrics) if options.redis else None
+        self._mirror = mirror = RedisMirror(link) if link else None
+        self.store = Store(Folder(options.data_dir, shared=link is not None), mirror)
+        self.token = from_environment("XAPP_TOKEN") or self.store.folder.token()
+        self._baselines = Baselines()
+        self.policies = Policies(self.store, self.engine, self.metrics, self._baselines.of)
+        self.guard = Guard(self.policies, RedisPool(link) if link else None, options.guard)
+        self.shadows = Shadows(self.engine)
+        self.metrics.registry.register(self.shadows)
+        self.afterwork.listeners += [self.shadows.decided, self.guard.decided, decision_log.decided]
+        self.kpi_listeners: list[Callable[[Kpi, str], None]] = [self.metrics.achieved]
+        """Each gets a KPI of a policy in force, and its version's stage."""
+
+        self.jobs: list[Callable[[], Coroutine[Any, Any, None]]] = [self.guard.run]
+        """Each runs for as long as the service does."""
+        if options.watch_dir:
+            self.jobs.append(Watcher(options.watch_dir, self.policies).run)
+        self._streams = None
+        if link and mirror:
+            self._streams = Streams(
+                link, self.engine, self.metrics, self.take_kpis, options.max_report_age_s, self.busy_poll
+            )
+            self.jobs += [lambda: mirror.follow(self.store), lambda: self._consume(mirror)]
+
+    @property
+    def not_ready(self) -> str | None:
+        """Why this replica should get no traffic, if it should not."""
+        if self.draining:
+            return "the xApp is shutting down"
+        if self._mirror and not self._mirror.caught_up.is_set():
+            return "the xApp has not yet caught up with Redis"
+        return None
+
+    def take_kpis(self, kpis: Sequence[Kpi], trusted: bool = True) -> None:
+        """KPIs of a policy that is not in force are passed over. The guard hears only trusted ones."""
+        for kpi in kpis:
+            state = self.policies.states.get(kpi.policy)
+            if state is None or state.live is None:
+                continue
+            stage = "live" if kpi.version == state.live else "previous"
+            if state.candidate and kpi.version == state.candidate.version:
+                stage = state.candidate.stage
+            for listener in self.kpi_listeners:
+                listener(kpi, stage)
+            if trusted and stage == "live":
+                self._baselines.add(kpi)
+            if trusted and state.trial:
+                self.guard.add(kpi, state.trial)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Inside, every policy is loaded and warm."""
+        await self.store.open()
+        self.policies.add_shipped()
+        tasks = [asyncio.create_task(_keep_running(job)) for job in self.jobs]
+        try:
+            yield
+        finally:
+            if self._streams:
+                await self._streams.finish()
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks, timeout=2)
+            if self._link:
+                await self._link.close()
+            self.store.folder.close()
+
+    async def _consume(self, mirror: RedisMirror) -> None:
+        assert self._streams
+        await mirror.caught_up.wait()
+        await self._streams.run()
+
+
+async def _keep_running(job: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    while True:
+        try:
+            return await job()
+        except Exception:
+            log.exception("a background job failed, and starts again")
+            await asyncio.sleep(1)

@@ -1,0 +1,1 @@
+"""What operators set, kept in the data folder and copied among replicas."""

@@ -1,0 +1,113 @@
+"""Policies as operators see them."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from xapp.problems.base import Json, Number
+from xapp.service.decider import Decider
+from xapp.service.rollout.shadow import ShadowTally
+from xapp.service.service import Service
+from xapp.service.store.policy_state import Candidate, Change
+from xapp.wire import Request, Stage
+
+
+class GuardView(msgspec.Struct):
+    version: str
+    against: str
+    split: str
+    percent: float
+    since: datetime
+    why_blocks: str
+    verdict: str
+    reason: str
+
+
+class PolicySummary(msgspec.Struct):
+    name: str
+    problem: str
+    version: str
+    stage: Stage
+    live: str
+    candidate: Candidate | None
+    previous: tuple[str, ...]
+    guard: GuardView | None
+    shadow: ShadowTally | None
+    recipe: str
+    last_change: Change | None
+
+
+class PolicyList(msgspec.Struct):
+    policies: list[PolicySummary]
+
+
+class NumberView(msgspec.Struct):
+    name: str
+    unit: str
+    low: float
+    high: float
+
+
+class PolicyDetail(PolicySummary):
+    metadata: Json
+    candidate_metadata: Json | None
+    state_layout: list[NumberView]
+    """The `state` that /decide takes, at the policy's own size. Empty where it takes only reports."""
+    action_layout: list[NumberView]
+    example: Request
+    example_state: list[float] | None
+    history: tuple[Change, ...]
+
+
+def summary(service: Service, name: str) -> PolicySummary:
+    policy = service.engine.route(name).live.policy
+    state = service.policies.states[name]
+    guard = None
+    if trial := state.trial:
+        verdict = service.guard.verdict(trial)
+        about = (trial.version, trial.against, trial.split, trial.percent, trial.since, trial.why)
+        guard = GuardView(*about, verdict.finding, verdict.reason)
+    return PolicySummary(
+        name=name,
+        problem=state.problem,
+        version=policy.version,
+        stage="live",
+        live=policy.version,
+        candidate=state.candidate,
+        previous=state.previous,
+        guard=guard,
+        shadow=service.shadows.tally(name),
+        recipe=policy.metadata.recipe,
+        last_change=state.history[-1] if state.history else None,
+    )
+
+
+def detail(service: Service, name: str) -> PolicyDetail:
+    route, state = service.engine.route(name), service.policies.states[name]
+    policy, vector = route.live.policy, route.live.policy.codec.vector
+    candidate = (route.shadow or route.tried) if state.candidate else None
+    example = example_request(route.live)
+    return PolicyDetail(
+        **msgspec.structs.asdict(summary(service, name)),
+        metadata=_metadata(route.live),
+        candidate_metadata=_metadata(candidate) if candidate else None,
+        state_layout=[_number(number) for number in vector.state_layout(policy.size)] if vector else [],
+        action_layout=[_number(number) for number in policy.codec.action_layout(policy.size)],
+        example=example,
+        example_state=vector.encode(policy.problem.stack([example.report]))[0].tolist() if vector else None,
+        history=state.history,
+    )
+
+
+def example_request(decider: Decider) -> Request:
+    policy = decider.policy
+    return Request(decider.name, "node-1", 1, report=policy.problem.example(policy.scenario.brief()))
+
+
+def _metadata(decider: Decider) -> dict[str, Any]:
+    return {key: value for key, value in msgspec.structs.asdict(decider.policy.metadata).items() if key != "checks"}
+
+
+def _number(number: Number) -> NumberView:
+    return NumberView(number.name, number.unit, number.low, number.high)
