@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from xapp.problems.arrays import Bools, Floats
+from xapp.problems.arrays import Array, Bools, Floats
 from xapp.problems.cell import rrc
 from xapp.problems.cell.radio import rsrp_dbm
 from xapp.problems.cell.scenario import Scenario
@@ -60,7 +60,7 @@ class Grid:
 
         self._low = np.array([self.symbols[0], self.thresholds_dbm[0], *[self.floor_prbs] * (2 * count)], float)
         self._high = np.array([self.symbols[-1], self.thresholds_dbm[-1], *[scenario.prbs] * (2 * count)], float)
-        self._settings_range = self._low[:2], self._high[:2]
+        self.settings_range = self._low[:2], self._high[:2]
 
     def airtime(self, dl_symbols: Floats) -> Floats:
         """The share of the time that each direction transmits, as (..., directions)."""
@@ -71,15 +71,14 @@ class Grid:
         """Each slice's PRBs times their airtime, as (batch, directions, slices)."""
         return prbs_of(decisions) * self.airtime(decisions[:, SYMBOLS])[..., None]
 
-    def decide(self, settings: Floats, claims: Floats) -> Floats:
-        """The nearest allowed decisions. NaN stays NaN.
+    def spread(self, claims: Array) -> Array:
+        """The PRBs above the floors, in proportion to positive claims of (batch, directions, slices)."""
+        return claims * (self.spare_prbs / claims.sum(2, keepdims=True))
 
-        `settings` is (batch, 2): symbols and threshold. The PRBs above the floors go in proportion to `claims`, which
-        are positive and (batch, directions, slices).
-        """
-        exact = claims * (self.spare_prbs / np.add.reduce(claims, 2, keepdims=True))
-        prbs = whole_parts(exact, self.spare_prbs).reshape(len(claims), -1) + self.floor_prbs
-        low, high = self._settings_range
+    def decide(self, settings: Floats, claims: Floats) -> Floats:
+        """The nearest allowed decisions. `settings` is (batch, 2): symbols and threshold. NaN stays NaN."""
+        prbs = whole_parts(self.spread(claims), self.spare_prbs).reshape(len(claims), -1) + self.floor_prbs
+        low, high = self.settings_range
         decisions = np.concatenate((np.minimum(np.maximum(np.rint(settings), low), high), prbs), axis=1)
         for gap in self._gaps:
             inside = decisions[:, SYMBOLS] == gap

@@ -37,9 +37,9 @@ class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
         return reports.table.take(_columns(reports.grid.slices), axis=1).astype(np.float32)
 
     def decode(self, actions: Floats, reports: Reports) -> Floats:
-        low, span = _settings_range(reports.grid)
+        low, high = reports.grid.settings_range
         clipped = np.minimum(np.maximum(actions, TINY, dtype=np.float64), 1.0)
-        return reports.grid.decide(clipped[:, 1::-1] * span + low, clipped[:, 2:].reshape(len(actions), 2, -1))
+        return reports.grid.decide(clipped[:, 1::-1] * (high - low) + low, clipped[:, 2:].reshape(len(actions), 2, -1))
 
     def read(self, states: Floats, scenario: Scenario, size: Size) -> Reports:
         return _StateReports(grid_of(scenario), states)
@@ -76,9 +76,3 @@ def _columns(slices: int) -> np.typing.NDArray[np.intp]:
     )
     columns: np.typing.NDArray[np.intp] = np.r_[satisfaction, load, batch.SUL_LOAD, weight]
     return columns
-
-
-@lru_cache(maxsize=256)
-def _settings_range(grid: Grid) -> tuple[Floats, Floats]:
-    ends = np.array([(values[0], values[-1]) for values in (grid.symbols, grid.thresholds_dbm)], float)
-    return ends[:, 0], ends[:, 1] - ends[:, 0]

@@ -4,13 +4,14 @@ import numpy as np
 
 from xapp.problems.arrays import Floats
 from xapp.problems.cell import radio, rrc
-from xapp.problems.cell.allocation import THRESHOLD, TINY, Grid
+from xapp.problems.cell.allocation import THRESHOLD, TINY, Grid, prbs_of
 from xapp.problems.cell.batch import Reports
 
 _TYPICAL_DISTANCE = 0.7  # Of the radius. Half of the UEs are further out.
 _LEAST_SATISFACTION = 0.05
-_WEIGHT_POWER = 0.5
-_SUL_BAND = (0.5, 0.999)
+_FULL = 0.99
+_FULL_OVERLOAD = 0.25
+_SUL_ROOM = 0.35  # One dB can more than double the SUL pool's load.
 
 
 def estimate_need(used_prbs: Floats, satisfaction: Floats, unseen_prbs: Floats) -> Floats:
@@ -23,7 +24,11 @@ def estimate_need(used_prbs: Floats, satisfaction: Floats, unseen_prbs: Floats) 
 def need_prbs(reports: Reports) -> Floats:
     """`estimate_need` in PRBs that transmit all the time, as (batch, directions, slices)."""
     used_prbs = reports.load * reports.grid.capacity_prbs(reports.in_force)
-    return estimate_need(used_prbs, reports.satisfaction, reports.ues[:, None] * typical_ue_prbs(reports.grid))
+    # Where an uplink pool has room, any want in its slice is on SUL.
+    satisfaction = reports.satisfaction.copy()
+    if reports.grid.scenario.sul_prbs:
+        satisfaction[:, 1][(reports.load[:, 1] <= _FULL) & (prbs_of(reports.in_force)[:, 1] > 0)] = 1
+    return estimate_need(used_prbs, satisfaction, reports.ues[:, None] * typical_ue_prbs(reports.grid))
 
 
 def typical_ue_prbs(grid: Grid) -> Floats:
@@ -42,15 +47,24 @@ def share_by_need(reports: Reports) -> Floats:
     need = need_prbs(reports) + TINY
     total = need.sum(axis=2, keepdims=True)
     dl_need, ul_need = total[:, 0, 0], total[:, 1, 0]
-
     # A downlink PRB carries several times what an uplink one does, so under overload the downlink is served first.
-    dl_airtime = np.maximum(dl_need / (dl_need + ul_need), np.minimum(dl_need / prbs, 0.5))
-    # SUL takes UEs until its pool is nearly full. The band is wide because one step can double its load.
-    step_db = (reports.sul_load < _SUL_BAND[0]).astype(float) - (reports.sul_load > _SUL_BAND[1])
-    settings = np.stack((dl_airtime * rrc.SYMBOLS, reports.in_force[:, THRESHOLD] + step_db), axis=1)
+    dl_symbols = rrc.SYMBOLS * np.maximum(dl_need / (dl_need + ul_need), np.minimum(dl_need / prbs, 0.5))
+    settings = np.stack((dl_symbols, reports.in_force[:, THRESHOLD] + _threshold_step_db(reports)), axis=1)
 
-    # Weights count only as far as a direction is short of PRBs.
-    short = np.clip(total / (grid.airtime(settings[:, 0])[..., None] * prbs + TINY) - 1, 0, 1)
-    wanted = need * (reports.weight + TINY) ** (_WEIGHT_POWER * short)
+    # Under overload, need would draw PRBs to the furthest UEs, who gain least from them. Satisfaction then grows about
+    # as the root of a UE's PRBs, and so shares go over to the root of weight and rate.
+    held = grid.airtime(np.clip(dl_symbols, grid.symbols[0], grid.symbols[-1]))[..., None] * prbs
+    overload = np.clip((total / (held + TINY) - 1) / _FULL_OVERLOAD, 0, 1)
+    worth = reports.ues[:, None] * np.sqrt(reports.weight * grid.required_bps) + TINY
+    wanted = need ** (1 - overload) * worth**overload
+    wanted = np.minimum(wanted / wanted.sum(axis=2, keepdims=True), need / np.minimum(held + TINY, total))
     wanted *= prbs / wanted.sum(axis=2, keepdims=True)
     return grid.decide(settings, np.maximum(wanted - grid.floor_prbs, TINY))
+
+
+def _threshold_step_db(reports: Reports) -> Floats:
+    """Up while SUL has room for another ring of UEs. Down while it starves them and the main band has room."""
+    starving = (reports.sul_load > _FULL) & (reports.satisfaction[:, 1] < 1).any(axis=1)
+    room = (reports.load[:, 1] <= _FULL).all(axis=1)
+    step_db: Floats = (reports.sul_load < _SUL_ROOM).astype(float) - (starving & room)
+    return step_db

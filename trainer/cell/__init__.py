@@ -1,0 +1,12 @@
+"""Recipes for `cell`."""
+
+from trainer.cell.qgjra import DEPARTURES, Qgjra
+from trainer.cell.tuned import Tuned
+from trainer.recipe import Recipe
+
+RECIPES = {
+    "tuned": Recipe(
+        "One actor for 2 to 8 slices, trained through the fluid model", "slices", "score", (), 45, Tuned().start
+    ),
+    "qgjra": Recipe("QGJRA-SUL", "qgjra", "paper", DEPARTURES, 50, Qgjra().start),
+}

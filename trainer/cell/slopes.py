@@ -1,0 +1,44 @@
+"""How a fluid cell's utility changes with each number of its decision."""
+
+import numpy as np
+
+from simulator.cell.fluid import Links, Service
+from xapp.problems.arrays import Floats
+from xapp.problems.cell import rrc
+from xapp.problems.cell.allocation import SYMBOLS, THRESHOLD, prbs_of
+from xapp.problems.cell.batch import Reports
+
+_NUDGE = 0.02
+
+
+def slopes(links: Links, reports: Reports, exact: Floats, beta: float, rng: np.random.Generator) -> Floats:
+    """The gradient of q − β·ς at the decisions in force, which were rounded from `exact`, in their shape.
+
+    A slice's service depends on its own capacity alone, so one more run of the model, with every capacity nudged, gives
+    all those slopes. A symbol is a coarse step for the downlink, as a dB is for the uplink, and a slope at one point
+    would send the actor back and forth across it. A third run takes both steps, to the whole values beside `exact`.
+    """
+    grid, decisions = links.grid, reports.in_force
+    capacity_prbs, settings = grid.capacity_prbs(decisions), decisions[:, :2]
+    # Balance counts only among the main band's pools, so that it never holds SUL back.
+    imbalance = beta * (reports.load - reports.load.mean(axis=(1, 2), keepdims=True)) / grid.slices
+
+    def gain(service: Service) -> Floats:
+        gained: Floats = reports.weight * (service.satisfaction - reports.satisfaction)
+        return gained - imbalance * (service.load - reports.load)
+
+    nudge_prbs = capacity_prbs * np.where(rng.random(capacity_prbs.shape) < 0.5, _NUDGE, -_NUDGE)
+    by_capacity = gain(links.serve(capacity_prbs + nudge_prbs, settings[:, THRESHOLD])) / nudge_prbs
+    slope = np.zeros(decisions.shape)
+    prbs_of(slope)[:] = by_capacity * grid.airtime(settings[:, SYMBOLS])[..., None]
+
+    low, high = grid.settings_range
+    if (low < high).any():
+        step = np.where((settings == low) | ((exact[:, :2] > settings) & (settings < high)), 1, -1)
+        capacity_prbs[:, 0] *= 1 + step[:, SYMBOLS, None] / settings[:, SYMBOLS, None]
+        by_setting = gain(links.serve(capacity_prbs, (settings + step)[:, THRESHOLD])).sum(axis=2) * step
+        by_setting[:, SYMBOLS] -= (by_capacity * prbs_of(decisions))[:, 1].sum(axis=1) / rrc.SYMBOLS
+        # Past the end of what is allowed, there is nothing more to gain.
+        inward = np.where(by_setting > 0, exact[:, :2] < high, exact[:, :2] > low)
+        slope[:, :2] = by_setting * (inward & (low < high))
+    return slope

@@ -1,0 +1,129 @@
+"""The cells that `tuned` trains on: the user's scenario, and many others around it."""
+
+import math
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from simulator.cell.crowd import Crowd
+from simulator.cell.fluid import Links
+from simulator.cell.world import RAISED_WEIGHT
+from xapp.problems.arrays import Floats
+from xapp.problems.cell import PROBLEM
+from xapp.problems.cell.allocation import Grid, grid_of, prbs_of, whole_parts
+from xapp.problems.cell.rrc import DYNAMIC_DL_SYMBOLS, SYMBOLS
+from xapp.problems.cell.rule import typical_ue_prbs
+from xapp.problems.cell.scenario import DIRECTIONS, MAX_PRBS, Scenario, Slice
+
+SLICES = (2, 8)
+_RATE_FACTOR = 10
+_LOADS = (0.3, 2.5)
+"""Of a cell whose UEs all stand at a typical distance."""
+
+
+class Variety:
+    """Ranges around one scenario, and draws from them."""
+
+    def __init__(self, own: Scenario, rng: np.random.Generator) -> None:
+        self.own = own
+        self._rng = rng
+        self.own_ues = (own.first_ues, own.last_ues) if own.ues is None else (own.ues // 2, math.ceil(1.5 * own.ues))
+        self.most_ues = max(2 * self.own_ues[1], 60)
+        self._top_bps = _RATE_FACTOR * max(float(grid_of(own).required_bps.max()), 1e3)
+        self.slices = range(min(SLICES[0], len(own.slices)), max(SLICES[1], len(own.slices)) + 1)
+        most_prbs = min(max(round(1.1 * own.prbs), self.slices[-1]), MAX_PRBS)
+        self._keys: dict[str, tuple[float, float]] = {
+            "prbs": (min(max(own.prbs // 5, self.slices[-1]), own.prbs), most_prbs),
+            "sul_prbs": (0, min(2 * own.sul_prbs, MAX_PRBS)),
+            "prb_hz": (own.prb_hz / 2, own.prb_hz * 2),
+            "radius_m": (max(own.radius_m * 0.6, 70), min(own.radius_m * 1.5, 4500)),
+            "min_share": (0, max(own.min_share, 1 / SLICES[1])),
+        }
+
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        least_symbols = min(DYNAMIC_DL_SYMBOLS[0], PROBLEM.conditions(self.own)["least_dl_symbols"])
+        return {
+            "slices": (self.slices[0], self.slices[-1]),
+            **self._keys,
+            "least_dl_symbols": (least_symbols, SYMBOLS),
+            "most_dl_symbols": (least_symbols, SYMBOLS),
+            **{
+                f"slices[{part}].{way}_bps": (0, self._top_bps) for part in range(self.slices[-1]) for way in DIRECTIONS
+            },
+        }
+
+    def own_cells(self, count: int) -> "Cells":
+        rng = self._rng
+        in_all = rng.uniform(0.8 * self.own_ues[0], 1.15 * self.own_ues[1]) * rng.uniform(0.85, 1.15, count)
+        return self._cells(grid_of(self.own), in_all, np.array([part.ue_share for part in self.own.slices]))
+
+    def other_cells(self, slices: int, count: int) -> "Cells":
+        rng = self._rng
+        grid = Grid(self.scenario(slices))
+        mix = rng.dirichlet(np.full(slices, rng.choice([1.0, 10.0, 100.0])))
+        ue_prbs = typical_ue_prbs(grid) @ mix
+        full_ues = grid.scenario.prbs / ((ue_prbs.max() if grid.fdd else ue_prbs.sum()) + 1e-9)
+        in_all = np.clip(full_ues * rng.uniform(*_LOADS), 2, self.most_ues) * rng.uniform(0.7, 1.1, count)
+        return self._cells(grid, in_all, mix)
+
+    def scenario(self, slices: int) -> Scenario:
+        """Each key keeps its own value half of the time."""
+        rng = self._rng
+        keys: dict[str, Any] = {
+            key: type(getattr(self.own, key))(rng.uniform(*ends))
+            for key, ends in self._keys.items()
+            if rng.random() < 0.5
+        }
+        keys["prbs"] = max(keys.get("prbs", self.own.prbs), slices)
+        if rng.random() < 0.15:
+            keys["sul_prbs"] = 0
+        if rng.random() < 0.5:
+            duplexes: list[dict[str, Any]] = [
+                {"duplex": "dynamic"},
+                {"duplex": "dynamic", "deployable_patterns": True},
+                {"duplex": "tdd", "dl_symbols": int(rng.choice(DYNAMIC_DL_SYMBOLS))},
+                {"duplex": "fdd"},
+            ]
+            keys |= {"dl_symbols": None, "deployable_patterns": False} | duplexes[rng.integers(len(duplexes))]
+
+        # In decades under the top rate: a level for the cell, one for each direction, and one for each slice.
+        decades = rng.normal(-1.15, 0.3) + rng.normal(0, 0.25, 2) + rng.normal(0, rng.uniform(0.1, 0.6), (slices, 2))
+        rates_bps = self._top_bps * np.minimum(10**decades, 1) * (rng.random((slices, 2)) > 0.03)
+        parts = tuple(Slice(dl_bps=dl_bps, ul_bps=ul_bps) for dl_bps, ul_bps in rates_bps.tolist())
+        return structs.replace(self.own, slices=parts, weights="rotating", traffic="fluid", **keys)
+
+    def _cells(self, grid: Grid, in_all: Floats, mix: Floats) -> "Cells":
+        rng, count = self._rng, len(in_all)
+        crowd = Crowd(grid.scenario.radius_m, rng.multinomial(in_all.astype(int), mix / mix.sum()), rng)
+        return Cells(Links(grid, crowd.distance_m, crowd.ues), self._weights(grid, count), self._start(grid, count))
+
+    def _weights(self, grid: Grid, count: int) -> Floats:
+        """The scenario's own or even, with one raised, or anything."""
+        rng, pools = self._rng, 2 * grid.slices
+        stated = grid.scenario.weights
+        kind = rng.choice(3, (count, 1), p=[0.3, 0.4, 0.3])
+        plain = np.array(stated) if isinstance(stated, tuple) else np.ones(pools)
+        raised = np.where(np.arange(pools) == rng.integers(pools, size=(count, 1)), RAISED_WEIGHT, 1)
+        free = rng.gamma(rng.uniform(0.5, 4, (count, 1)), size=(count, pools)) + 1e-9
+        weight: Floats = np.choose(kind, [plain, raised, free])
+        return (weight / weight.sum(axis=1, keepdims=True)).reshape(count, 2, -1)
+
+    def _start(self, grid: Grid, count: int) -> Floats:
+        """An even split, or any other, even one under the floors."""
+        rng = self._rng
+        start = grid.even(count)
+        odd = start[: count // 2]
+        odd[:, 0], odd[:, 1] = rng.choice(grid.symbols, len(odd)), rng.choice(grid.thresholds_dbm, len(odd))
+        shares = rng.dirichlet(np.full(grid.slices, rng.choice([0.7, 5.0])), (len(odd), 2))
+        prbs_of(odd)[:] = whole_parts(shares * grid.scenario.prbs, grid.scenario.prbs)
+        return start
+
+
+class Cells:
+    """Cells of one scenario whose UEs stand still, and what they last reported."""
+
+    def __init__(self, links: Links, weight: Floats, in_force: Floats) -> None:
+        self.links = links
+        self.reports = links.report(in_force, links.apply(in_force), weight)
+        self.age = 0
