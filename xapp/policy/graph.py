@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx.onnx_ml_pb2 import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto
 
 from xapp.errors import BadInput, TooLarge
@@ -44,7 +44,7 @@ def parse_model(content: bytes) -> ModelProto:
     # Every writer puts the IR version first, so its tag tells a damaged ONNX file from something else.
     fault = "the ONNX file is cut short or damaged" if content[0] == 0x08 else "the file is not ONNX"
     try:
-        model = ModelProto.FromString(content)
+        model: ModelProto = ModelProto.FromString(content)
     except DecodeError:
         raise BadInput(fault) from None
     # onnxruntime would read these bytes in its own format, and so run something other than what was checked.

@@ -39,6 +39,12 @@ class Steps:
         self._nodes += actor.node
         self._constants += actor.initializer
         self._value = actor.output[0].name
+        if self._nodes[-1].op_type == "Tanh":
+            # onnxruntime's float32 tanh is noisy where it saturates. A decoder that scales shares to sum to 1 would
+            # turn that noise into an allocation that the model never chose.
+            self._value = self._nodes.pop().input[0]
+            self._then("Cast", to=TensorProto.DOUBLE)
+            self._then("Tanh")
         self._then("Cast", to=TensorProto.FLOAT)
 
     def reshape(self, shape: Sequence[int]) -> None:

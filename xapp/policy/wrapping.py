@@ -1,6 +1,7 @@
 """Turning a user's own actor into a policy file, with the steps that exporters leave out put into its graph."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,7 +18,7 @@ from xapp.policy.steps import Axes, Steps
 from xapp.policy.vetting import vet
 from xapp.policy.writing import exact_ranges, scenario_keys, seal
 from xapp.problems.arrays import Floats
-from xapp.problems.base import AnyCodec, AnyProblem, Settings, Size
+from xapp.problems.base import AnyCodec, AnyProblem, Number, Settings, Size
 
 _TRIAL_STATES = 64
 _KEPT_STATES = 4
@@ -34,6 +35,7 @@ class Wrapping:
     rescale: tuple[float, float] | None = None
     """The span of the model's outputs, which is stretched over each action's own range."""
     clip: bool = False
+    """Whether its actions are meant to leave their ranges. Otherwise that is taken for a forgotten step."""
     ranges: Ranges = field(default_factory=dict)
     """What it was trained for beyond the one scenario."""
 
@@ -54,11 +56,20 @@ def wrap(exported: onnx.ModelProto, problem: AnyProblem, scenario: Settings, how
     steps.act(actor)
     state_axes = _axes("state", [codec.state_shape(each) for each in sizes])
     states = _trial_states(problem, scenario, codec, ranges)
-    _add_action_steps(steps, _run(steps.model(state_axes, None), [states[:1]]), codec, size, how)
+    singly = [state[None] for state in states]
+    _shape_action(steps, _run(steps.model(state_axes, None), singly[:1]), codec, size)
+    layout = codec.action_layout(size)
+    low, high = np.array([(number.low, number.high) for number in layout], float).T
+    if how.rescale:
+        _check_rescale(how.rescale, codec, size)
+        steps.rescale(how.rescale, low, high)
+    _check_actions(_run(steps.model(state_axes, None), singly), layout, may_leave=how.clip)
+    # Any model can leave its range by a rounding error, and a share just below zero would be infeasible.
+    if not codec.choices(size):
+        steps.clip(low, high)
     model = steps.model(state_axes, _axes("action", [codec.action_shape(each) for each in sizes]))
 
-    actions = _run(model, [state[None] for state in states])
-    _check_actions(actions, codec, size)
+    actions = _run(model, singly)
     if not _takes_batches(model, states, actions):
         free_batch(model.graph)
         if not _takes_batches(model, states, actions):
@@ -112,11 +123,9 @@ def _check_input(actor: onnx.GraphProto, codec: AnyCodec, size: Size, normalise:
         raise BadInput(f"--normalise has statistics for {len(normalise.mean)} numbers, but a state has {shape[-1]}")
 
 
-def _add_action_steps(steps: Steps, output: Floats, codec: AnyCodec, size: Size, how: Wrapping) -> None:
-    """From the model's output, of which this is an example for one state, to the codec's action."""
+def _shape_action(steps: Steps, output: Floats, codec: AnyCodec, size: Size) -> None:
+    """From the model's output, of which this is an example for one state, to the shape of the codec's action."""
     shape, choices = codec.action_shape(size), codec.choices(size)
-    if choices and how.rescale:
-        raise BadInput(f'an action of codec "{codec.name}" is an index, so --rescale does not apply')
     if choices and output.size == choices:
         steps.reshape([choices])
         steps.choose_best()
@@ -129,20 +138,21 @@ def _add_action_steps(steps: Steps, output: Floats, codec: AnyCodec, size: Size,
     elif output.shape != (1, *shape):
         steps.reshape(shape)
 
-    low, high = np.array([(number.low, number.high) for number in codec.action_layout(size)], float).T
-    if how.rescale:
-        _check_span("--rescale", *how.rescale)
-        if how.rescale[0] == how.rescale[1]:
-            raise BadInput("--rescale: the two ends must differ")
-        steps.rescale(how.rescale, low, high)
-    if how.clip:
-        steps.clip(low, high)
+
+def _check_rescale(span: tuple[float, float], codec: AnyCodec, size: Size) -> None:
+    if codec.choices(size):
+        raise BadInput(f'an action of codec "{codec.name}" is an index, so --rescale does not apply')
+    _check_span("--rescale", *span)
+    if span[0] == span[1]:
+        raise BadInput("--rescale: the two ends must differ")
 
 
-def _check_actions(actions: Floats, codec: AnyCodec, size: Size) -> None:
+def _check_actions(actions: Floats, layout: Sequence[Number], *, may_leave: bool) -> None:
     if not np.isfinite(actions).all():
         raise BadInput("the model gives NaN or infinity for ordinary states")
-    for _, what, span in Bounds(codec.action_layout(size), {}).breaches(actions).values():
+    bounds = Bounds(layout, {})
+    if not may_leave and not same_actions(actions, bounds.nearest(actions)):
+        _, what, span = next(iter(bounds.breaches(actions.round(4)).values()))
         raise BadInput(
             f"the model's actions leave their ranges: {what}, outside {span}. Add --rescale -1 1 if it ends in tanh "
             "(TD3, DDPG, SAC), or --clip if its actions were clipped in training (PPO, A2C)."

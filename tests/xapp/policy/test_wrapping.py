@@ -69,6 +69,13 @@ def test_states_are_normalised_and_actions_rescaled_then_clipped(export, tmp_pat
     assert policy.act(STATES) == pytest.approx(expected, abs=1e-5)
 
 
+def test_a_saturated_tanh_is_exact_to_the_last_bit(export):
+    policy = wrapped(export(TANH, weights=np.eye(61, 15, dtype=np.float32)), rescale=(-1, 1))
+    states = np.linspace(-12, -7, 61 * 20, dtype=np.float32).reshape(-1, 61)
+    expected = (np.tanh(states[:, :15], dtype=float).astype(np.float32) + 1) / 2
+    assert policy.act(states).tolist() == expected.tolist()
+
+
 @pytest.mark.parametrize("shape", [[1, 15], [1, -1], [1, 5, 3], [15]])
 def test_a_batch_of_one_inside_the_graph_is_freed(export, shape):
     model = export([*SIGMOID, make_node("Reshape", ["out", "to"], ["shaped"])], outputs=["shaped"], to=shape)
