@@ -1,0 +1,57 @@
+"""What operators have promised each slice, or hold it to. A1 policies set these, and decisions honour them."""
+
+import math
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, TypeAlias
+
+SliceKey: TypeAlias = tuple[int, str | None]
+Outcome: TypeAlias = Literal["met", "unmet", "unsupported"]
+"""What one decision did for a target: all that it asks; less, for lack of room or because of a floor; or not all,
+because it has an objective that this kind of decision cannot steer."""
+
+
+def slice_key(sst: int, sd: str | None) -> SliceKey:
+    """One spelling for each S-NSSAI. TS 23.003 reserves FFFFFF for "no SD"."""
+    sd = sd and sd.lower()
+    return sst, None if sd == "ffffff" else sd
+
+
+class Rates(NamedTuple):
+    """One direction's objectives. Each default asks for nothing."""
+
+    guaranteed_bps: float = 0.0
+    """Of the slice, as far as its UEs have that much to send."""
+    max_bps: float = math.inf
+    max_ue_bps: float = math.inf
+
+    def limit_bps(self, ues: float) -> float:
+        """The most that a slice of this many UEs may carry."""
+        return min(self.max_bps, self.max_ue_bps * max(ues, 1))
+
+
+NO_RATES = Rates()
+
+
+class SliceTarget(NamedTuple):
+    """Holds in each cell that has the slice."""
+
+    policy_id: str
+    dl: Rates = NO_RATES
+    ul: Rates = NO_RATES
+
+
+class Targets:
+    """Replaced whole, never changed, so that its identity can key a cache. False when empty."""
+
+    def __init__(self, by_slice: Mapping[SliceKey, SliceTarget] | None = None) -> None:
+        self._by_slice = {slice_key(*key): target for key, target in (by_slice or {}).items()}
+
+    def __len__(self) -> int:
+        return len(self._by_slice)
+
+    def get(self, sst: int, sd: str | None) -> SliceTarget | None:
+        """A slice with no SD is a slice of its own, not every slice of its SST."""
+        return self._by_slice.get(slice_key(sst, sd))
+
+
+NO_TARGETS = Targets()

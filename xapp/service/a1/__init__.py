@@ -1,0 +1,1 @@
+"""A1-P v2: slice targets from a non-real-time RIC."""
