@@ -12,6 +12,7 @@ from typer import Argument, Exit, Option
 
 from trainer import evaluation, methods, tables
 from xapp import commands
+from xapp.client import Client
 from xapp.errors import BadInput, XappError
 from xapp.policy.policy import Policy
 from xapp.problems import NAMES, get_problem
@@ -130,9 +131,8 @@ def _print(scores: evaluation.Evaluation, as_json: bool) -> None:
 
 
 def _push(url: str, name: str, path: Path) -> None:
-    from xapp.client import Client
-
     try:
-        Client(url).push(name, path.read_bytes(), stage="canary")
+        with Client(url) as client:
+            client.push(name, path.read_bytes(), stage="canary")
     except XappError as error:
         raise XappError(f"{path} is written, but was not pushed: {error}") from None

@@ -5,6 +5,10 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+_NATIVE_BFLOAT16 = any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "amx_bf16"))
+FAST_FLOAT = torch.bfloat16 if _NATIVE_BFLOAT16 else torch.float32
+"""Products are three times as fast in bfloat16 on a CPU that has it, and slower on one that emulates it."""
+
 
 def mlp(*widths: int) -> nn.Sequential:
     """Linear layers with ReLU between them."""
@@ -28,8 +32,5 @@ class Standardise(nn.Module):
 
 
 def fast_arithmetic() -> torch.autocast:
-    """A context in which matrix products use bfloat16, on CPUs that have it. Elsewhere it would be emulated, slowly."""
+    """A context in which matrix products use FAST_FLOAT."""
     return torch.autocast("cpu", torch.bfloat16, enabled=_NATIVE_BFLOAT16)
-
-
-_NATIVE_BFLOAT16 = any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "amx_bf16", "bf16"))

@@ -46,7 +46,7 @@ class RapoReward:
     """(33). A trainer sets `penalty_factor` for each episode."""
 
     embb_ramp: tuple[float, float] | None = None
-    """Where eMBB utility rises from 0 to 1, in minimum rates. None is (29) as printed: from the minimum to the target."""
+    """Where eMBB utility rises from 0 to 1, in minimum rates. None is (29) as printed: minimum to target."""
     gate: bool = True
     penalty_factor: float = 1.0
 

@@ -1,10 +1,11 @@
-"""RAPO-TD3. Numbers in brackets are its paper's equations, and the defaults are its Table II."""
+"""RAPO-TD3. Numbers in brackets are its paper's equations. The defaults are its Table II, but for the discount."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from simulator.backhaul.rewards import BASE_WEIGHTS, EMBB_RAMP, RapoReward, penalty_factor
@@ -19,6 +20,11 @@ from xapp.problems.backhaul.scenario import Scenario
 
 ROUND_STEPS = 200
 _FIRST_SPLIT = (0.78, 0.18, 0.04)
+# No decision changes a later period, so the paper's discount of 0.99 only adds later fading to the critics' targets.
+_TD3 = Td3Settings(actor_rate=5e-5, critic_rate=5e-4, discount=0.5, prioritised=True)
+_TELLING = ("gain", "urllc_demand_ratio")
+_QUIETER = 5.0
+"""The other inputs are mostly Poisson noise, so they enter this many times smaller."""
 _HEADROOM = 1.5
 """A policy takes gains and demands up to this many times the highest in a sample of its scenario."""
 
@@ -27,7 +33,7 @@ _HEADROOM = 1.5
 class Rapo:
     """Each ingredient has a switch, here or in `td3`."""
 
-    td3: Td3Settings = field(default_factory=lambda: Td3Settings(actor_rate=5e-5, critic_rate=5e-4, prioritised=True))
+    td3: Td3Settings = _TD3
     actor_widths: tuple[int, ...] = (256, 256)
     reserved_ratio: float = 0.0
     gate: bool = True
@@ -98,7 +104,7 @@ class RapoTraining(Td3Training):
             self._reward.penalty_factor = penalty_factor(self.episode, self._episodes)
 
     def shape(self, rewards: Floats) -> Floats:
-        # A constant and a scale change no policy's rank. Near zero, the critics need not first climb to 6,800.
+        # A constant and a scale change no policy's rank. They put the usual reward near zero, where the critics start.
         return (rewards / self._best_reward - 0.95) * 10
 
     def settings(self) -> dict[str, Any]:
@@ -121,6 +127,10 @@ def _sample_states(scenario: Scenario, seed: int) -> Floats:
     return np.concatenate(states)
 
 
+def _quantities(haas: int) -> NDArray[np.str_]:
+    return np.array([number.quantity for number in PROBLEM.codecs["rapo"].state_layout((haas,))])
+
+
 def _actor(rapo: Rapo, haas: int, sample: Floats) -> Actor:
     actions = 3 + 3 * haas
     usual = torch.tensor([*_FIRST_SPLIT, *[1 / haas] * (3 * haas)])
@@ -130,6 +140,7 @@ def _actor(rapo: Rapo, haas: int, sample: Floats) -> Actor:
     )
     centre[-2 - actions : -2] = usual
     spread[spread < 1e-6] = 1.0  # The SLAs and the even allocation are constant in the sample.
+    spread[torch.from_numpy(~np.isin(_quantities(haas), _TELLING))] *= _QUIETER
     body = mlp(sample.shape[1], *rapo.actor_widths, actions)
     last = body[-1]
     assert isinstance(last, nn.Linear)
@@ -142,7 +153,7 @@ def _actor(rapo: Rapo, haas: int, sample: Floats) -> Actor:
 
 def _ranges(scenario: Scenario, sample: Floats) -> dict[str, tuple[float, float]]:
     """The scenario's own conditions and SLAs, and any gain or demand that it could give."""
-    quantities = np.array([number.quantity for number in PROBLEM.codecs["rapo"].state_layout((scenario.fleet,))])
+    quantities = _quantities(scenario.fleet)
     ranges = exact_ranges(PROBLEM, scenario)
     for quantity in ("embb_min_mbps", "embb_target_mbps", "urllc_target_ms", "urllc_max_ms", "mmtc_target_success"):
         value = float(f"{sample[0, quantities == quantity][0]:.7g}")

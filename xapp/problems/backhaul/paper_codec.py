@@ -108,6 +108,12 @@ def _ones(length: int) -> Floats:
     return np.ones(length)
 
 
+@lru_cache(maxsize=32)
+def _sla_row(scenario: Scenario) -> tuple[Sla, bytes]:
+    """A scenario's SLAs, and the bytes that they have once read from a state."""
+    return scenario.sla, np.divide(scenario.sla, _SLA_UNITS).astype(np.float32).astype(np.float64).tobytes()
+
+
 class _ReadReports(Reports):
     """States as reports. Each field is worked out when it is first used, and the paper's actor uses none."""
 
@@ -123,6 +129,10 @@ class _ReadReports(Reports):
 
     @cached_property
     def sla(self) -> Sla:  # type: ignore[override]
+        usual, row = _sla_row(self.scenario)
+        # Most states carry the scenario's own SLAs, and single numbers cost an encoder far less than arrays.
+        if self._local.mT[:, :, 4:10].tobytes() == row * (len(self._states) * self._haas):
+            return usual
         return Sla(*(self._local[:, column] * unit for column, unit in enumerate(_SLA_UNITS, start=4)))
 
     @cached_property

@@ -7,6 +7,7 @@ import numpy as np
 from xapp.errors import BadInput
 from xapp.problems.arrays import Bools, Floats
 from xapp.problems.backhaul.batch import Reports
+from xapp.problems.backhaul.fleet_codec import FleetCodec
 from xapp.problems.backhaul.messages import BackhaulDecision, BackhaulReport, PerService, SliceShare
 from xapp.problems.backhaul.paper_codec import PaperCodec
 from xapp.problems.backhaul.rule import optimum
@@ -32,7 +33,8 @@ class Backhaul(Problem[Scenario, BackhaulReport, Reports, Floats]):
     size_names = ("haas",)
 
     def __init__(self) -> None:
-        self.codecs = {codec.name: codec for codec in (PaperCodec(),)}
+        paper = PaperCodec()
+        self.codecs = {codec.name: codec for codec in (paper, FleetCodec(paper))}
 
     def size(self, report: BackhaulReport) -> Size:
         return (len(report.gain),)

@@ -1,5 +1,6 @@
 """The keys of a `backhaul` scenario."""
 
+from operator import attrgetter
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -27,6 +28,9 @@ class Sla(NamedTuple):
     urllc_max_s: Array
     mmtc_min_success: Array
     mmtc_target_success: Array
+
+
+_sla_values = attrgetter(*Sla._fields)
 
 
 class Scenario(Settings, frozen=True):
@@ -73,7 +77,7 @@ class Scenario(Settings, frozen=True):
 
     @property
     def sla(self) -> Sla:
-        return Sla(*(getattr(self, key) for key in Sla._fields))
+        return Sla._make(_sla_values(self))
 
     def distances_m(self, haas: int) -> Floats:
         """Horizontal distances from the base station, for a fleet of this size."""

@@ -1,0 +1,119 @@
+"""How soon `tuned` passes Stable-Baselines3's best `backhaul` score: python -m benchmarks.training_race [--td3]
+
+Every learner has one thread, and is charged CPU time for its set-up and training but not for being scored. The peers
+train on the score itself with no discount, scaled inputs, the batched environment, and logits around a sensible split.
+PPO takes a minute or so, and --td3 adds about ten.
+"""
+
+import sys
+import time
+
+import gymnasium
+import numpy as np
+import torch
+from stable_baselines3 import PPO, TD3
+from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+
+from simulator.envs import NetworksEnv
+from trainer.backhaul import RECIPES
+from trainer.evaluation import evaluate
+from xapp.problems.backhaul import PROBLEM
+from xapp.problems.backhaul.scenario import Scenario
+
+PAPER, FLEET = PROBLEM.codecs["rapo"], PROBLEM.codecs["fleet"]
+LOOKS = 30
+
+
+def shares(logits):
+    """The decoder scales each group to sum to 1, which makes this the double soft-max."""
+    return np.array([0.78, 0.18, 0.04, *[1.0] * 12]) * np.exp(logits - 1)
+
+
+class Networks(VecEnv):
+    """The batched environment, as Stable-Baselines3 wants one."""
+
+    def __init__(self, count):
+        self.envs = NetworksEnv("backhaul", count)
+        super().__init__(count, self.envs.single_observation_space, gymnasium.spaces.Box(-1, 1, (15,)))
+
+    def reset(self):
+        return self.envs.reset(seed=1)[0]
+
+    def step_async(self, actions):
+        self.actions = actions
+
+    def step_wait(self):
+        states, rewards, _, ended, _ = self.envs.step(shares(self.actions))
+        if not ended[0]:
+            return states, rewards, ended, [{} for _ in states]
+        infos = [{"terminal_observation": state, "TimeLimit.truncated": True} for state in states]
+        return self.envs.reset()[0], rewards, ended, infos
+
+    def get_attr(self, name, indices=None):
+        return [getattr(self.envs, name)] * self.num_envs
+
+    close = set_attr = env_method = env_is_wrapped = None
+
+
+def score(decide):
+    return evaluate("backhaul", Scenario(), {"learner": decide}).results[0].score
+
+
+def race(start):
+    """(CPU seconds so far, score) at each look. `start` gives a function that trains a while, and one that decides."""
+    began = time.process_time()
+    train, decide = start()
+    spent_s = 0.0
+    for _ in range(LOOKS):
+        train()
+        spent_s += time.process_time() - began
+        yield spent_s, score(decide)
+        began = time.process_time()
+
+
+def peer(algorithm, networks, steps, **settings):
+    def start():
+        env = VecNormalize(Networks(networks), gamma=0)
+        model = algorithm("MlpPolicy", env, gamma=0, seed=0, device="cpu", **settings)
+
+        def decide(reports):
+            logits = model.predict(env.normalize_obs(PAPER.encode(reports)), deterministic=True)[0]
+            return PAPER.decode(shares(logits), reports)
+
+        return lambda: model.learn(steps // LOOKS, reset_num_timesteps=False), decide
+
+    return start
+
+
+def tuned():
+    torch.manual_seed(0)
+    training = RECIPES["tuned"].start(Scenario(), 0, RECIPES["tuned"].rounds)
+
+    def decide(reports):
+        with torch.no_grad():
+            return FLEET.decode(training.actor()(torch.from_numpy(FLEET.encode(reports))).numpy(), reports)
+
+    return training.advance, decide
+
+
+def main():
+    torch.set_num_threads(1)
+    torch.optim.Adam([torch.zeros(1, requires_grad=True)])  # torch's lazy imports are charged to no one.
+    peers = {"PPO": peer(PPO, 16, 307_200, n_steps=128, batch_size=256, policy_kwargs={"log_std_init": -1})}
+    if "--td3" in sys.argv:
+        noise = NormalActionNoise(np.zeros(15), np.full(15, 0.2))
+        peers["TD3"] = peer(TD3, 1, 100_000, action_noise=noise, policy_kwargs={"net_arch": [256, 256]})
+    bests = {name: max(race(start), key=lambda look: look[1]) for name, start in peers.items()}
+    for name, (seconds, reached) in bests.items():
+        print(f"Stable-Baselines3 {name}: its best, {reached:.4f}, after {seconds:.1f} s")
+    peer_s, best = max(bests.values(), key=lambda look: look[1])
+    for seconds, reached in race(tuned):
+        if reached > best:
+            print(f"tuned: {reached:.4f} after {seconds:.2f} s, {peer_s / seconds:.0f} times sooner")
+            return
+    sys.exit(f"tuned did not pass {best:.4f} in {LOOKS} rounds")
+
+
+if __name__ == "__main__":
+    main()

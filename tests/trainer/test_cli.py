@@ -1,0 +1,111 @@
+import json
+import sys
+
+import pytest
+
+from tests.support.processes import TOKEN, free_port
+from trainer import cli
+from xapp.policy.policy import Policy
+from xapp.policy.shipped import shipped_files
+
+METHODS = """
+import numpy as np
+
+def even(report):
+    hertz = np.full(len(report["gain"]), report["scenario"]["bandwidth_hz"] / 3 / len(report["gain"]))
+    services = ("embb", "urllc", "mmtc")
+    return {"slice_share": dict.fromkeys(services, 1 / 3), "bandwidth_hz": dict.fromkeys(services, hertz)}
+
+def greedy(report):
+    return even(report | {"scenario": {"bandwidth_hz": 1e9}})
+
+def broken(report):
+    return report["gains"]
+
+def silent(report):
+    pass
+"""
+
+
+@pytest.fixture
+def train(tmp_path, monkeypatch, capsys):
+    """Runs xapp-train in this process, which has torch loaded. Gives the exit status or error line, and the output."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.delitem(sys.modules, "my_methods", raising=False)
+    monkeypatch.setenv("XAPP_TOKEN", TOKEN)
+    (tmp_path / "my_methods.py").write_text(METHODS)
+    (tmp_path / "short.toml").write_text("day_periods = 4")
+    (tmp_path / "mine.toml").write_text("day_periods = 4\nhaas = 40\nbandwidth_hz = 2e9\nembb_min_bps = 1e8")
+
+    def command(line):
+        monkeypatch.setattr(sys, "argv", ["xapp-train", *line.split()])
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        return ended.value.code, capsys.readouterr().out
+
+    return command
+
+
+def test_a_users_own_network_gets_a_policy_that_is_pushed_as_a_canary(train, start_xapp, tmp_path):
+    xapp = start_xapp()
+    status, printed = train(f"run backhaul --scenario mine.toml --rounds 1 --out mine.onnx --push {xapp.url}")
+    assert status == 0
+    assert "The rule is better" in printed or "score the same" in printed
+    policy = Policy((tmp_path / "mine.onnx").read_bytes())
+    assert (policy.size, policy.objection(policy.scenario, (40,))) == ((40,), None)
+    described = xapp.http.get("/policies/backhaul").text
+    assert policy.version in described
+    assert '"canary"' in described
+
+
+def test_a_failed_push_says_that_the_file_is_safe(tmp_path):
+    with pytest.raises(cli.XappError, match="is written, but was not pushed"):
+        cli._push(f"http://127.0.0.1:{free_port()}", "backhaul", shipped_files()["backhaul"])
+
+
+def test_names_files_and_functions_are_scored_side_by_side(train, tmp_path):
+    (tmp_path / "copy.onnx").write_bytes(shipped_files()["rapo-td3"].read_bytes())
+    names = ["rapo-td3", "copy.onnx", "my_methods:even", "my_methods:greedy"]
+    status, printed = train(f"evaluate {' '.join(names)} --scenario short.toml --json --csv scores.csv")
+    results = json.loads(printed)["results"]
+    assert (status, [result["method"] for result in results]) == (0, [*names, "rule", "optimum"])
+    shipped, copy, even, greedy, rule, _ = results
+    assert rule["score"] > shipped["score"] == copy["score"] > even["score"] > greedy["score"] == 0
+    assert (even["infeasible"], greedy["infeasible"]) == (0, 1)
+    assert shipped["about"]["departures"]
+    assert len((tmp_path / "scores.csv").read_text().splitlines()) == 7
+
+
+def test_the_table_says_when_a_policy_is_outside_its_ranges(train, tmp_path):
+    (tmp_path / "wide.toml").write_text("day_periods = 4\nbandwidth_hz = 2e7")
+    status, printed = train("evaluate rapo-td3 --scenario wide.toml")
+    assert status == 0
+    assert "The service would let the rule decide here: bandwidth_hz is 2e+07" in printed
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("evaluate rapo-td4", 'Did you mean "rapo-td3"?'),
+        ("evaluate short.toml", "short.toml: onnxruntime cannot load"),
+        ("evaluate no_such:thing", "cannot import it: ModuleNotFoundError"),
+        ("evaluate my_methods:odd", 'no function "odd"'),
+        ("evaluate my_methods:broken", "raised KeyError: 'gains'"),
+        ("evaluate my_methods:silent", "decision: expected object, got null"),
+        ("evaluate rapo-td3 --scenario mine.toml", "haas is 40, but the policy was trained for 4"),
+        ("evaluate rapo-td3 --problem cell", 'decides "backhaul", not "cell"'),
+        ("run backhaul --recipe rapo --out p.onnx", 'Did you mean "rapo-td3"?'),
+        ("run backhual --out p.onnx", 'Did you mean "backhaul"?'),
+        ("run backhaul --scenario none.toml --out p.onnx", "none.toml: No such file"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_it(train, line, cause):
+    error, _ = train(line)
+    assert cause in error
+    assert "\n" not in error
+
+
+def test_training_without_torch_names_the_extra(train, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert "slicing-xapp[train]" in train("run backhaul --out p.onnx")[0]

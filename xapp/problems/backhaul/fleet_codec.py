@@ -1,0 +1,93 @@
+"""Our state and action: one row for each HAA, in units of the band, so that one actor serves any fleet and any SLA."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from xapp.problems.arrays import Floats
+from xapp.problems.backhaul.batch import Reports
+from xapp.problems.backhaul.paper_codec import PaperCodec
+from xapp.problems.backhaul.radio import relative_gain, required_rate_bps
+from xapp.problems.backhaul.scenario import MAX_HAAS, SERVICES, Scenario, Sla
+from xapp.problems.base import Codec, Number, Size
+
+HOPELESS_RATE = 1e3
+"""Bit/s/Hz that no link carries. It stands for any SLA that asks for more."""
+
+_STATE = (
+    Number("signal", "√SNR over the band", 0, 1e21),
+    Number("drift", "√SNR over the band", 0, 1e21),
+    *(Number(f"{service}_rate", "bit/s per Hz of the band", 0, 1e11) for service in SERVICES),
+    Number("haas", "", 1, MAX_HAAS),
+)
+SIGNAL, DRIFT, RATES, HAAS = 0, 1, slice(2, 5), 5
+_ACTION = tuple(Number(f"{service}_share", "", 0, 1) for service in SERVICES)
+_TINY = 1e-30  # Makes shares of nothing even.
+
+
+class FleetCodec(Codec[Reports, Floats]):
+    """A state holds all that the score depends on.
+
+    When the decision applies, a link's complex amplitude is `signal`, the part that the report foretells, plus Gaussian
+    noise of root-mean-square `drift`. Each rate is the least that meets a slice's SLA at its reported demand. An action
+    is each slice's share of the band, which the decoder scales to sum to 1.
+    """
+
+    name = "fleet"
+
+    def __init__(self, vector: PaperCodec) -> None:
+        self._vector = vector
+
+    @property
+    def vector(self) -> PaperCodec:
+        return self._vector
+
+    def state_layout(self, size: Size) -> tuple[Number, ...]:
+        return _STATE
+
+    def action_layout(self, size: Size) -> tuple[Number, ...]:
+        return _ACTION
+
+    def state_shape(self, size: Size) -> tuple[int, ...]:
+        return size[0], len(_STATE)
+
+    def action_shape(self, size: Size) -> tuple[int, ...]:
+        return size[0], len(_ACTION)
+
+    def encode(self, reports: Reports) -> Floats:
+        scenario, gain, sla = reports.scenario, reports.gain, reports.sla
+        slope, offset = _affine_map(scenario, gain.shape[1])
+        states = np.concatenate((gain[:, None], reports.demand_bps), axis=1).mT @ slope
+        states += offset
+        if isinstance(sla.embb_min_bps, np.ndarray):  # A paper's state carries its own SLAs, for each HAA.
+            states[:, :, RATES] = _rates(reports.demand_bps, sla, scenario)
+        return states.astype(np.float32)
+
+    def decode(self, actions: Floats, reports: Reports) -> Floats:
+        hertz = actions.mT.astype(np.float64, "C")
+        hertz += _TINY
+        hertz *= reports.scenario.bandwidth_hz / np.add.reduce(hertz, (1, 2), None, None, True)
+        return hertz
+
+
+def _rates(demand_bps: Floats, sla: Sla, scenario: Scenario) -> Floats:
+    rates: Floats = np.minimum(required_rate_bps(demand_bps, sla) / scenario.bandwidth_hz, HOPELESS_RATE).mT
+    return rates
+
+
+@lru_cache(maxsize=256)
+def _affine_map(scenario: Scenario, haas: int) -> tuple[Floats, Floats]:
+    """Within a scenario a state is affine in the gain and the three demands, so encoding is one product and one sum."""
+    amplitude = math.sqrt(scenario.snr_hz / scenario.bandwidth_hz)
+    correlation = scenario.report_correlation
+    zeta = relative_gain(scenario.distances_m(haas), scenario.altitude_m, scenario.carrier_hz)
+    idle, busy = _rates(np.tile([0.0, scenario.bandwidth_hz], (3, 1)), scenario.sla, scenario)
+
+    slope, offset = np.zeros((4, len(_STATE))), np.zeros((haas, len(_STATE)))
+    slope[0, SIGNAL] = correlation * amplitude
+    slope[1:, RATES] = np.diag(busy - idle) / scenario.bandwidth_hz
+    offset[:, DRIFT] = math.sqrt(2 * (1 - correlation**2)) * amplitude * zeta
+    offset[:, RATES] = idle
+    offset[:, HAAS] = haas
+    return slope, offset
