@@ -121,10 +121,10 @@ class _Chain:
     def _sweep(self, chance: Floats, slot: Floats, delivered: Floats) -> Iterator[tuple[int, Floats]]:
         """From the oldest node age down: its place, and the mean value of reaching it from each source age."""
         ages, sources = self.shape[1:]
-        ahead = None
+        ahead: Floats | None = None
         for age in reversed(range(ages)):
             sends = chance[:, age, :, None]
-            value = sends * delivered
+            value: Floats = sends * delivered
             value[:, :, -slot.shape[-1] :] += slot[:, age]
             if ahead is None:
                 value = np.linalg.solve(

@@ -100,7 +100,8 @@ class AoiWorld(World[Scenario, Reports, Decisions]):
         return AoiOutcome(-priced_w, satisfaction, details, fresh, behind, self._mean_floor_w, terms.cap_w)
 
     def _any_heading(self) -> np.ndarray:
-        return np.exp(1j * self.rng.uniform(0, math.tau, self._shape))
+        heading: np.ndarray = np.exp(1j * self.rng.uniform(0, math.tau, self._shape))
+        return heading
 
     def _move(self) -> None:
         """Nodes go straight, and turn at random where a step would take them out of the cell or too near its mast."""

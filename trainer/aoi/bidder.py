@@ -15,7 +15,7 @@ _INPUTS: tuple[tuple[dict[str, float], float, float, float], ...] = (
     ({"max_age": 1, "node_age": -1}, 0.5, 1.0, 1.0),
     ({"max_age": 1, "source_age": -1}, 0.5, 2.3, 1.0),
     ({"max_age": 1}, 0, 2.6, 0.9),
-    ({"reliability": -1}, 1.0002, -4.0, 1.5),
+    ({"stale_allowance": 1}, 2e-4, -4.0, 1.5),
     ({"arrival": 1}, 1e-3, -1.0, 0.8),
     ({"arrival": -1}, 1.1, -0.7, 0.6),
     ({"mean_snr_at_cap": 1}, 1e-20, 0.0, 1.0),
@@ -53,7 +53,7 @@ class Bidder(nn.Module):
     def inputs(self, logs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """What `worth` reads, and the centre, now as a share of the cap, and the spread that its output is in."""
         centre, spread = self.cost(logs)
-        own, log_snr = logs.split([len(_INPUTS) - 1, 1], dim=1)
+        own, log_snr = torch.split(logs, [len(_INPUTS) - 1, 1], dim=1)
         centre = centre - log_snr
         spread = spread.clamp(min=0.01)
         return torch.cat([own, torch.tanh(centre / spread / _HEADROOM_SPREADS)], dim=1), centre, spread

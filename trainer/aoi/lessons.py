@@ -60,7 +60,7 @@ class Teacher:
         costs = [self.costs[market] for market in markets]
         arrival = self._draw("arrival", cases, 0.3)
         # Stale shares are spread in the log, and thinly where they are too small to matter.
-        wanted = (1 - self.ranges["reliability"][0]) * 1.3 * rng.beta(1, 1, cases) ** 2.5
+        wanted = (1 - self.ranges["reliability"][0]) * 1.3 * rng.random(cases) ** 2.5
         own = 1 - rng.choice(self._own["reliability"], cases)
         allowed = np.where(rng.random(cases) < _OWN_SHARE, own * 1.1, wanted)
         median, spread = np.array([(each.median, each.spread) for each in costs]).T
@@ -69,13 +69,13 @@ class Teacher:
         plans = solve(max_age, costs, arrival, np.minimum(allowed * STALE_MARGIN, 0.9), cap, bisections=6)
         # A plan is exact for the reliability that it reaches, so a rough search will do.
         reached = plans.price < 0.999 * MAX_PRICE * median
-        reliability = np.maximum(1 - np.where(reached, plans.stale / STALE_MARGIN, allowed), 0)
+        allowed = np.minimum(np.where(reached, plans.stale / STALE_MARGIN, allowed), 1)
 
         case = np.arange(cases).repeat(_STATES_PER_CASE)
         source_age, node_age = self._ages(max_age, arrival[case])
         bids = plans.bids[case, node_age - 1, np.minimum(source_age, plans.bids.shape[2] - 1)]
-        own_columns = (self.rates[markets], cap, np.full(cases, max_age), reliability, arrival, self.prbs[markets])
-        rows = np.column_stack([source_age, node_age, *(column[case] for column in own_columns)])
+        fixed = [self.rates[markets], cap, np.full(cases, max_age), 1 - allowed, arrival, self.prbs[markets], allowed]
+        rows = np.column_stack([source_age, node_age, *(column[case] for column in fixed)])
         return Lesson(rows, np.log(np.maximum(bids, 1e-6 * median[case]) / cap[case]))
 
     def _ages(self, max_age: int, arrival: Floats) -> tuple[np.ndarray, np.ndarray]:
@@ -88,7 +88,7 @@ class Teacher:
         return np.where((likely <= oldest) & (rng.random(count) < 0.93), likely, rng.integers(oldest + 1)), node_age
 
     def _draw(self, key: str, count: int, shift: float) -> Floats:
-        """Even in the log of the value plus `shift`. It runs a little past each end, so that the ends get their share."""
+        """Even in the log of the value plus `shift`. It runs a little past each end, so the ends get their share."""
         low, high = self.ranges[key]
         values = (low + shift) * ((high + shift) / (low + shift)) ** self._rng.uniform(-0.03, 1.03, count) - shift
         own = self._rng.choice(self._own[key], count)

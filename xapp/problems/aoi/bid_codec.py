@@ -12,6 +12,8 @@ from xapp.problems.base import Codec, Number, Size
 
 LEAST_LOG_BID = -60.0
 _ALLOWANCES = 20
+_SENDS_PER_LIMIT = 1.2
+_CROWD_CAUTION = 3.0
 
 STATE = (
     Number("source_age", "slots, at most node_age", 0, 1e6),
@@ -22,11 +24,15 @@ STATE = (
     Number("reliability", "", 0, 1),
     Number("arrival", "", 0, 1),
     Number("prbs", "", 1, MAX_PRBS),
+    Number("stale_allowance", "", 0, 1),
 )
 
 
 class BidCodec(Codec[Reports, Decisions]):
     """The actor says what an update is worth, and the decoder, which sees the fading, buys it if it is that cheap.
+
+    `stale_allowance` is the share of stale slots to plan for: 1 − reliability, and less in a band so crowded that a
+    node is sometimes turned away.
 
     A node whose channel never comes good must not wait for ever, so once it is long stale it bids the cap. Without
     `mean_gain` a fade cannot be told from a far node, so there it bids the cap in its last fresh slot.
@@ -71,8 +77,18 @@ class BidCodec(Codec[Reports, Decisions]):
 def _blank_state(scenario: Scenario, nodes: int, prbs: int) -> Floats:
     terms = terms_of(scenario, nodes)
     state = np.zeros((1, nodes, len(STATE)), np.float32)
-    state[0, :, 4:] = np.column_stack([terms.max_age, terms.reliability, terms.arrival, np.full(nodes, prbs)])
+    allowance = (1 - terms.reliability) / (1 + _CROWD_CAUTION * _band_full_chance(terms.max_age, prbs))
+    columns = [terms.max_age, terms.reliability, terms.arrival, np.full(nodes, prbs), allowance]
+    state[0, :, 4:] = np.column_stack(columns)
     return state
+
+
+def _band_full_chance(max_age: Floats, prbs: int) -> Floats:
+    """For each node, the chance that the others who want a slot are as many as the PRBs, their count being Poisson."""
+    others = _SENDS_PER_LIMIT * ((1 / max_age).sum() - 1 / max_age)
+    fewer = 1 + (others[:, None] / np.arange(1, prbs)).cumprod(axis=1).sum(axis=1)
+    chance: Floats = np.maximum(1 - np.exp(-others) * fewer, 0)
+    return chance
 
 
 @lru_cache(maxsize=256)

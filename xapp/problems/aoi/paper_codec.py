@@ -74,7 +74,7 @@ def allocations(nodes: int, prbs: int) -> NDArray[np.intp]:
     """Each action's owner of each PRB."""
     if nodes**prbs > MAX_CHOICES:
         raise BadInput(
-            f"{nodes} nodes on {prbs} PRBs make {nodes}^{prbs} of the paper's actions, and at most {MAX_CHOICES:,} fit. "
+            f"{nodes} nodes on {prbs} PRBs make {nodes}^{prbs} of the paper's actions, over {MAX_CHOICES:,}. "
             'The codec "bids" and the recipe "tuned" take any size.'
         )
     return np.arange(nodes**prbs)[:, None] // nodes ** np.arange(prbs) % nodes

@@ -144,6 +144,15 @@ def test_a_node_cannot_wait_for_ever_nor_gamble_without_its_mean_gain():
     assert set(decide(waiting, node_age=[9, 8], mean_gain=None).prb_owner) == {None, 0}
 
 
+def test_a_crowded_band_plans_for_fewer_stale_slots():
+    def allowance(nodes, prbs):
+        report = PROBLEM.example(Scenario(prbs=prbs, nodes=(Node(),) * nodes))
+        return BIDS.encode(PROBLEM.stack([report]))[0, 0, -1]
+
+    assert [allowance(1, 1), allowance(16, 32)] == pytest.approx([0.01, 0.01])
+    assert allowance(4, 1) == pytest.approx(0.01 / (1 + 3 * (1 - np.exp(-0.36))))
+
+
 def test_a_reports_own_targets_become_conditions():
     assert read(max_age=[10, 10], reliability=[0.99, 0.95]).scenario == Scenario()
     conditions = PROBLEM.conditions(read(max_age=[10, 4], arrival=[0.2, 0.6]).scenario)
