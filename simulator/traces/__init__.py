@@ -1,0 +1,7 @@
+"""Recorded traces: Colosseum's files and the bridge's recordings, as arrays on a common time grid."""
+
+from simulator.traces.paths import read_traces
+from simulator.traces.slices import read_slices
+from simulator.traces.trace import Trace
+
+__all__ = ["Trace", "read_slices", "read_traces"]

@@ -1,0 +1,150 @@
+"""The bridge's recordings: JSON Lines, each with the time of an indication and the body that went to `/kpm`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from math import nan
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from simulator.traces.table import bounded_lines
+from simulator.traces.trace import MAX_TIME_MS, NO_SLICE, Cell, Samples, usual_period_ms
+from xapp.errors import BadInput, Malformed
+from xapp.parsing import Reader
+from xapp.problems.cell.scenario import MAX_PRBS, UeRate
+from xapp.problems.targets import slice_key
+
+PERIOD_MS = 1000.0
+QUEUED_S = 0.02
+"""A UE whose packets wait longer was held back, so its throughput is less than its demand."""
+
+_DELAY_UNIT_S = 1e-4
+_MAX_KBPS = 1e8
+_PRECISE_PRBS = 5  # Reported PRBs are rounded, so fewer say little of the channel.
+
+
+class _Measured(msgspec.Struct, gc=False):
+    kbps: Any = msgspec.field(name="DRB.UEThpDl", default=None)
+    prbs: Any = msgspec.field(name="RRU.PrbUsedDl", default=None)
+    delay: Any = msgspec.field(name="DRB.RlcSduDelayDl", default=None)
+
+
+class _Ue(msgspec.Struct, gc=False):
+    measured: _Measured | None = msgspec.field(name="measData", default=None)
+
+
+class _Indication(msgspec.Struct, gc=False):
+    ues: dict[str, _Ue | None] | None = msgspec.field(name="ueMeasData", default=None)
+
+
+class _Slice(msgspec.Struct, gc=False):
+    sst: int
+    sd: str | None = None
+    ues: list[int | str] = []
+    dl_bps: UeRate = nan
+    min_prb_ratio: Annotated[float, Meta(ge=0, le=100)] | None = None
+
+
+class _Request(msgspec.Struct, gc=False):
+    prbs: Annotated[int, Meta(ge=1, le=MAX_PRBS)]
+    slices: list[_Slice]
+    indication: _Indication | None = None
+    node: str | None = None
+
+
+class _Line(msgspec.Struct, gc=False):
+    time_s: Annotated[float, Meta(ge=0, le=MAX_TIME_MS / 1000)]
+    request: _Request
+
+
+_read_line = Reader(_Line, "line")
+
+
+def read_recording(path: Path, prbs: int | None) -> Iterator[tuple[Cell, Samples, Counter[str]]]:
+    """A cell for each node in the file."""
+    nodes: dict[tuple[str | None, int], _Node] = {}
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for number, text in enumerate(bounded_lines(path, file), start=1):
+            if text.isspace():
+                continue
+            try:
+                line = _read_line(text.encode())
+            except BadInput as error:
+                raise BadInput(f"{path}, line {number}: {str(error).removeprefix('line.')}") from None
+            except Malformed as error:
+                # A bridge that was killed leaves part of a line, and the next run goes on below it.
+                if not (nodes and text.lstrip().startswith("{")):
+                    raise BadInput(f"{path}, line {number}: {str(error).removeprefix('line is ')}") from None
+                next(reversed(nodes.values())).notes["left out for being cut short"] += 1
+                continue
+            key = line.request.node, line.request.prbs
+            (nodes.get(key) or nodes.setdefault(key, _Node())).add(line)
+    if not any(node.numbers for node in nodes.values()):
+        raise BadInput(f"{path}: no line has a UE's DRB.UEThpDl. Record with KPM report style 4 or 5.")
+    for (name, own_prbs), node in nodes.items():
+        if node.numbers:
+            yield *node.cell(f"{path}: {name}" if len(nodes) > 1 else str(path), prbs or own_prbs), node.notes
+
+
+class _Node:
+    def __init__(self) -> None:
+        self.numbers: list[float] = []
+        self.notes: Counter[str] = Counter()
+        self._ues: dict[str, int] = {}
+        self._slices: dict[tuple[int, str | None], int] = {}
+        self._ue_bps: dict[int, float] = {}
+
+    def add(self, line: _Line) -> None:
+        request, time_ms, ues = line.request, line.time_s * 1000, self._ues
+        homes = {}
+        for part in request.slices:
+            place = self._slices.setdefault(slice_key(part.sst, part.sd), len(self._slices))
+            self._ue_bps[place] = part.dl_bps
+            home = place, part.dl_bps, nan if part.min_prb_ratio is None else part.min_prb_ratio / 100
+            homes.update(dict.fromkeys(map(str, part.ues), home))
+        for name, ue in ((request.indication and request.indication.ues) or {}).items():
+            measured = ue and ue.measured
+            if measured and (kbps := _mean(measured.kbps, _MAX_KBPS)) >= 0:
+                self.numbers += (
+                    *(time_ms, ues.setdefault(name, len(ues)), *homes.get(name, (NO_SLICE, nan, nan))),
+                    *(kbps, _mean(measured.prbs, request.prbs), _mean(measured.delay, 1e9)),
+                )
+            else:
+                self.notes["left out for lack of a valid DRB.UEThpDl"] += 1
+
+    def cell(self, name: str, prbs: int) -> tuple[Cell, Samples]:
+        time_ms, number, place, needed_bps, share, kbps, used_prbs, delay = np.array(self.numbers).reshape(-1, 8).T
+        ue, bps = number.astype(np.int64), kbps * 1000
+        told = (used_prbs > 0) & (bps > 0)
+        if not told.any():
+            raise BadInput(f"{name}: no UE has both DRB.UEThpDl and RRU.PrbUsedDl above 0, so no channel is known")
+        carried_bps, held_prbs = (np.bincount(ue[told], part[told], len(self._ues)) for part in (bps, used_prbs))
+        mean = np.divide(
+            carried_bps,
+            held_prbs,
+            out=np.full(len(self._ues), carried_bps.sum() / held_prbs.sum()),
+            where=held_prbs > 0,
+        )
+        bps_per_prb = np.divide(bps, used_prbs, out=mean[ue], where=told & (used_prbs >= _PRECISE_PRBS))
+        # KPM gives throughput, not demand. A UE that was held back wanted at least what its slice says that it needs.
+        demand_bps = np.where(delay * _DELAY_UNIT_S > QUEUED_S, np.fmax(bps, needed_bps), bps)
+        samples = Samples(
+            time_ms, ue, place.astype(np.int64), demand_bps / bps_per_prb, bps_per_prb, bps / bps_per_prb, share
+        )
+        slices = [f"{sst}-{sd}" if sd else str(sst) for sst, sd in self._slices]
+        ue_bps = np.array(list(self._ue_bps.values()))
+        period_ms = usual_period_ms(time_ms, ue, PERIOD_MS)
+        return Cell(name, prbs, period_ms, list(self._ues), slices, None if np.isnan(ue_bps).any() else ue_bps), samples
+
+
+def _mean(items: Any, most: float) -> float:
+    """Of the items that can be true, else NaN."""
+    total = count = 0
+    for item in items if type(items) is list else (items,):
+        if type(item) in (int, float) and 0 <= item <= most:
+            total += item
+            count += 1
+    return total / count if count else nan

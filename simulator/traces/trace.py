@@ -1,0 +1,186 @@
+"""One recorded cell, and how loose measurements become one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xapp.errors import BadInput, TooLarge
+from xapp.problems.arrays import Bools, Floats
+
+Ints: TypeAlias = NDArray[np.int64]
+
+MAX_UE_PERIODS = 50_000_000
+MAX_TIME_MS = 1e14
+SHORTEST_PERIOD_MS = 10
+LONGEST_PERIOD_MS = 60_000
+LATE = 1.5
+"""A row that comes later than this many periods follows a gap."""
+
+NO_SLICE = -1
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The downlink of one cell, over T periods, for U UEs in S slices. A UE that changed slice has a column for each.
+
+    Periods in which no UE reported are cut out. Where `present` is false, nothing is known of a UE, and its demand and
+    grant are 0.
+    """
+
+    name: str
+    prbs: int
+    period_s: float
+    rows: int
+    """How many measurements of one UE were read."""
+    ues: tuple[str, ...]
+    slices: tuple[str, ...]
+    slice_of: Ints
+    """(U,), with -1 for a UE in no slice."""
+    time_s: Floats
+    """(T,), from the first period."""
+    present: Bools
+    """(T, U), like the next three."""
+    demand_prbs: Floats
+    """In PRBs held for the whole period."""
+    bps_per_prb: Floats
+    """Above zero everywhere."""
+    granted_prbs: Floats | None
+    recorded_share: Floats | None
+    """(T, S): the share of the cell that each slice was given, where the cell was sliced."""
+    ue_bps: Floats | None
+    """(S,): what one UE of each slice needs, where the trace says."""
+    notes: tuple[str, ...]
+    """What was left out or assumed."""
+
+
+class Samples(NamedTuple):
+    """One item for each measurement of one UE, in any order. NaN in the last three means unknown."""
+
+    time_ms: Floats
+    """When its window ended."""
+    ue: Ints
+    slice: Ints
+    demand_prbs: Floats
+    bps_per_prb: Floats
+    granted_prbs: Floats
+    share: Floats
+
+    def take(self, places: Ints | Bools) -> "Samples":
+        return Samples._make(column[places] for column in self)
+
+
+class Cell(NamedTuple):
+    """What a reader knows beside the samples, whose `ue` and `slice` index the names here."""
+
+    name: str
+    prbs: int
+    period_ms: float
+    ues: Sequence[str]
+    slices: Sequence[str]
+    ue_bps: Floats | None = None
+
+
+def usual_period_ms(time_ms: Floats, ue: Ints, default_ms: float) -> float:
+    """The median time between two rows of one UE, which neither drift nor gaps move."""
+    order = np.lexsort((time_ms, ue))
+    steps_ms = np.diff(time_ms[order])[np.diff(ue[order]) == 0]
+    steps_ms = steps_ms[(steps_ms > 0) & (steps_ms <= LATE * LONGEST_PERIOD_MS)]
+    return float(np.quantile(steps_ms, 0.5, method="lower")) if len(steps_ms) else default_ms
+
+
+def assemble(cell: Cell, samples: Samples, typical_bps_per_prb: float, notes: Counter[str]) -> Trace:
+    """`notes` counts, for each thing left out or assumed, the rows that it befell."""
+    rows = len(samples.ue)
+    samples = _without_repeats(cell, samples, notes)
+    places, ticks = _on_grid(samples, cell.period_ms)
+    samples = samples.take(places)
+    ticks, period = np.unique(ticks, return_inverse=True)
+    pairs, column = np.unique(samples.ue * (len(cell.slices) + 1) + samples.slice + 1, return_inverse=True)
+    ue, slice_of = np.divmod(pairs, len(cell.slices) + 1)
+    if len(ticks) * max(len(pairs), len(cell.slices)) > MAX_UE_PERIODS:
+        raise TooLarge(
+            f"{cell.name}: {len(ticks):,} periods of {len(pairs):,} UEs are over the limit of "
+            f"{MAX_UE_PERIODS:,} UE periods for one cell. Replay it in parts."
+        )
+
+    def table(values: Floats, absent: float | Floats = 0.0) -> Floats:
+        filled = np.full((len(ticks), len(pairs)), absent)
+        filled[period, column] = values
+        return filled
+
+    present = np.zeros((len(ticks), len(pairs)), bool)
+    present[period, column] = True
+    known = ~np.isnan(samples.bps_per_prb)
+    notes["with no usable channel quality, given the UE's mean"] += int((~known).sum())
+    overall = samples.bps_per_prb[known].mean() if known.any() else typical_bps_per_prb
+    count, total = (np.bincount(column[known], part, len(pairs)) for part in (None, samples.bps_per_prb[known]))
+    mean = np.where(count > 0, total / np.maximum(count, 1), overall)
+    no_grant = np.isnan(samples.granted_prbs)
+    if not no_grant.all():
+        notes["with no recorded grant, taken as served in full"] += int(no_grant.sum())
+
+    names = tuple(cell.ues[index] for index in ue.tolist())
+    told = [f"{rows:,} row{'s' * (rows > 1)} {what}" for what, rows in notes.items() if rows]
+    if strays := [name for name, part in zip(names, slice_of.tolist(), strict=True) if part - 1 == NO_SLICE]:
+        told.append(f"in no slice: UE {', '.join(strays[:20])}{' and others' * (len(strays) > 20)}")
+    return Trace(
+        name=cell.name,
+        prbs=cell.prbs,
+        period_s=cell.period_ms / 1000,
+        rows=rows,
+        ues=names,
+        slices=tuple(cell.slices),
+        slice_of=slice_of - 1,
+        time_s=(ticks - ticks[0]) * (cell.period_ms / 1000),
+        present=present,
+        demand_prbs=table(samples.demand_prbs),
+        bps_per_prb=table(np.where(known, samples.bps_per_prb, mean[column]), mean),
+        granted_prbs=None if no_grant.all() else table(np.where(no_grant, samples.demand_prbs, samples.granted_prbs)),
+        recorded_share=_shares(samples, period, (len(ticks), len(cell.slices))),
+        ue_bps=cell.ue_bps,
+        notes=tuple(told),
+    )
+
+
+def _without_repeats(cell: Cell, samples: Samples, notes: Counter[str]) -> Samples:
+    """By UE and time. A UE that attaches again is listed twice for a moment, and its busier row is the live one."""
+    samples = samples.take(np.lexsort((-samples.demand_prbs, samples.time_ms, samples.ue)))
+    repeats = np.append(False, (np.diff(samples.ue) == 0) & (np.diff(samples.time_ms) == 0))
+    notes["left out for repeating a UE and a time"] += int(repeats.sum())
+    if cell.period_ms < SHORTEST_PERIOD_MS:
+        raise BadInput(
+            f"{cell.name}: rows are {cell.period_ms:g} ms apart, expected at least {SHORTEST_PERIOD_MS}. "
+            "Check the unit of their times."
+        )
+    return samples.take(~repeats)
+
+
+def _on_grid(samples: Samples, period_ms: float) -> tuple[Ints, Ints]:
+    """Each tick of the grid takes the row whose window it falls in: the rows' places, and their ticks.
+
+    Rounding each row's time instead would leave holes, or collide, as a clock drifts against the grid.
+    """
+    end = (samples.time_ms - samples.time_ms.min()) / period_ms
+    follows = np.append(False, (np.diff(samples.ue) == 0) & (np.diff(end) <= LATE))
+    last = np.floor(end + 0.5).astype(np.int64)
+    counts = np.where(follows, last - np.roll(last, 1), 1)
+    places = np.repeat(np.arange(len(end)), counts)
+    return places, last[places] - (np.cumsum(counts)[places] - 1 - np.arange(len(places)))
+
+
+def _shares(samples: Samples, period: Ints, shape: tuple[int, int]) -> Floats | None:
+    """A slice keeps its last known share while none of its UEs reports."""
+    known = ~np.isnan(samples.share) & (samples.slice != NO_SLICE)
+    if not samples.share[known].any():
+        return None
+    shares = np.full(shape, np.nan)
+    shares[period[known], samples.slice[known]] = samples.share[known]
+    told = ~np.isnan(shares)
+    latest = np.maximum.accumulate(np.where(told, np.arange(len(shares))[:, None], told.argmax(0)))
+    shares = np.nan_to_num(np.take_along_axis(shares, latest, 0))
+    scaled: Floats = shares / np.maximum(shares.sum(1, keepdims=True), 1)
+    return scaled

@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from simulator.traces import read_slices, read_traces, trace
+from tests.support.traces import IMSI, row, write_metrics
+from xapp.errors import BadInput, TooLarge
+
+
+def write_cell(folder, slice_prbs=(30, 15, 5), ues=(1, 2, 3)):
+    for slice_id, (ue, slice_prb) in enumerate(zip(ues, slice_prbs, strict=True)):
+        write_metrics(folder, [row(250 * k, 500, ue, slice_id=slice_id, slice_prb=slice_prb) for k in range(4)], ue)
+    return folder
+
+
+def test_sums_over_slots_become_prbs_and_cqi_becomes_a_rate(tmp_path):
+    rows = [row(0, 2500, granted=3000, cqi=15), row(250, 0, cqi=1), row(500, 500, granted=250, cqi=6.5)]
+    (cell,) = read_traces([write_metrics(tmp_path, rows)])
+    assert (cell.prbs, cell.period_s, cell.rows, cell.ues, cell.notes) == (50, 0.25, 3, (str(IMSI + 1),), ())
+    assert cell.demand_prbs[:, 0].tolist() == [10, 0, 2]
+    assert cell.granted_prbs[:, 0].tolist() == [12, 0, 1]
+    assert cell.bps_per_prb[:, 0] / 144e3 == pytest.approx([5.5547, 0.1523, (1.1758 + 1.4766) / 2], abs=1e-4)
+    assert cell.recorded_share is None
+
+
+def test_gaps_and_absent_ues_are_not_idle_time(tmp_path):
+    write_metrics(tmp_path, [row(ms, 250) for ms in (0, 250, 500, 600_000, 600_250)])
+    write_metrics(tmp_path, [row(ms, 0, ue=2) for ms in (501, 749)], ue=2)
+    (cell,) = read_traces([tmp_path])
+    assert cell.time_s.tolist() == [0, 0.25, 0.5, 0.75, 600, 600.25]
+    assert cell.present.T.tolist() == [[1, 1, 1, 0, 1, 1], [0, 0, 1, 1, 0, 0]]
+
+
+@given(st.integers(0, 249), st.integers(240, 260), st.integers(0, 2**32 - 1))
+def test_drift_and_jitter_leave_no_holes(tmp_path, offset_ms, step_ms, seed):
+    jitter = np.random.default_rng(seed).integers(-20, 21, 80).tolist()
+    write_metrics(tmp_path, [row(250 * k, 250) for k in range(120)])
+    write_metrics(tmp_path, [row(250 + offset_ms + step_ms * k + jitter[k], k, ue=2) for k in range(80)], ue=2)
+    (cell,) = read_traces([tmp_path])
+    periods = np.flatnonzero(cell.present[:, 1])
+    assert (np.diff(periods) == 1).all()
+    assert abs(len(periods) - 80 * step_ms / 250) < 2
+    assert (np.diff(cell.demand_prbs[periods, 1]) >= 0).all()
+
+
+def test_a_missing_or_absurd_value_is_counted_and_never_zero_demand(tmp_path):
+    rows = [row(250 * k, requested) for k, requested in enumerate((500, 500, "", "NaN", -3, 1e12, 500))]
+    (cell,) = read_traces([write_metrics(tmp_path, [*rows, row(1750, 500, granted="n/a", cqi=1835)])])
+    assert cell.demand_prbs.tolist() == cell.granted_prbs.tolist() == [[2]] * 4
+    assert np.ptp(cell.bps_per_prb) == 0
+    assert cell.notes == (
+        "3 rows left out for lack of a valid Timestamp or sum_requested_prbs",
+        "1 row left out for asking for more than 1100 PRBs",
+        "1 row with no usable channel quality, given the UE's mean",
+        "1 row with no recorded grant, taken as served in full",
+    )
+
+
+def test_each_folder_of_a_data_set_is_a_cell_with_its_size_and_allocation(tmp_path):
+    first = write_cell(tmp_path / "bs1/slices_bs1")
+    write_cell(tmp_path / "bs2/slices_bs2", (3, 6, 6))
+    (first / "enb_metrics.csv").write_text("time,nof_ue\n1,1\n")
+    coloran, commag = read_traces([tmp_path, first])
+    assert (coloran.slices, coloran.slice_of.tolist(), coloran.rows) == (("embb", "mtc", "urllc"), [0, 1, 2], 12)
+    assert (coloran.prbs, coloran.recorded_share.tolist()) == (50, [[0.6, 0.3, 0.1]] * 4)
+    assert (commag.prbs, commag.recorded_share.tolist()) == (15, [[0.2, 0.4, 0.4]] * 4)
+    assert read_traces([first], prbs=100)[0].recorded_share[0].tolist() == [0.3, 0.15, 0.05]
+
+
+def test_a_ue_that_changes_slice_counts_in_each_while_it_is_there(tmp_path):
+    rows = [row(250 * k, 250, slice_id=k // 2, slice_prb=10 + k) for k in range(4)]
+    (cell,) = read_traces([write_metrics(tmp_path, rows)])
+    assert cell.present.T.tolist() == [[1, 1, 0, 0], [0, 0, 1, 1]]
+    assert (50 * cell.recorded_share).round().T.tolist() == [[10, 11, 11, 11], [12, 12, 12, 13]]
+
+
+def test_the_user_may_say_which_ue_is_in_which_slice(tmp_path):
+    slices = read_slices(["video=3", f"calls = 00{IMSI + 1}, 77"])
+    (cell,) = read_traces([write_cell(tmp_path)], slices)
+    assert (cell.slices, cell.slice_of.tolist(), cell.recorded_share) == (("video", "calls"), [1, -1, 0], None)
+    assert cell.notes == (f"in no slice: UE {IMSI + 2}", "named by --slice, but in no trace: UE 77")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["video"], "expected NAME=UE,UE"),
+        (["a=2", "b=2"], "is in both"),
+        (["a=2", "b=002"], "is in both"),
+        (["a=1"], f"could be {IMSI + 1}, {IMSI + 11}"),
+        (["a=9"], "names none of the UEs"),
+    ],
+)
+def test_an_unclear_slice_option_is_refused(tmp_path, options, message):
+    with pytest.raises(BadInput, match=message):
+        read_traces([write_cell(tmp_path, ues=(1, 2, 11))], read_slices(options))
+
+
+def test_paths_with_nothing_to_read_are_named(tmp_path):
+    with pytest.raises(BadInput, match=r"no <IMSI>_metrics\.csv"):
+        read_traces([tmp_path])
+    with pytest.raises(BadInput, match=r"gone\.csv: No such file"):
+        read_traces([tmp_path / "gone.csv"])
+    with pytest.raises(BadInput, match="no row has"):
+        read_traces([write_metrics(tmp_path, [])])
+
+
+def test_times_in_seconds_are_refused(tmp_path):
+    with pytest.raises(BadInput, match=r"0\.25 ms apart"):
+        read_traces([write_metrics(tmp_path, [row(k / 4, 100) for k in range(4)])])
+
+
+def test_a_cell_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(trace, "MAX_UE_PERIODS", 11)
+    with pytest.raises(TooLarge, match="4 periods of 3 UEs"):
+        read_traces([write_cell(tmp_path)])

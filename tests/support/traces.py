@@ -1,0 +1,48 @@
+"""Small traces in the forms that Colosseum and the bridge write."""
+
+import json
+
+START_MS = 1_700_000_000_000
+IMSI = 1010123456000
+HEADER = (
+    "Timestamp,num_ues,IMSI,RNTI,,slicing_enabled,slice_id,slice_prb,power_multiplier,scheduling_policy,,dl_mcs,"
+    "dl_n_samples,dl_buffer [bytes],tx_brate downlink [Mbps],tx_pkts downlink,tx_errors downlink (%),dl_cqi,,ul_mcs,"
+    "ul_n_samples,ul_buffer [bytes],rx_brate uplink [Mbps],rx_pkts uplink,rx_errors uplink (%),ul_rssi,ul_sinr,phr,,"
+    "sum_requested_prbs,sum_granted_prbs,,dl_pmi,dl_ri,ul_n,ul_turbo_iters"
+)
+
+
+def row(ms, requested, ue=1, granted=None, cqi=9.5, slice_id=0, slice_prb=0):
+    """One UE's window, which ends `ms` after the start."""
+    given = {
+        "Timestamp": START_MS + ms,
+        "IMSI": IMSI + ue,
+        "slicing_enabled": int(slice_prb > 0),
+        "slice_id": slice_id,
+        "slice_prb": slice_prb,
+        "dl_cqi": cqi,
+        "ul_sinr": 31.25,
+        "sum_requested_prbs": requested,
+        "sum_granted_prbs": requested if granted is None else granted,
+    }
+    return ",".join(str(given.get(name, 0)) if name else "" for name in HEADER.split(","))
+
+
+def write_metrics(folder, rows, ue=1):
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{IMSI + ue}_metrics.csv"
+    path.write_text("\n".join([HEADER, *rows]) + "\n")
+    return path
+
+
+def recorded(second, ues, node="gnb-1", ratios=(60, 40)):
+    """A line of a recording. `ues` has each UE's kbit/s, PRBs and delay. UEs 0 and 1 are in the first slice, 2 in the
+    second."""
+    names = ("DRB.UEThpDl", "RRU.PrbUsedDl", "DRB.RlcSduDelayDl")
+    measured = {ue: {"measData": {n: [v] for n, v in zip(names, values, strict=True)}} for ue, values in ues.items()}
+    slices = [
+        {"sst": 1, "sd": "00000A", "ues": [0, 1], "dl_bps": 1e7, "min_prb_ratio": ratios[0], "max_prb_ratio": 100},
+        {"sst": 2, "ues": [2], "dl_bps": 1e6, "min_prb_ratio": ratios[1], "max_prb_ratio": 100},
+    ]
+    request = {"node": node, "prbs": 52, "indication": {"ueMeasData": measured}, "slices": slices}
+    return json.dumps({"time_s": START_MS / 1000 + second, "request": request, "answer": None, "applied": False})
