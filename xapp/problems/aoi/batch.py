@@ -21,6 +21,13 @@ class Reports:
     gain: Floats  # (batch, nodes, PRBs)
     means_known: bool = True  # False if `mean_gain` has any NaN
 
+    @property
+    def usual_gain(self) -> Floats:
+        """`mean_gain`, or else this slot's mean."""
+        if self.means_known:
+            return self.mean_gain
+        return np.where(np.isnan(self.mean_gain), np.add.reduce(self.gain, 2) / self.gain.shape[2], self.mean_gain)
+
 
 class Decisions(NamedTuple):
     """Each is (batch, PRBs). A PRB with no power is idle, and its owner means nothing."""

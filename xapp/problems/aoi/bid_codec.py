@@ -53,15 +53,13 @@ class BidCodec(Codec[Reports, Decisions]):
         return size[0], 1
 
     def encode(self, reports: Reports) -> Floats:
-        terms, mean_gain = reports.terms, reports.mean_gain
+        terms = reports.terms
         count, nodes, prbs = reports.gain.shape
-        if not reports.means_known:
-            mean_gain = np.where(np.isnan(mean_gain), np.add.reduce(reports.gain, 2) / prbs, mean_gain)
         states = _blank_state(reports.scenario, nodes, prbs).repeat(count, 0)
         states[:, :, 1] = node_age = np.minimum(reports.node_age, terms.max_age)
         states[:, :, 0] = np.minimum(reports.source_age, node_age)
         states[:, :, 2] = reports.rate_bps / reports.scenario.prb_hz
-        states[:, :, 3] = mean_gain * (terms.cap_w / terms.noise_w)
+        states[:, :, 3] = reports.usual_gain * (terms.cap_w / terms.noise_w)
         return states
 
     def decode(self, actions: Floats, reports: Reports) -> Decisions:

@@ -3,16 +3,22 @@
 import numpy as np
 
 from xapp.problems.aoi.batch import Decisions, Reports, idle
+from xapp.problems.aoi.radio import carried_nats, floor_w
 from xapp.problems.aoi.schedule import on_best_prbs, on_given_prbs
 
 
 def keep_fresh(reports: Reports) -> Decisions:
-    """From half its age limit on, a node is sent to at any power under the cap. The other half is for trying again."""
+    """From half its age limit on, a node is sent to at any power under the cap. The other half is for trying again.
+
+    A node whose updates usually need over a third of the cap has few chances, so it takes every one.
+    """
     count, nodes, prbs = reports.gain.shape
     if not nodes:
         return idle(count, prbs)
-    due = 2 * reports.node_age >= reports.terms.max_age
-    return on_best_prbs(reports, due * reports.terms.cap_w)
+    terms = reports.terms
+    easy_nats = prbs * carried_nats(np.float64(terms.cap_w / (3 * prbs)), floor_w(reports.usual_gain, terms.noise_w))
+    due = (2 * reports.node_age >= terms.max_age) | (reports.rate_bps * terms.nats_per_bps > easy_nats)
+    return on_best_prbs(reports, due * terms.cap_w)
 
 
 def proportional_fair(reports: Reports) -> Decisions:

@@ -68,6 +68,11 @@ def test_the_rule_sends_to_the_node_that_is_due_by_water_filling():
     assert decision.power_w == pytest.approx([0.094, 0, 0.163, 0, 0, 0.035], abs=5e-4)
 
 
+def test_the_rule_takes_every_chance_for_a_node_that_is_hard_to_reach():
+    assert set(decide(node_age=[3, 3]).prb_owner) == {None}
+    assert set(decide(node_age=[3, 3], scenario={"max_power_dbm": 37}).prb_owner) == {None, 1}
+
+
 def test_a_node_with_nothing_newer_is_not_sent_to():
     assert set(decide(source_age=[8, 9], node_age=[8, 8]).prb_owner) == {None}
     assert set(decide(proportional_fair, source_age=[8, 2]).prb_owner) == {None, 1}
