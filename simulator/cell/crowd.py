@@ -39,7 +39,9 @@ class Crowd:
         if leaving.any():
             here = ahead[leaving] = self.place_m[leaving]
             back = np.where(reach_m[leaving] > self._radius_m, -here, here) / abs(here)
-            self._heading[leaving] = back * _turn(self._rng.uniform(-0.25, 0.25, len(here)))
+            # The sine of the angle is uniform. A uniform angle would crowd the edge.
+            sine = self._rng.uniform(-1, 1, len(here))
+            self._heading[leaving] = back * (np.sqrt(1 - sine**2) + 1j * sine)
         self.place_m = ahead
 
     @property

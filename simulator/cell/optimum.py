@@ -12,7 +12,7 @@ from simulator.cell.fluid import Links
 from xapp.problems.arrays import Floats
 from xapp.problems.cell import radio
 
-COARSE_LOTS = 16
+LOTS_PER_SLICE = 6
 FINALISTS = 8
 _NUMBERS_AT_ONCE = 500_000
 
@@ -39,7 +39,7 @@ def _search(links: Links, weight: Floats, cells: slice, finalists: int) -> Float
     rows = np.arange(count)[:, None]
     airtime = grid.airtime(symbols)
 
-    lots = np.linspace(0, grid.spare_prbs, min(COARSE_LOTS, grid.spare_prbs) + 1) + grid.floor_prbs
+    lots = np.linspace(0, grid.spare_prbs, min(LOTS_PER_SLICE * grid.slices, grid.spare_prbs) + 1) + grid.floor_prbs
     views = np.arange(len(thresholds_dbm) + 1)
     by_view = airtime[:, np.minimum(views, 1)].T
     loss = _least_loss(curves.loss(rows[..., None], views[:, None], by_view, lots))[0]

@@ -6,7 +6,7 @@ from trainer.recipe import Recipe
 
 RECIPES = {
     "tuned": Recipe(
-        "One actor for 2 to 8 slices, trained through the fluid model", "slices", "score", (), 45, Tuned().start
+        "One actor for 2 to 8 slices, trained through the fluid model", "slices", "score", (), 50, Tuned().start
     ),
     "qgjra": Recipe("QGJRA-SUL", "qgjra", "paper", DEPARTURES, 50, Qgjra().start),
 }

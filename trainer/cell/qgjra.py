@@ -1,6 +1,6 @@
 """QGJRA-SUL: DDPG on q − β·ς, with ε-greedy exploration and clipped actions (its paper's Algorithm 2)."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,14 +23,16 @@ DEPARTURES = (
     "An exploring step draws its random action around the actor's own, since the paper gives no distribution.",
     "The paper gives no widths, learning rates, discount or schedule for ε, so these are ours.",
 )
+# An action changes the next report but not the next load, so little of the future is worth counting.
+_DDPG = Td3Settings(actor_rate=2e-4, discount=0.1, target_rate=0.01, critic_widths=(128, 128)).as_ddpg()
 
 
 @dataclass(frozen=True)
 class Qgjra:
     """The variant with no SUL is this on a scenario with `sul_prbs = 0`."""
 
-    reward: Utility = Utility()
-    ddpg: Td3Settings = Td3Settings(actor_rate=2e-4, discount=0.5, target_rate=0.01, critic_widths=(128, 128)).as_ddpg()
+    reward: Utility = field(default_factory=Utility)
+    ddpg: Td3Settings = _DDPG
     actor_widths: tuple[int, ...] = (128, 128)
     cells: int = 16
     first_epsilon: float = 1.0
@@ -87,6 +89,6 @@ def _actor(qgjra: Qgjra, slices: int) -> Actor:
     body = mlp(len(centre), *qgjra.actor_widths, 2 + pools)
     with torch.no_grad():
         for weights in body[-1].parameters():
-            weights *= 0.01
+            weights.mul_(0.01)
     view = Standardise(torch.tensor([0.25] * 2 + [1 / slices] * pools), torch.full((2 + pools,), 0.15))
     return Actor(Standardise(centre, spread), body, TanhAndSoftmax(slices), view)

@@ -1,5 +1,7 @@
 """An actor for any number of slices. All slices share its weights, and meet only through a mean."""
 
+from collections.abc import Mapping, Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
@@ -9,7 +11,7 @@ from xapp.problems.cell.rrc import SYMBOLS
 from xapp.problems.cell.scenario import DIRECTIONS
 from xapp.problems.cell.slice_codec import SYMBOLS_RANGE, THRESHOLD_RANGE_DB
 
-Terms = list[tuple[float, dict[str, float]]]
+Terms = Sequence[tuple[float, Mapping[str, float]]]
 
 # Each input is log(offset + Σ factor × quantity). Need is a product of load, PRBs and airtime, so in logarithms one
 # linear layer can form it. `1 − x` terms magnify the last few percent before a pool is full or a slice is satisfied.

@@ -24,8 +24,9 @@ def slopes(links: Links, reports: Reports, exact: Floats, beta: float, rng: np.r
     imbalance = beta * (reports.load - reports.load.mean(axis=(1, 2), keepdims=True)) / grid.slices
 
     def gain(service: Service) -> Floats:
-        gained: Floats = reports.weight * (service.satisfaction - reports.satisfaction)
-        return gained - imbalance * (service.load - reports.load)
+        satisfied = reports.weight * (service.satisfaction - reports.satisfaction)
+        gained: Floats = satisfied - imbalance * (service.load - reports.load)
+        return gained
 
     nudge_prbs = capacity_prbs * np.where(rng.random(capacity_prbs.shape) < 0.5, _NUDGE, -_NUDGE)
     by_capacity = gain(links.serve(capacity_prbs + nudge_prbs, settings[:, THRESHOLD])) / nudge_prbs

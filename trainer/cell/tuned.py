@@ -30,11 +30,11 @@ class Tuned:
     mixing_layers: int = 3
     muon_rate: float = 0.01
     adam_rate: float = 2e-3
-    own_cells: int = 64
-    other_groups: int = 3
-    other_cells: int = 32
+    own_cells: int = 48
+    other_groups: int = 4
+    other_cells: int = 24
     """Each update takes one group of cells of the user's scenario, and some groups of others."""
-    price_by_age: tuple[float, ...] = (0, 0, 0.3, 1, 1)
+    price_by_age: tuple[float, ...] = (0, 0, 0.15, 1, 1)
     """A group of cells lives for this many decisions, each of which pays this share of the prices below."""
     beta: float = 0.03
     """The price of load variance. It centres the margins where many decisions satisfy everyone."""

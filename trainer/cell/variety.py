@@ -18,7 +18,8 @@ from xapp.problems.cell.scenario import DIRECTIONS, MAX_PRBS, Scenario, Slice
 
 SLICES = (2, 8)
 _RATE_FACTOR = 10
-_LOADS = (0.3, 2.5)
+_USUAL_DL_SYMBOLS = range(34, 45)
+_LOADS = (0.4, 2.8)
 """Of a cell whose UEs all stand at a typical distance."""
 
 
@@ -63,7 +64,8 @@ class Variety:
         grid = Grid(self.scenario(slices))
         mix = rng.dirichlet(np.full(slices, rng.choice([1.0, 10.0, 100.0])))
         ue_prbs = typical_ue_prbs(grid) @ mix
-        full_ues = grid.scenario.prbs / ((ue_prbs.max() if grid.fdd else ue_prbs.sum()) + 1e-9)
+        held = grid.airtime(np.array(float(grid.symbols[0]))) + 1e-9
+        full_ues = grid.scenario.prbs / ((ue_prbs.sum() if grid.dynamic else (ue_prbs / held).max()) + 1e-9)
         in_all = np.clip(full_ues * rng.uniform(*_LOADS), 2, self.most_ues) * rng.uniform(0.7, 1.1, count)
         return self._cells(grid, in_all, mix)
 
@@ -78,11 +80,12 @@ class Variety:
         keys["prbs"] = max(keys.get("prbs", self.own.prbs), slices)
         if rng.random() < 0.15:
             keys["sul_prbs"] = 0
-        if rng.random() < 0.5:
+        if rng.random() < 0.6:
             duplexes: list[dict[str, Any]] = [
                 {"duplex": "dynamic"},
                 {"duplex": "dynamic", "deployable_patterns": True},
                 {"duplex": "tdd", "dl_symbols": int(rng.choice(DYNAMIC_DL_SYMBOLS))},
+                {"duplex": "tdd", "dl_symbols": int(rng.choice(_USUAL_DL_SYMBOLS))},
                 {"duplex": "fdd"},
             ]
             keys |= {"dl_symbols": None, "deployable_patterns": False} | duplexes[rng.integers(len(duplexes))]
@@ -106,8 +109,9 @@ class Variety:
         plain = np.array(stated) if isinstance(stated, tuple) else np.ones(pools)
         raised = np.where(np.arange(pools) == rng.integers(pools, size=(count, 1)), RAISED_WEIGHT, 1)
         free = rng.gamma(rng.uniform(0.5, 4, (count, 1)), size=(count, pools)) + 1e-9
-        weight: Floats = np.choose(kind, [plain, raised, free])
-        return (weight / weight.sum(axis=1, keepdims=True)).reshape(count, 2, -1)
+        weight = np.choose(kind, [plain, raised, free])
+        shares: Floats = weight / weight.sum(axis=1, keepdims=True)
+        return shares.reshape(count, 2, -1)
 
     def _start(self, grid: Grid, count: int) -> Floats:
         """An even split, or any other, even one under the floors."""

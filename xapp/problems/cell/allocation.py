@@ -85,6 +85,11 @@ class Grid:
             decisions[inside, SYMBOLS] += np.where(settings[inside, SYMBOLS] < gap, -1, 1)
         return decisions
 
+    def in_proportion(self, settings: Floats, wanted: Floats) -> Floats:
+        """Like `decide`, but it is all of the PRBs that go in proportion, as far as the floors allow."""
+        prbs = wanted * (self.scenario.prbs / wanted.sum(axis=2, keepdims=True))
+        return self.decide(settings, np.maximum(prbs - self.floor_prbs, TINY))
+
     def even(self, count: int) -> Floats:
         """Half the time for each direction and equal PRBs, with the outer third of the cell's area on SUL."""
         settings = np.tile([rrc.SYMBOLS / 2, self.edge_dbm + 3.5], (count, 1))

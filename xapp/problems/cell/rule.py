@@ -58,8 +58,7 @@ def share_by_need(reports: Reports) -> Floats:
     worth = reports.ues[:, None] * np.sqrt(reports.weight * grid.required_bps) + TINY
     wanted = need ** (1 - overload) * worth**overload
     wanted = np.minimum(wanted / wanted.sum(axis=2, keepdims=True), need / np.minimum(held + TINY, total))
-    wanted *= prbs / wanted.sum(axis=2, keepdims=True)
-    return grid.decide(settings, np.maximum(wanted - grid.floor_prbs, TINY))
+    return grid.in_proportion(settings, wanted)
 
 
 def _threshold_step_db(reports: Reports) -> Floats:

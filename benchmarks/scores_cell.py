@@ -1,0 +1,161 @@
+"""q of the `cell` policies through a running xApp: python -m benchmarks.scores_cell [URL]"""
+
+import sys
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import msgspec
+import numpy as np
+
+from simulator.cell import WORLD
+from simulator.cell.baselines import static
+from xapp.client import DEFAULT_URL, Client, Request
+from xapp.problems.cell import PROBLEM
+from xapp.problems.cell.allocation import THRESHOLD
+from xapp.problems.cell.scenario import Scenario, Slice
+
+SEED = 31415
+"""No policy was trained or chosen on it."""
+CELLS = 600
+LOADS = range(30, 121, 10)
+DECISIONS = 10
+
+
+def slices(*rates_mbps):
+    return tuple(Slice(dl_bps=dl * 1e6, ul_bps=ul * 1e6) for dl, ul in rates_mbps)
+
+
+EIGHT = slices((1, 1), (2, 1), (1, 2), (3, 0.5), (0.2, 0.2), (5, 1), (0.5, 3), (1, 0.3))
+CHANGES = {
+    "2 slices": Scenario(ues=80, slices=slices((4, 0.5), (1, 2))),
+    "5 slices": Scenario(ues=90, slices=EIGHT[:5]),
+    "8 slices": Scenario(ues=90, slices=EIGHT),
+    "8 slices, `min_share` 0.03": Scenario(ues=90, slices=EIGHT, min_share=0.03),
+    "Rates halved": Scenario(ues=180, slices=slices((0.5, 0.5), (1, 0.5), (0.5, 1))),
+    "Rates doubled": Scenario(ues=45, slices=slices((2, 2), (4, 2), (2, 4))),
+    "A slice of 20 Mbit/s down": Scenario(ues=60, slices=slices((1, 1), (20, 1), (1, 2))),
+    "One weight 10 times the rest": Scenario(ues=100, weights=(1, 1, 1, 1, 1, 10)),
+    "275 PRBs, no SUL": Scenario(ues=80, prbs=275, sul_prbs=0),
+    "Deployable patterns": Scenario(ues=70, deployable_patterns=True),
+    "Fixed TDD, 40 symbols": Scenario(ues=50, duplex="tdd", dl_symbols=40),
+    "FDD, 52 PRBs of 180 kHz, no SUL": Scenario(ues=20, duplex="fdd", prbs=52, prb_hz=180e3, sul_prbs=0),
+    "Radius 250 m": Scenario(ues=140, radius_m=250),
+    "Radius 500 m": Scenario(ues=40, radius_m=500),
+}
+
+
+@dataclass
+class Served:
+    """A policy in the xApp, as a function from reports to decisions."""
+
+    client: Client
+    policy: str
+    sources: list = field(default_factory=list)
+
+    def __call__(self, reports):
+        answers = self.client.decide_batch([Request(self.policy, report=each) for each in PROBLEM.unstack(reports)])
+        self.sources += [answer.source for answer in answers]
+        decisions = [msgspec.convert(answer.decision, PROBLEM.decision_type) for answer in answers]
+        return PROBLEM.read_decisions(decisions, reports)
+
+    def fallbacks(self):
+        """Since it was last asked."""
+        sources, self.sources = self.sources, []
+        return f"{1 - sources.count('policy') / len(sources):.2%}"
+
+
+def play(decide, scenario, cells, periods, best_at=()):
+    """Each period's outcome and decisions, and the optimum in the periods of `best_at`."""
+    world = WORLD(scenario, cells, np.random.default_rng([SEED, scenario.ues or 0]))
+    world.reset()
+    outcomes, decisions, best = [], [], []
+    for period in range(periods):
+        if period in best_at:
+            best.append(world.best_score())
+        decisions.append(decide(world.reports()))
+        outcomes.append(world.step(decisions[-1]))
+    return outcomes, decisions, best, world.reports()
+
+
+def third_decision(decide, scenario, cells):
+    """The optimum's mean, and the mean and 95th percentile of how far the third decision is under it."""
+    outcomes, _, (best,), _ = play(decide, scenario, cells, 3, best_at=[2])
+    gap = best - outcomes[2].score
+    return [f"{best.mean():.3f}", f"{gap.mean():.4f}", f"{np.quantile(gap, 0.95):.4f}"]
+
+
+def table(*headings):
+    print("\n| " + " | ".join(headings) + " |\n" + "|---" * len(headings) + "|")
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def episode(ours, paper):
+    scenario = Scenario(weights="even")
+    played = [play(method, scenario, CELLS, len(LOADS))[0] for method in (ours, paper, PROBLEM.rule)]
+    fixed, _, best, _ = play(static, scenario, CELLS, len(LOADS), best_at=range(len(LOADS)))
+    rotating = play(paper, Scenario(), CELLS, len(LOADS))[0]
+    table("UEs", "Optimum", "`cell`", "`qgjra`", "Rule", "Static", "`qgjra`, one raised", "ς, `cell`", "ς, `qgjra`")
+    for period, ues in enumerate(LOADS):
+        scores = [best[period], *(outcomes[period].score for outcomes in (*played, fixed, rotating))]
+        variances = [outcomes[period].details["load_variance"] for outcomes in played[:2]]
+        row(ues, *(f"{each.mean():.3f}" for each in scores), *(f"{each.mean():.4f}" for each in variances))
+    print(f"Fallbacks: cell {ours.fallbacks()}, qgjra {paper.fallbacks()}")
+
+
+def loads(ours):
+    table("UEs", "Optimum, even", "Gap", "95th percentile", "Optimum, one raised", "Gap", "95th percentile")
+    for ues in LOADS:
+        even, raised = (third_decision(ours, Scenario(ues=ues, weights=kind), CELLS) for kind in ("even", "rotating"))
+        row(ues, *even, *raised)
+    print(f"Fallbacks: {ours.fallbacks()}")
+
+
+def changes(ours):
+    table("Change", "UEs", "Optimum", "Gap", "95th percentile", "The rule's gap", "Fallbacks")
+    for name, scenario in CHANGES.items():
+        gaps, rule = (third_decision(method, scenario, CELLS // 2) for method in (ours, PROBLEM.rule))
+        row(name, scenario.ues, *gaps, rule[1], ours.fallbacks())
+
+
+def steadiness(ours):
+    table("UEs", "Moved by each decision", "Cells that swing by 1%", "Cells whose threshold swings")
+    for ues in (50, 70, 80, 100, 120):
+        _, decisions, _, reports = play(ours, Scenario(ues=ues), CELLS, DECISIONS)
+        moved = [PROBLEM.difference(*pair, reports) for pair in pairwise(decisions[2:])]
+        undone = (moved[-1] + moved[-2] - PROBLEM.difference(decisions[-1], decisions[-3], reports)) / 2
+        steps_db = np.diff([each[:, THRESHOLD] for each in decisions[-3:]], axis=0)
+        row(ues, f"{np.mean(moved):.2%}", f"{(undone > 0.01).mean():.1%}", f"{(steps_db.prod(axis=0) < 0).mean():.1%}")
+    print(f"Fallbacks: {ours.fallbacks()}")
+
+
+def weights(ours, paper):
+    names = Scenario().names
+    table("Satisfaction of", "`cell`, even", "`cell`, raised", "`qgjra`, even", "`qgjra`, raised")
+
+    def satisfaction(method, raised):
+        weight = tuple(0.35 if pool == raised else 0.13 for pool in range(6))
+        return play(method, Scenario(ues=135, weights=weight), CELLS // 2, 3)[0][-1].service.satisfaction.mean(axis=0)
+
+    even = {method.policy: satisfaction(method, None) for method in (ours, paper)}
+    for pool in range(6):
+        pairs = [(even[method.policy], satisfaction(method, pool)) for method in (ours, paper)]
+        name = f"`{names[pool % 3]}`, {('downlink', 'uplink')[pool // 3]}"
+        row(name, *(f"{each.flat[pool]:.3f}" for pair in pairs for each in pair))
+    print(f"Fallbacks: cell {ours.fallbacks()}, qgjra {paper.fallbacks()}")
+
+
+def main():
+    with Client(sys.argv[1] if sys.argv[1:] else DEFAULT_URL, timeout_s=60) as client:
+        ours, paper = Served(client, "cell"), Served(client, "qgjra")
+        episode(ours, paper)
+        loads(ours)
+        changes(ours)
+        steadiness(ours)
+        weights(ours, paper)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,16 @@
+"""What the policies are compared with."""
+
+import numpy as np
+
+from xapp.problems.arrays import Floats
+from xapp.problems.cell.allocation import TINY
+from xapp.problems.cell.batch import Reports
+
+STATIC_DL_SYMBOLS = 14
+
+
+def static(reports: Reports) -> Floats:
+    """A quarter of the time for the downlink, the lowest threshold, and PRBs in proportion to the requirements."""
+    grid, count = reports.grid, len(reports.table)
+    settings = np.tile([float(STATIC_DL_SYMBOLS), grid.thresholds_dbm[0]], (count, 1))
+    return grid.in_proportion(settings, np.tile(grid.required_bps + TINY, (count, 1, 1)))

@@ -1,0 +1,160 @@
+import itertools
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+from simulator.cell import WORLD
+from simulator.cell.baselines import static
+from simulator.cell.optimum import optimum
+from xapp.problems.cell import PROBLEM, radio
+from xapp.problems.cell.scenario import Scenario, Slice
+
+
+def world(cells=300, seed=0, **keys):
+    made = WORLD(Scenario(**keys), cells, np.random.default_rng(seed))
+    made.reset()
+    return made
+
+
+@pytest.mark.parametrize(
+    ("ues", "best", "no_sul", "fixed", "even"), [(70, 0.992, 0.974, 0.968, 0.898), (120, 0.895, 0.860, 0.844, 0.831)]
+)
+def test_scores_agree_with_a_separate_implementation(ues, best, no_sul, fixed, even):
+    cells, plain = world(ues=ues, weights="even"), world(ues=ues, weights="even", prbs=275, sul_prbs=0)
+    found = [cells.best_score(), plain.best_score(), cells.outcome(static(cells.reports())).score]
+    found.append(cells.outcome(cells.standing()).score)
+    assert np.mean(found, axis=1) == pytest.approx([best, no_sul, fixed, even], abs=0.005)
+
+
+def test_the_fast_model_agrees_with_one_that_takes_each_ue_in_turn():
+    cell = world(1, ues=90)
+    symbols, threshold_dbm, prbs = 13, -109, np.array([[60, 130, 60], [70, 70, 110]])
+    pools, satisfaction = {}, np.zeros((2, 3))
+    for part, way in itertools.product(range(3), range(2)):
+        for distance_m in cell.crowd.distance_m[0, part, : cell.crowd.ues[0, part]].astype(float):
+            on_sul = way == 1 and radio.rsrp_dbm(distance_m) < threshold_dbm
+            rate_bps = radio.bps_per_prb(distance_m, (23, 3)[way], 1.8e9 if on_sul else 3.5e9, 360e3)
+            need = 1.05 * cell.grid.required_bps[way, part] / rate_bps
+            pools.setdefault("sul" if on_sul else (way, part), []).append((need, way, part))
+    for pool, ues in pools.items():
+        left = 25 if pool == "sul" else prbs[pool] * (symbols, 56 - symbols)[pool[0]] / 56
+        for served, (need, way, part) in enumerate(sorted(ues)):
+            granted = min(need, left / (len(ues) - served))
+            left -= granted
+            satisfaction[way, part] += min(1, 1.05 * granted / need) / cell.crowd.ues[0, part]
+    outcome = cell.outcome(np.array([[symbols, threshold_dbm, *prbs.flat]], float))
+    assert satisfaction.min() < 0.95
+    assert outcome.service.satisfaction[0] == pytest.approx(satisfaction, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "keys", [{"ues": 100}, {"ues": 80, "deployable_patterns": True}, {"ues": 60, "duplex": "fdd", "prbs": 106}]
+)
+def test_packets_agree_with_the_fluid_limit(keys):
+    fluid, packets = (world(3, traffic=traffic, period_s=0.6, **keys) for traffic in ("fluid", "packet"))
+    decisions = static(fluid.reports())
+    flowing, queued = fluid.outcome(decisions), packets.outcome(decisions)
+    assert flowing.score.mean() < 0.97
+    assert queued.score == pytest.approx(flowing.score, abs=0.012)
+    assert queued.service.load == pytest.approx(flowing.service.load, abs=0.1)
+    assert queued.service.throughput_bps.sum() == pytest.approx(flowing.service.throughput_bps.sum(), rel=0.03)
+
+
+@pytest.mark.parametrize("slices", [1, 2, 4])
+def test_the_optimum_is_the_best_of_every_decision_in_a_small_cell(slices):
+    parts = tuple(Slice(dl_bps=1e6 * (1 + part), ul_bps=3e5) for part in range(slices))
+    cells = world(4, ues=12, prbs=7, sul_prbs=2, slices=parts, duplex="tdd", dl_symbols=20)
+    splits = [split for split in itertools.product(range(1, 8), repeat=slices) if sum(split) == 7]
+    # The directions do not touch, so both can take the same split at once.
+    satisfaction = [
+        cells.outcome(np.tile([20.0, threshold_dbm, *split, *split], (4, 1))).service.satisfaction
+        for threshold_dbm in cells.grid.thresholds_dbm
+        for split in splits
+    ]
+    best = (satisfaction * cells.reports().weight).sum(axis=3).max(axis=0).sum(axis=1)
+    assert PROBLEM.feasible(cells.best_decisions(), cells.reports()).all()
+    assert cells.best_score() == pytest.approx(best, abs=1e-4)
+
+
+def test_the_search_loses_next_to_nothing_by_its_short_list():
+    cells = world(8, ues=90)
+    exhaustive = cells.outcome(optimum(cells.links, cells.reports().weight, finalists=33 * 12)).score
+    assert (exhaustive - cells.best_score()).mean() < 2e-4
+
+
+def test_the_rule_comes_near_the_optimum():
+    cells = world(100, ues=90)
+    for _ in range(5):
+        cells.step(PROBLEM.rule(cells.reports()))
+    assert (cells.best_score() - cells.outcome(PROBLEM.rule(cells.reports())).score).mean() < 0.012
+
+
+def test_ues_join_ten_a_step_and_weights_rotate_between_episodes():
+    cell, counts, raised = world(1), [], []
+    for _ in range(11):
+        counts.append(cell.reports().ues.sum())
+        cell.step(cell.standing())
+    assert counts == [*range(30, 121, 10), 120]
+    for _ in range(6):
+        cell.reset()
+        assert sorted(cell.reports().weight.flat) == pytest.approx([0.13] * 5 + [0.35])
+        raised.append(cell.reports().weight.argmax())
+    assert sorted(raised) == list(range(6))
+
+
+def test_ues_move_in_straight_lines_and_stay_spread_over_the_cell():
+    cells = world(20, ues=90, speed_mps=100)
+    places_m = []
+    for _ in range(100):
+        places_m.append(cells.crowd.place_m)
+        cells.step(cells.standing())
+    steps_m = np.diff(places_m, axis=0)
+    assert np.isclose(abs(steps_m), 10, atol=1e-3).mean() > 0.95
+    assert np.isclose(steps_m[1:], steps_m[:-1], atol=1e-3).mean() > 0.9
+    assert 35 - 1e-3 <= np.abs(places_m).min() <= np.abs(places_m).max() <= 350 + 1e-3
+    assert np.median(cells.crowd.distance_m) == pytest.approx(249, abs=12)
+
+
+@pytest.mark.parametrize("traffic", ["fluid", "packet"])
+def test_what_happens_to_a_cell_does_not_depend_on_its_decisions(traffic):
+    first, second = (world(2, traffic=traffic, period_s=0.02) for _ in range(2))
+    for _ in range(4):
+        decisions = PROBLEM.rule(first.reports())
+        assert (first.outcome(decisions).score == first.step(decisions).score).all()
+        second.step(second.standing())
+    assert (first.crowd.place_m == second.crowd.place_m).all()
+    assert (first.reports().ues == second.reports().ues).all()
+
+
+def test_a_rush_raises_the_load_through_a_reset_and_then_ends():
+    cell = world(1, ues=60)
+    cell.trigger("rush")
+    cell.reset()
+    assert cell.reports().ues.sum() == 105
+    for _ in range(100):
+        cell.step(cell.standing())
+    assert cell.reports().ues.sum() == 60
+
+
+@pytest.mark.parametrize("keys", [{"ues": 0}, {"slices": (Slice(dl_bps=0, ul_bps=0),), "sul_prbs": 0}])
+@pytest.mark.parametrize("traffic", ["fluid", "packet"])
+def test_a_cell_with_nothing_to_carry_is_satisfied(keys, traffic):
+    cells = world(2, traffic=traffic, **keys)
+    assert cells.best_score() == pytest.approx([1, 1])
+    assert not cells.reports().load.any()
+
+
+@pytest.mark.parametrize("codec", PROBLEM.codecs)
+@pytest.mark.filterwarnings("ignore:.*recommend using a symmetric", "ignore:.*unconventional shape")
+def test_the_environment_follows_gymnasium(codec):
+    check_env(gymnasium.make("xapp/Cell-v0", codec=codec).unwrapped, skip_render_check=True)
+
+
+def test_the_papers_reward_is_q_less_three_times_the_load_variance():
+    env = gymnasium.make_vec("xapp/Cell-v0", 4, reward="paper")
+    env.reset(seed=0)
+    _, rewards, _, _, info = env.step(np.full((4, 8), 0.5))
+    assert info["load_variance"].min() > 0
+    assert rewards == pytest.approx(info["score"] - 3 * info["load_variance"])
