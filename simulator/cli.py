@@ -11,6 +11,7 @@ import numpy as np
 from typer import Argument, Option, echo
 
 from simulator.nodes import Nodes
+from simulator.steering import Steering
 from simulator.tally import Tally
 from simulator.world import get_world
 from xapp.client import DEFAULT_URL, BaseClient, Client, RedisClient
@@ -49,6 +50,7 @@ def run_nodes(
     name: Annotated[str | None, Option(help="Nodes are NAME-1, NAME-2, …", show_default="the problem's name")] = None,
     every: Annotated[float | None, Option(min=0.05, help="Also print the results of each so many seconds.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print results as JSON, one object a line.")] = False,
+    steered: Annotated[bool, Option("--steered", hidden=True, help="Take orders from the demo's page.")] = False,
 ) -> None:
     """Report to the xApp, apply its decisions, and send the KPIs back."""
     kind = get_world(problem)
@@ -59,6 +61,7 @@ def run_nodes(
     redis = redis or (None if url else from_environment("XAPP_REDIS"))
     client: BaseClient = RedisClient(redis, timeout_s) if redis else Client(url or DEFAULT_URL, timeout_s=timeout_s)
     loop = Nodes(world, client, policy or problem, name or problem)
+    steering = Steering(loop, client) if steered and isinstance(client, Client) else None
     about: Json = {"problem": problem, "nodes": nodes, "seed": seed, "yardstick": kind.yardstick}
 
     def show(tally: Tally) -> None:
@@ -76,6 +79,8 @@ def run_nodes(
                 due = max(due + pace_s, time.monotonic())
                 done = loop.period()
                 total.add(done)
+                if steering:
+                    steering.follow()
                 if done.kpi_error and not kpi_error:
                     echo(f"warning: KPIs did not reach the xApp: {(kpi_error := done.kpi_error)}", err=True)
                 if every:

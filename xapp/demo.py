@@ -25,17 +25,22 @@ from rich.table import Table
 from xapp.client import Client, NoAnswer
 from xapp.commands import TIED
 from xapp.errors import XappError
+from xapp.problems import NAMES
+from xapp.steering import DEMO
+from xapp.tokens import TOKEN_FILE, stored_token
 from xapp.wire import DEFAULT_POLICY
 
-PERIOD_S = 0.1
+DEADLINE_S = 1.0
 UPDATE_S = 0.5
 WINDOW = 20
 """Updates that the table averages over."""
 START_S = 60
+SCENARIOS = {"cell": "ues = 70\nepisode_periods = 100"}
+"""Where the default is hard to watch. The paper's cell fills up from 30 UEs to 120 once a second."""
 
 
 def run_demo(seconds: float | None, port: int | None) -> None:
-    console = Console(highlight=False)
+    console = Console(highlight=False, markup=False, emoji=False)
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
     with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory(prefix="xapp-demo-") as folder, ExitStack() as stack:
@@ -51,14 +56,21 @@ def run_demo(seconds: float | None, port: int | None) -> None:
         updates: queue.Queue[dict[str, Any]] = queue.Queue()
         children = [xapp]
         for problem, policy in loops.items():
-            options = ("--url", url, "--policy", policy, "--period", str(PERIOD_S), "--every", str(UPDATE_S), "--json")
+            scenario = data_dir / f"{problem}.toml"
+            scenario.write_text(SCENARIOS.get(problem, ""))
+            options = ["--url", url, "--policy", policy, "--scenario", str(scenario), "--realtime", "--steered"]
+            options += ["--deadline", str(DEADLINE_S), "--every", str(UPDATE_S), "--json"]
             children.append(stack.enter_context(_Child.running(data_dir, "simulator", "run", problem, *options)))
             threading.Thread(target=_forward, args=(children[-1].process.stdout, updates), daemon=True).start()
 
-        console.print(f"The xApp is at {url}. Ask it for a decision:\n", soft_wrap=True)
         body = shlex.quote(json.dumps(example, separators=(",", ":")))
-        console.print(f"  curl {url}/decide -d {body}\n", soft_wrap=True, markup=False)
-        console.print(f"To manage it:  export XAPP_URL={url} XAPP_DATA_DIR={shlex.quote(folder)}\n", soft_wrap=True)
+        for purpose, line in (
+            ("Watch and steer it in a browser", f"{url}/#token={stored_token(data_dir)}"),
+            ("Ask it for a decision", f"curl {url}/decide -d {body}"),
+            ("Manage it with `xapp policy`", f"export XAPP_URL={url} XAPP_DATA_DIR={shlex.quote(folder)}"),
+        ):
+            console.print(f"{purpose}:", style="bold")
+            console.print(f"  {line}\n", soft_wrap=True)
         _watch(console, updates, children, len(loops), seconds)
 
 
@@ -79,7 +91,10 @@ def _watch(
                 update = updates.get(timeout=UPDATE_S)
                 if not recent:
                     ends = time.monotonic() - UPDATE_S
-                recent.setdefault(update["problem"], deque(maxlen=WINDOW)).append(update)
+                window = recent.setdefault(update["problem"], deque(maxlen=WINDOW))
+                if window and window[-1]["policy"] != update["policy"]:
+                    window.clear()
+                window.append(update)
                 live.update(_table(recent), refresh=True)
                 if not console.is_terminal and time.monotonic() - printed > 5:
                     console.print(live.renderable)
@@ -89,15 +104,19 @@ def _watch(
 
 
 def _table(recent: dict[str, deque[dict[str, Any]]]) -> Table:
-    table = Table(box=None, pad_edge=False, caption=f"means over up to {WINDOW * UPDATE_S:g} s", caption_justify="left")
+    windows = [recent[problem] for problem in NAMES if problem in recent]
+    yardsticks = ", ".join(f"{window[-1]['problem']} {window[-1]['yardstick']}" for window in windows)
+    caption = f"Means over up to {WINDOW * UPDATE_S:g} s. Best: {yardsticks}."
+    table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, caption=caption, caption_justify="left")
     table.add_column("policy")
     table.add_column("satisfaction")
-    for title in ("score", "rule", "optimum", "fallback", "missed", "round trip"):
+    for title in ("score", "rule", "best", "fallback", "missed", "round trip"):
         table.add_column(title, justify="right")
-    for _, window in sorted(recent.items()):
+    width = max(len(name) for window in windows for name in window[-1]["satisfaction"])
+    for window in windows:
         last = window[-1]
         slices = (
-            f"{name:6} {fmean(u['satisfaction'].get(name, 1) for u in window):.3f}" for name in last["satisfaction"]
+            f"{name:{width}} {fmean(u['satisfaction'][name] for u in window):.3f}" for name in last["satisfaction"]
         )
         scores = (f"{fmean(update[key] for update in window):.3f}" for key in ("score", "rule_score", "best_score"))
         latencies = sorted(update["latency_ms"]["p50"] for update in window if update["latency_ms"])
@@ -122,7 +141,7 @@ class _Child:
     def running(cls, data_dir: Path, module: str, *arguments: str) -> Iterator["_Child"]:
         # The user's own XAPP_* settings would point the demo at their real store or Redis.
         environment = {key: value for key, value in os.environ.items() if not key.startswith("XAPP_")}
-        environment |= {"XAPP_DATA_DIR": str(data_dir), TIED: "1", "OPENBLAS_NUM_THREADS": "1"}
+        environment |= {"XAPP_DATA_DIR": str(data_dir), TIED: "1", DEMO: "1", "OPENBLAS_NUM_THREADS": "1"}
         command, pipe = [sys.executable, "-P", "-m", module, *arguments], subprocess.PIPE
         with (
             tempfile.TemporaryFile() as errors,
@@ -151,7 +170,7 @@ def _forward(lines: IO[bytes], updates: "queue.Queue[dict[str, Any]]") -> None:
 def _wait_until_ready(client: Client, xapp: _Child, data_dir: Path) -> None:
     deadline = time.monotonic() + START_S
     # It makes its token only once the port is its own, so another program on that port is never taken for it.
-    while not (data_dir / "token").exists():
+    while not (data_dir / TOKEN_FILE).exists():
         xapp.check()
         if time.monotonic() > deadline:
             raise NoAnswer(f"the xApp did not start within {START_S} s")

@@ -1,0 +1,127 @@
+// One chart over the last minute: uPlot for the drawing, and a legend that gives the figures as text.
+
+import { element, fill, named } from "./dom.js";
+import { colour, theme } from "./theme.js";
+
+const rem = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
+
+export class Chart {
+  /** `scale` and `axis` are uPlot's options for y. `format` writes a value. */
+  constructor(title, { note = "", format, scale = {}, axis = {} }) {
+    Object.assign(this, { format, scale, axis, lines: [] });
+    this.empty = element("p");
+    this.area = element("div", { className: "plot" }, this.empty);
+    this.legend = element("ul", { className: "legend" });
+    const heading = element("h3", {}, `${title} `, element("small", {}, note));
+    this.root = element("figure", { ariaLabel: title }, heading, this.area, this.legend);
+    new ResizeObserver(() => this.plot?.setSize(this.size())).observe(this.area);
+  }
+
+  /**
+   * A line has `values` to draw, a `colour`, and perhaps: a `label` for the legend, with a `summary` of its own or
+   * the `readings` behind its values; `dashed`; `down`, the line or the number that its fill reaches down to.
+   * `marks` are moments, `shaded` tells for each tick whether it stands out, and `empty` stands in for no lines.
+   */
+  show(seconds, lines, { marks = [], shaded = [], empty = "" }) {
+    Object.assign(this, { seconds, lines, marks, shaded });
+    this.empty.hidden = lines.length > 0;
+    fill(this.empty, empty);
+    const looks = JSON.stringify([theme(), rem(), lines.map((line) => [line.colour, line.dashed, line.down])]);
+    const data = [seconds, ...lines.map((line) => line.values)];
+    if (looks === this.looks) {
+      this.plot?.setData(data);
+    } else {
+      this.plot?.destroy();
+      this.plot = lines.length ? new uPlot(this.options(), data, this.area) : null;
+      this.looks = looks;
+    }
+    this.describe(this.plot?.cursor.idx);
+  }
+
+  size() {
+    return { width: this.area.clientWidth, height: this.area.clientHeight };
+  }
+
+  options() {
+    const unit = rem();
+    const font = `${0.78 * unit}px ${getComputedStyle(document.body).fontFamily}`;
+    const axis = { font, stroke: colour("quiet"), ticks: { show: false }, grid: { stroke: colour("grid"), width: 1 } };
+    const when = (_, splits) => splits.map((s) => (s ? `−${-s} s` : "now"));
+    const written = (_, splits) => splits.map((value) => (value === null ? "" : this.format(value)));
+    return {
+      ...this.size(),
+      padding: [0.5 * unit, 0.9 * unit, 0, 0],
+      legend: { show: false },
+      cursor: { y: false, points: { show: false }, drag: { x: false }, sync: { key: "time", setSeries: false } },
+      scales: { x: { time: false }, y: this.scale },
+      axes: [
+        { ...axis, size: 1.5 * unit, gap: 3, space: 4 * unit, incrs: [5, 10, 15, 30], values: when },
+        { ...axis, size: 3.4 * unit, gap: 4, space: 1.8 * unit, values: written, ...this.axis },
+      ],
+      series: [{}, ...this.lines.map((line) => seriesOf(line, unit))],
+      bands: this.lines.flatMap((line, place) => (line.down === "previous" ? [{ series: [place + 1, place] }] : [])),
+      hooks: {
+        drawClear: [(plot) => this.shade(plot)],
+        draw: [(plot) => this.mark(plot, unit)],
+        setCursor: [(plot) => this.describe(plot.cursor.idx)],
+      },
+    };
+  }
+
+  /** The figures under the pointer, or else the latest. */
+  describe(place) {
+    const items = this.lines.filter((line) => line.label !== undefined).map((line) => {
+      const swatch = element("i", { className: line.dashed ? "dashed" : "" });
+      swatch.style[line.dashed ? "color" : "background"] = `var(--${line.colour})`;
+      const reading = this.format((line.readings ?? line.values).at(place ?? -1));
+      const figure = line.summary === "" || place === null || place === undefined ? (line.summary ?? reading) : reading;
+      return element("li", {}, swatch, named(line.label), element("b", {}, figure));
+    });
+    fill(this.legend, ...items);
+  }
+
+  shade(plot) {
+    const { ctx, bbox } = plot;
+    const x = (place) => Math.round(plot.valToPos(this.seconds[Math.max(place, 0)], "x", true));
+    ctx.save();
+    ctx.fillStyle = colour("burst");
+    this.shaded.forEach((on, place) => on && ctx.fillRect(x(place - 1), bbox.top, x(place) - x(place - 1), bbox.height));
+    ctx.restore();
+  }
+
+  mark(plot, unit) {
+    const { ctx, bbox } = plot;
+    const size = 0.75 * unit * devicePixelRatio;
+    ctx.save();
+    Object.assign(ctx, { font: `600 ${size}px sans-serif`, textAlign: "left", textBaseline: "middle" });
+    for (const { at, label } of this.marks.toSorted((a, b) => a.at - b.at)) {
+      const x = Math.round(plot.valToPos(at, "x", true));
+      const width = Math.min(ctx.measureText(label).width + size, bbox.width / 2);
+      const left = Math.min(x, bbox.left + bbox.width - width);
+      ctx.fillStyle = colour("text");
+      ctx.fillRect(x, 0, Math.ceil(devicePixelRatio), bbox.top + bbox.height);
+      ctx.fillRect(left, 0, width + 1, 1.4 * size);
+      ctx.fillStyle = colour("card");
+      ctx.fillText(label, left + size / 2, 0.75 * size, width - size);
+    }
+    ctx.restore();
+  }
+}
+
+function seriesOf({ colour: name, dashed, down }, unit) {
+  const series = { stroke: colour(name), width: unit / (dashed || down !== undefined ? 13 : 9), points: { show: false } };
+  if (dashed) series.dash = [4 * devicePixelRatio, 3 * devicePixelRatio];
+  if (down !== undefined) series.fill = colour(name, 0.45);
+  if (typeof down === "number") series.fillTo = down;
+  return series;
+}
+
+/** A logarithmic y with a line at each power of ten. */
+export function logarithmic(range) {
+  const splits = (_, __, low, high) => {
+    const first = Math.ceil(Math.log10(low) - 1e-9);
+    const powers = Array.from({ length: Math.floor(Math.log10(high) + 1e-9) - first + 1 }, (_, n) => 10 ** (first + n));
+    return powers.filter((_, place) => place % Math.ceil(powers.length / 5) === 0);
+  };
+  return { scale: { distr: 3, range }, axis: { splits, filter: (_, all) => all } };
+}

@@ -1,0 +1,92 @@
+// Polls the xApp while the page is in view, and hands the news to each part.
+
+import { policyPath, read } from "./api.js";
+import { element, fill, find, keep } from "./dom.js";
+import { PolicyCard } from "./policies.js";
+import { ProblemCard } from "./problems.js";
+import { startPush } from "./push.js";
+import { ServiceCard } from "./service.js";
+import { startTheme } from "./theme.js";
+import { Timeline } from "./timeline.js";
+import { startToken } from "./token.js";
+import { TryIt } from "./try.js";
+
+const POLL_MS = 500;
+const RETRY_MS = 1000;
+
+const service = new ServiceCard();
+const tryIt = new TryIt();
+const problemCards = new Map();
+const policyCards = new Map();
+/** A policy's detail is asked for again only when its stamp changes. */
+const details = new Map();
+let timeline, news;
+let hurry = () => {};
+
+async function poll() {
+  let fresh = timeline && (await read(`page/live?after=${timeline.latest}`));
+  if (!fresh || fresh.run !== news.run) {
+    const about = await read("page/about");
+    fresh = await read("page/live");
+    timeline = new Timeline(about);
+  }
+  timeline.add((news = fresh));
+  for (const name of details.keys()) if (!news.policies.some((policy) => policy.name === name)) details.delete(name);
+  for (const { name, live, candidate, last_change } of news.policies) {
+    const stamp = JSON.stringify([live, candidate, last_change]);
+    if (details.get(name)?.stamp === stamp) continue;
+    try {
+      details.set(name, { ...(await read(policyPath(name))), stamp });
+    } catch (error) {
+      if (error.status !== 404) throw error; // It has just been deleted.
+    }
+  }
+}
+
+function draw() {
+  if (!news) return;
+  const { problems, default_policy } = timeline.about;
+  const names = news.policies.map(({ name }) => name);
+  const known = names.map((name) => details.get(name)).filter(Boolean);
+  const about = (name) => problems.find((problem) => problem.name === name);
+  keep(find("#problems"), problemCards, problems.map(({ name }) => name), (name) => new ProblemCard(about(name)));
+  for (const card of problemCards.values()) card.show(timeline, news, known);
+  service.show(timeline, news, known);
+
+  const order = (policy) => problems.indexOf(about(policy.problem));
+  const sorted = news.policies.toSorted((a, b) => order(a) - order(b));
+  keep(find(".policy-cards"), policyCards, sorted.map(({ name }) => name), (name) => new PolicyCard(name, () => hurry()));
+  for (const policy of sorted) policyCards.get(policy.name).show(timeline, policy, details.get(policy.name));
+  fill(find("#names"), ...names.map((value) => element("option", { value })));
+  tryIt.show(known, default_policy);
+
+  find("#welcome").hidden = timeline.known.size > 0;
+  const url = new URL(".", location).href.replace(/\/$/, "");
+  const { problem = problems[0].name, name = problem } = sorted[0] ?? {};
+  fill(find("#welcome pre"), `xapp-sim run ${problem}${name === problem ? "" : ` --policy ${name}`} --url ${url} --realtime`);
+}
+
+function showConnection(up) {
+  find("#lost").hidden = up;
+  find("#connection").className = `badge ${up ? "good" : "bad"}`;
+  fill(find("#connection"), up ? "Live" : "Offline");
+}
+
+async function follow() {
+  for (;;) {
+    let up = true;
+    if (!document.hidden) {
+      up = await poll().then(() => true, () => false);
+      showConnection(up);
+      // A fault in drawing reaches the console, and does not end the polling.
+      if (up) queueMicrotask(draw);
+    }
+    await new Promise((resolve) => setTimeout((hurry = resolve), up ? POLL_MS : RETRY_MS));
+  }
+}
+
+startTheme(draw);
+startToken();
+startPush(() => hurry());
+document.onvisibilitychange = () => hurry();
+follow();

@@ -1,0 +1,163 @@
+// One card for each problem: what was asked for, what was given, and how it went.
+
+import { Chart, logarithmic } from "./chart.js";
+import { DemoControls } from "./demo.js";
+import { element, fill } from "./dom.js";
+import * as format from "./format.js";
+import { byVersion, ofProblem, overRule, sum } from "./timeline.js";
+
+const BURST_FACTOR = 1.6;
+const LANE = 0.8;
+const MAX_VERSIONS = 4;
+const NO_KPIS = "The nodes send no KPIs. They can POST them to /kpis.";
+const NO_REPORTS = "KPIs came, but this replica decided no report.";
+
+export class ProblemCard {
+  constructor({ name, summary }) {
+    this.name = name;
+    this.colours = new Map();
+    const decades = (_, low, high) => [10 ** Math.floor(Math.log10(low ?? 1)), 1.3 * Math.max(high ?? 1, 10 ** Math.ceil(Math.log10(low ?? 1) + 1e-9))];
+    this.demand = new Chart("Demand", { note: "bit/s, bursts shaded", format: format.bits, ...logarithmic(decades) });
+    this.allocation = new Chart("Allocation", {
+      note: "share of the radio",
+      format: format.percent,
+      scale: { range: [0, 1] },
+      axis: { splits: [0, 0.5, 1] },
+    });
+    this.satisfaction = new Chart("Satisfaction", {
+      note: "a lane for each slice",
+      format: format.percent,
+      scale: { range: () => [0, this.lanes.length - 1 + LANE + 0.02] },
+      axis: {
+        splits: () => this.lanes.map((_, lane) => lane + LANE),
+        values: () => this.lanes.map(format.percent).reverse(),
+        grid: { show: false },
+      },
+    });
+    this.score = new Chart("Score", { note: "higher is better", format: format.plain });
+    this.controls = new DemoControls(name);
+    this.note = element("p", { className: "quiet" });
+    const charts = [this.demand, this.allocation, this.satisfaction, this.score].map((chart) => chart.root);
+    const about = element("p", { className: "quiet" }, summary);
+    this.root = element(
+      "section",
+      { className: "card", id: `problem-${name}` },
+      element("div", { className: "head" }, element("h2", {}, name), about, this.controls.root),
+      element("div", { className: "charts" }, ...charts),
+      this.note,
+    );
+  }
+
+  show(timeline, news, details) {
+    const sums = ofProblem(timeline, this.name);
+    this.root.hidden = !sums.some(Boolean);
+    if (this.root.hidden) return;
+    this.controls.show(news.panels.find((panel) => panel.problem === this.name));
+
+    const own = details.filter((detail) => detail.problem === this.name);
+    const marks = [...timeline.marks(own), ...switches(timeline, own.map((detail) => detail.name))];
+    const { slices, more } = slicesOf(timeline, sums);
+    const reported = slices.filter((slice) => slice.demand.some((value) => value !== null));
+    const bursting = reported.map((slice) => bursts(slice.demand));
+    const shaded = timeline.seconds.map((_, place) => bursting.some((flags) => flags[place]));
+    const draw = (chart, lines, empty) => chart.show(timeline.seconds, lines, { marks, shaded, empty });
+
+    const demand = reported.map(({ label, colour, demand }) => {
+      return { label, colour, readings: demand, values: demand.map((bps) => (bps >= 1 ? bps : null)) };
+    });
+    const judged = slices.filter((slice) => Number.isFinite(slice.satisfied));
+    this.lanes = judged.map((slice) => slice.promised);
+    draw(this.demand, demand, NO_REPORTS);
+    draw(this.allocation, bands(reported), NO_REPORTS);
+    draw(this.satisfaction, lanes(judged), NO_KPIS);
+    draw(this.score, this.scores(timeline, sums), NO_KPIS);
+    fill(this.note, more && `The nodes have more slices than the ${slices.length} drawn here.`);
+  }
+
+  /** A line for each version that decided, so a canary runs beside the live one, and one for the rule. */
+  scores(timeline, sums) {
+    const totals = [...byVersion(sums).values()].slice(-MAX_VERSIONS);
+    for (const key of this.colours.keys()) if (!totals.some((total) => total.key === key)) this.colours.delete(key);
+    const lately = (items) => timeline.trailing(items, 0.5).map((recent) => recent.some(Boolean));
+    const anyone = lately(sums.map((problem) => problem?.versions.length));
+    const lines = totals.map((total) => {
+      const taken = [...this.colours.values()];
+      if (!this.colours.has(total.key)) this.colours.set(total.key, [0, 1, 2, 3].find((n) => !taken.includes(n)));
+      const same = ({ policy, version }) => policy === total.policy && version === total.version;
+      const own = sums.map((problem) => problem?.versions.find(same));
+      const deciding = lately(own);
+      const means = timeline.mean(own, (v) => v.score, (v) => v.kpis, 2);
+      const alone = totals.filter(({ policy }) => policy === total.policy).length === 1;
+      const gap = overRule(total);
+      return {
+        label: alone ? total.policy : `${total.policy} ${total.version.slice(0, 6)}`,
+        colour: `series-${this.colours.get(total.key)}`,
+        values: means.map((mean, place) => (anyone[place] && !deciding[place] ? null : mean)),
+        summary: gap === null ? format.score(total.score / total.kpis) : `${format.signed(+gap.toPrecision(2))} on the rule`,
+      };
+    });
+    const all = (field) => (problem) => sum(problem.versions, (version) => version[field]);
+    const values = timeline.mean(sums, all("rule_score"), all("compared"), 2);
+    const summary = format.score(sum(sums, all("rule_score")) / sum(sums, all("compared")));
+    return [...lines, ...(sum(sums, all("compared")) ? [{ label: "rule", colour: "quiet", dashed: true, values, summary }] : [])];
+  }
+}
+
+/** The slices that came most often, in the order in which they first came. */
+function slicesOf(timeline, sums) {
+  const seen = new Map();
+  for (const { name } of sums.flatMap((problem) => problem?.slices ?? [])) seen.set(name, (seen.get(name) ?? 0) + 1);
+  const kept = [...seen.keys()].sort((a, b) => seen.get(b) - seen.get(a)).slice(0, timeline.about.max_slices);
+  const slices = [...seen.keys()].filter((name) => kept.includes(name)).map((label, place) => {
+    const own = sums.map((p) => p && { reports: p.reports, kpis: 0, ...p.slices.find(({ name }) => name === label) });
+    const perReport = (field, span_s) => timeline.mean(own, (s) => s[field] ?? 0, (s) => s.reports, span_s);
+    return {
+      label,
+      colour: `slice-${place}`,
+      demand: own.some((s) => s?.promised != null) ? perReport("demand_bps") : [],
+      share: perReport("share", 1),
+      satisfaction: timeline.mean(own, (s) => s.satisfaction ?? 0, (s) => s.kpis),
+      satisfied: sum(own, (s) => s.satisfaction ?? 0) / sum(own, (s) => s.kpis),
+      promised: own.findLast((s) => s?.promised != null)?.promised ?? 1,
+    };
+  });
+  return { slices, more: seen.size > kept.length || sums.some((problem) => problem?.more_slices) };
+}
+
+function bursts(demand) {
+  const known = demand.filter((value) => value !== null).sort((a, b) => a - b);
+  return demand.map((value) => value > BURST_FACTOR * known[known.length >> 1]);
+}
+
+function bands(slices) {
+  let top = [];
+  return slices.map(({ label, colour, share }, place) => {
+    top = share.map((value, tick) => (value === null ? null : value + (top[tick] ?? 0)));
+    return { label, colour, readings: share, values: top, down: place ? "previous" : 0 };
+  });
+}
+
+/** Each slice's satisfaction in a lane of its own, from the top down, with its SLA as a dashed line. */
+function lanes(slices) {
+  return slices.flatMap(({ label, colour, satisfaction, satisfied, promised }, place) => {
+    const down = slices.length - 1 - place;
+    const values = satisfaction.map((value) => (value === null ? null : down + LANE * value));
+    const sla = { colour: "text", dashed: true, values: values.map(() => down + LANE * promised) };
+    return [
+      { label, colour, values, down, readings: satisfaction, summary: format.percent(satisfied) },
+      down ? sla : { ...sla, label: "SLA", summary: "" },
+    ];
+  });
+}
+
+/** The moments at which the nodes left one policy for another. */
+function switches(timeline, names) {
+  const used = timeline.ticks.map((tick) => (tick?.policies ?? []).map((p) => p.name).filter((n) => names.includes(n)));
+  return used.flatMap((now, place) => {
+    const before = used.slice(Math.max(place - 4, 0), place).flat();
+    const after = used.slice(place + 1, place + 5).flat();
+    const label = now.find((name) => !before.includes(name));
+    const lasts = before.length && after.length && after.every((name) => name === label);
+    return lasts ? [{ at: timeline.seconds[place], label }] : [];
+  });
+}

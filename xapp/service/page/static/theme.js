@@ -1,0 +1,39 @@
+// Light or dark: the system's choice, until the button overrides it.
+
+import { element, find } from "./dom.js";
+
+const KEY = "xapp-theme";
+const root = document.documentElement;
+const system = matchMedia("(prefers-color-scheme: dark)");
+const colours = new Map();
+
+export const theme = () => root.dataset.theme ?? (system.matches ? "dark" : "light");
+
+/** A colour of the style sheet, in a form that a canvas takes. */
+export function colour(name, opacity = 1) {
+  const key = `${theme()} ${name}`;
+  if (!colours.has(key)) {
+    const probe = document.body.appendChild(element("i"));
+    probe.style.color = `var(--${name})`;
+    colours.set(key, getComputedStyle(probe).color);
+    probe.remove();
+  }
+  return colours.get(key).replace(")", `, ${opacity})`);
+}
+
+export function startTheme(onChange) {
+  const button = find("#theme");
+  const other = () => (theme() === "dark" ? "light" : "dark");
+  const apply = () => {
+    if (localStorage.getItem(KEY)) root.dataset.theme = localStorage.getItem(KEY);
+    button.textContent = other() === "dark" ? "Dark" : "Light";
+    button.ariaLabel = `Switch to the ${other()} theme`;
+    onChange();
+  };
+  button.onclick = () => {
+    localStorage.setItem(KEY, other());
+    apply();
+  };
+  system.onchange = apply;
+  apply();
+}
