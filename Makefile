@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
-export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: demo test lint install bench

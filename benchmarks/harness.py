@@ -54,7 +54,13 @@ def print_table(title: str, head: Sequence[str], rows: Sequence[Sequence[Any]]) 
     """As Markdown."""
 
     def cell(value: Any) -> str:
-        return value if isinstance(value, str) else f"{value:,.0f}" if abs(value) >= 10 or value % 1 == 0 else f"{value:.2f}"
+        return (
+            value
+            if isinstance(value, str)
+            else f"{value:,.0f}"
+            if abs(value) >= 10 or value % 1 == 0
+            else f"{value:.2f}"
+        )
 
     lines = [head, ["---"] * len(head), *([cell(value) for value in row] for row in rows)]
     print(f"\n{title}\n", *(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)

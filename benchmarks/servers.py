@@ -28,7 +28,9 @@ def peer(body: bytes, *arguments: str, **variables: str) -> Iterator[str]:
     port = free_port()
     environment = {**os.environ, "POLICY_FILE": str(shipped_files()["rapo-td3"]), **variables}
     command = [*SERVER_CORE, str(PEER_PYTHON), *arguments, str(port)]
-    with subprocess.Popen(command, cwd=Path(__file__).parent / "peers", env=environment, start_new_session=True) as process:
+    with subprocess.Popen(
+        command, cwd=Path(__file__).parent / "peers", env=environment, start_new_session=True
+    ) as process:
         try:
             eventually(lambda: _ask(f"http://127.0.0.1:{port}", body))
             yield f"http://127.0.0.1:{port}"
@@ -65,7 +67,10 @@ def main() -> None:
             np.testing.assert_allclose(_hertz(url, body), _hertz(ours.url, body), rtol=1e-4)
         cases = {name: (url, body) for name, url in urls.items()}
         cases["floor: a constant reply"] = (stack.enter_context(peer(body, "constant.py")), body)
-        cases["slicing-xapp, `backhaul` report"] = (ours.url, json.dumps(ours.client.policy("backhaul")["example"]).encode())
+        cases["slicing-xapp, `backhaul` report"] = (
+            ours.url,
+            json.dumps(ours.client.policy("backhaul")["example"]).encode(),
+        )
 
         runs: dict[tuple[str, int], list] = {(name, load): [] for name in cases for load in (1, 32, 0)}
         batches = []

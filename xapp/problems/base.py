@@ -5,12 +5,13 @@ scenario and one size. A *codec* turns reports into an actor's states, and its a
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import msgspec
 
 from xapp.problems.arrays import Bools, Floats
+from xapp.problems.targets import Outcome, SliceTarget, Targets
 
 Size: TypeAlias = tuple[int, ...]
 """The counts that shape a batch's arrays, in the order of `Problem.size_names`."""
@@ -114,6 +115,8 @@ class VectorCodec(Codec[ReportsT, DecisionsT], Generic[ScenarioT, ReportsT, Deci
 
 class Problem(ABC, Generic[ScenarioT, ReportT, ReportsT, DecisionsT]):
     name: str
+    summary: str
+    """One line for a newcomer, on the live page."""
     scenario_type: type[ScenarioT]
     report_type: type[ReportT]
     """Has a field `scenario`, whose default is the default scenario. `__post_init__` checks fields against each other,
@@ -168,10 +171,22 @@ class Problem(ABC, Generic[ScenarioT, ReportT, ReportsT, DecisionsT]):
     def slices(self, decision: Any, report: ReportT) -> "dict[str, SliceView]":
         """One report and its `decision_type`, slice by slice, for people to look at. Keys are those of the KPIs."""
 
+    def honour(self, decisions: DecisionsT, reports: ReportsT, targets: Targets) -> DecisionsT:
+        """The decisions, changed as little as operators' slice targets demand. A feasible row stays feasible."""
+        return decisions
+
+    def outcomes(
+        self, decisions: DecisionsT, reports: ReportsT, targets: Targets
+    ) -> Iterable[tuple[SliceTarget, Outcome]] | None:
+        """How decisions meet the targets of their slices. None where the problem's reports name no such slices."""
+        return None
+
 
 class SliceView(NamedTuple):
     demand_bps: float
     share: float
+    promised: float = 1.0
+    """The mean satisfaction that the slice's SLA asks for."""
 
 
 AnyProblem: TypeAlias = Problem[Any, Any, Any, Any]

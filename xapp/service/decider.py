@@ -13,6 +13,7 @@ from xapp.parsing import Reader
 from xapp.policy.envelope import Bounds
 from xapp.policy.policy import Policy
 from xapp.problems.base import AnyProblem, Message, Settings, Size
+from xapp.problems.targets import Targets
 from xapp.wire import Request
 
 MAX_PLANS = 512
@@ -46,24 +47,30 @@ class Plan:
     def reports(self, inputs: Sequence[Any]) -> Any:
         return self.policy.problem.stack(inputs)
 
-    def decide(self, inputs: Sequence[Any]) -> Decided:
+    def decide(self, inputs: Sequence[Any], targets: Targets | None = None) -> Decided:
         reports = self.reports(inputs)
         if self._trained is None:
-            return Decided(self._by_rule(reports), dict.fromkeys(range(len(inputs)), self._objection or ""), {})
+            return Decided(
+                self._by_rule(reports, targets), dict.fromkeys(range(len(inputs)), self._objection or ""), {}
+            )
         states = self.policy.codec.encode(reports)
-        return self._run(inputs, reports, states, self._trained.breaches(states))
+        return self._run(inputs, reports, states, self._trained.breaches(states), targets)
 
-    def _run(self, inputs: Sequence[Any], reports: Any, states: Any, breaches: dict[int, Any]) -> Decided:
+    def _run(
+        self, inputs: Sequence[Any], reports: Any, states: Any, breaches: dict[int, Any], targets: Targets | None
+    ) -> Decided:
         policy = self.policy
         problem = policy.problem
         reasons = {}
         try:
             batch = policy.codec.decode(policy.act(states), reports)
             feasible = problem.feasible(batch, reports).tolist()
+            if targets:
+                batch = problem.honour(batch, reports, targets)
             decisions = list(problem.write_decisions(batch, reports))
         except Exception as error:  # onnxruntime's errors share no narrower base, and the node needs an answer.
             reason = f"the model failed: {error}".partition("\n")[0][:200]
-            return Decided(self._by_rule(reports), dict.fromkeys(range(len(inputs)), reason), {})
+            return Decided(self._by_rule(reports, targets), dict.fromkeys(range(len(inputs)), reason), {})
         if not all(feasible):
             reasons = {
                 row: "the model's output is not a feasible decision" for row, ok in enumerate(feasible) if not ok
@@ -71,13 +78,16 @@ class Plan:
         for row, (_, what, span) in breaches.items():
             reasons[row] = f"{what}, but the policy was trained for {span}"
         if reasons:
-            for row, decision in zip(reasons, self._by_rule(self.reports([inputs[r] for r in reasons])), strict=True):
+            for row, decision in zip(
+                reasons, self._by_rule(self.reports([inputs[r] for r in reasons]), targets), strict=True
+            ):
                 decisions[row] = decision
         return Decided(decisions, reasons, {})
 
-    def _by_rule(self, reports: Any) -> list[Message]:
+    def _by_rule(self, reports: Any, targets: Targets | None) -> list[Message]:
         problem = self.policy.problem
-        return list(problem.write_decisions(problem.rule(reports), reports))
+        batch = problem.rule(reports)
+        return list(problem.write_decisions(problem.honour(batch, reports, targets) if targets else batch, reports))
 
 
 class StatePlan(Plan):
@@ -96,31 +106,33 @@ class StatePlan(Plan):
     def reports(self, inputs: Sequence[Any]) -> Any:
         return self._vector.read(self._table(inputs), self.scenario, self.size)
 
-    def decide(self, inputs: Sequence[Any]) -> Decided:
+    def decide(self, inputs: Sequence[Any], targets: Targets | None = None) -> Decided:
         vectors = self._table(inputs)
         own_layout = self._vector is self.policy.codec
         breaches = self._bounds.breaches(vectors) if own_layout else {}
         # What lies within the trained ranges is valid, so the usual state needs one test.
         if (breaches or not own_layout) and (invalid := self._valid.breaches(vectors)):
-            return self._refuse(inputs, invalid)
+            return self._refuse(inputs, invalid, targets)
         reports = self._vector.read(vectors, self.scenario, self.size)
         if own_layout:
-            return self._run(inputs, reports, vectors, breaches)
+            return self._run(inputs, reports, vectors, breaches, targets)
         states = self.policy.codec.encode(reports)
-        return self._run(inputs, reports, states, self._bounds.breaches(states))
+        return self._run(inputs, reports, states, self._bounds.breaches(states), targets)
 
     def _table(self, inputs: Sequence[list[float]]) -> Any:
         # Three times as fast as np.array on lists.
         pack = self._pack
         return np.ndarray((len(inputs), self._length), np.float32, b"".join([pack(*state) for state in inputs]))
 
-    def _refuse(self, inputs: Sequence[Any], invalid: dict[int, tuple[int, str, str]]) -> Decided:
+    def _refuse(
+        self, inputs: Sequence[Any], invalid: dict[int, tuple[int, str, str]], targets: Targets | None
+    ) -> Decided:
         faults = {row: BadInput(f"state[{at}]: {what}, expected {span}") for row, (at, what, span) in invalid.items()}
         rows = [row for row in range(len(inputs)) if row not in faults]
         decisions = [Message()] * len(inputs)
         if not rows:
             return Decided(decisions, {}, faults)
-        rest = self.decide([inputs[row] for row in rows])
+        rest = self.decide([inputs[row] for row in rows], targets)
         for row, decision in zip(rows, rest.decisions, strict=True):
             decisions[row] = decision
         return Decided(decisions, {rows[place]: reason for place, reason in rest.reasons.items()}, faults)

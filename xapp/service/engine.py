@@ -9,9 +9,10 @@ import msgspec
 from xapp.errors import BadInput, NotFound, TooLarge, XappError
 from xapp.parsing import Reader, quoted, suggest
 from xapp.policy.limits import BATCH
+from xapp.problems.targets import NO_TARGETS, Targets
 from xapp.service.decider import Decided, Plan, Received, WrongLength
 from xapp.service.routing import Route
-from xapp.wire import MAX_NAME_LENGTH, MAX_REQUEST_BYTES, Answer, Refusal, details_of
+from xapp.wire import MAX_REQUEST_BYTES, Answer, Refusal, details_of
 
 MAX_BATCH = BATCH
 """The most bodies to pass at once. More gain nothing, and would hold up whoever comes next."""
@@ -32,7 +33,8 @@ class Group(NamedTuple):
 class Engine:
     def __init__(self, on_decided: Callable[[Group, Decided], None]) -> None:
         self.routes: Mapping[str, Route] = {}
-        """Replaced whole, never changed."""
+        self.targets: Targets = NO_TARGETS
+        """Like the routes, replaced whole and never changed."""
         self._on_decided = on_decided
 
     def decide(self, bodies: Sequence[bytes | msgspec.Raw]) -> list[Answer | Refusal]:
@@ -82,7 +84,7 @@ class Engine:
     def _answer(self, group: Group, results: list[Any]) -> None:
         plan, places, requests, inputs = group
         try:
-            decided = plan.decide(inputs)
+            decided = plan.decide(inputs, self.targets)
         except Exception:
             # A fault of ours. Alone, each of the others may still be answered.
             if len(places) > 1:
@@ -120,5 +122,5 @@ def refusal(body: bytes | msgspec.Raw, error: XappError) -> Refusal:
         sender = _read_sender(body) if len(body) <= MAX_REQUEST_BYTES else _Sender()
     except XappError:
         sender = _Sender()
-    node = sender.node if isinstance(sender.node, str) and len(sender.node) <= MAX_NAME_LENGTH else None
+    node = sender.node if isinstance(sender.node, str) else None
     return Refusal(node=node, seq=sender.seq if type(sender.seq) is int else None, error=details_of(error))

@@ -11,7 +11,7 @@ import msgspec
 
 from xapp.service.decider import Decided
 from xapp.service.engine import Group
-from xapp.wire import Refusal
+from xapp.wire import MAX_NAME_LENGTH, Refusal
 
 QUIET_S = 1.0
 
@@ -68,7 +68,8 @@ class DecisionLog:
 
     def refused(self, refusal: Refusal) -> None:
         if self._due("refused"):
-            log.warning("refused", extra={"node": refusal.node, "seq": refusal.seq, "detail": refusal.error.detail})
+            node = refusal.node and refusal.node[:MAX_NAME_LENGTH]
+            log.warning("refused", extra={"node": node, "seq": refusal.seq, "detail": refusal.error.detail})
 
     def _due(self, kind: str) -> bool:
         if (now := time.monotonic()) < self._quiet_until[kind]:

@@ -13,6 +13,7 @@ import uvicorn
 import uvloop
 
 from xapp.errors import Conflict
+from xapp.service.descriptor import with_controls
 from xapp.service.http.app import make_app
 from xapp.service.http.batcher import Batcher
 from xapp.service.http.protocol import IDLE_S, DecideProtocol
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 def serve(options: Options) -> None:
     """Serve until SIGTERM or Ctrl-C."""
+    options = with_controls(options)
     # The feasibility check deals with a model's NaN; a warning for each would flood the log.
     np.seterr(all="ignore")
     # A thread that is loading a policy gives way to decisions this soon. The default is 5 ms.

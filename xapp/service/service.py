@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
+from xapp.service.a1.findings import Findings
 from xapp.service.afterwork import Afterwork
 from xapp.service.busy_poll import BusyPoll
 from xapp.service.engine import Engine
@@ -38,9 +39,10 @@ class Service:
         self.metrics = Metrics(decision_log.refused)
         self.afterwork = Afterwork()
         self.engine = Engine(self.afterwork.note)
+        self.findings = Findings()
         self.busy_poll = BusyPoll() if options.busy_poll else None
 
-        self._link = link = Link(options.redis, self.metrics) if options.redis else None
+        self.link = link = Link(options.redis, self.metrics) if options.redis else None
         self._mirror = mirror = RedisMirror(link) if link else None
         self.store = Store(Folder(options.data_dir, shared=link is not None), mirror)
         self.token = from_environment("XAPP_TOKEN") or self.store.folder.token()
@@ -103,8 +105,8 @@ class Service:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks, timeout=2)
-            if self._link:
-                await self._link.close()
+            if self.link:
+                await self.link.close()
             self.store.folder.close()
 
     async def _consume(self, mirror: RedisMirror) -> None:

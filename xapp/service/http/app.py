@@ -15,6 +15,8 @@ from xapp.service.http.exchange import Gate, problem_reply
 from xapp.service.http.managing import managing_routes
 from xapp.service.http.openapi import ApiDocs
 from xapp.service.http.probes import probe_routes
+from xapp.service.http.ric import ric_routes
+from xapp.service.page.routes import page_routes
 from xapp.service.service import Service
 from xapp.wire import ProblemDetails, details_of
 
@@ -30,6 +32,8 @@ def make_app(service: Service) -> FastAPI:
     app.include_router(deciding_routes(service, gate, docs))
     app.include_router(managing_routes(service, gate, docs))
     app.include_router(probe_routes(service, docs))
+    app.include_router(ric_routes(service, docs))
+    app.include_router(page_routes(service, gate))
 
     @app.exception_handler(XappError)
     async def explain(request: Request, error: XappError) -> Response:

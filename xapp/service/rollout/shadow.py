@@ -8,6 +8,7 @@ from prometheus_client.core import CounterMetricFamily, Metric, SummaryMetricFam
 from prometheus_client.registry import Collector
 
 from xapp.errors import XappError
+from xapp.problems.targets import Targets
 from xapp.service.decider import Decided, Decider
 from xapp.service.engine import Engine, Group
 
@@ -67,7 +68,7 @@ class Shadows(Collector):
                     if row not in decided.faults
                 ]
                 if rows:
-                    _compare(shadow, rows[-MAX_ROWS:], tally)
+                    _compare(shadow, rows[-MAX_ROWS:], self._engine.targets, tally)
 
     def collect(self) -> Iterator[Metric]:
         failures = CounterMetricFamily("xapp_shadow_failures", "Reports that a shadow failed on.", labels=["policy"])
@@ -81,14 +82,14 @@ class Shadows(Collector):
         yield difference
 
 
-def _compare(shadow: Decider, rows: Sequence[tuple[Any, Any, Any]], tally: ShadowTally) -> None:
+def _compare(shadow: Decider, rows: Sequence[tuple[Any, Any, Any]], targets: Targets, tally: ShadowTally) -> None:
     requests, inputs, served = zip(*rows, strict=True)
     try:
         plan, _ = shadow.plan(requests[0])
     except XappError as error:
         tally.fail(len(rows), str(error))
         return
-    own = plan.decide(inputs)
+    own = plan.decide(inputs, targets)
     failed = {**own.reasons, **{row: str(fault) for row, fault in own.faults.items()}}
     for reason in failed.values():
         tally.fail(1, reason)

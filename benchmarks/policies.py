@@ -1,0 +1,79 @@
+"""Every policy at its smallest, default and largest size, through REST, a batch, the client and Redis."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from benchmarks.harness import pinned_xapp, print_table, time_calls
+from benchmarks.wrk import LOAD_CORE, run_wrk
+from simulator.world import get_world
+from tests.support.processes import RedisServer
+from xapp.client import RedisClient, Request
+from xapp.policy.policy import Policy
+from xapp.policy.shipped import shipped_files
+
+BATCH = 64
+
+
+def _slices(count: int) -> list[dict[str, Any]]:
+    return [{"name": f"s{n}", "sst": n + 1, "dl_bps": 1e6, "ul_bps": 1e6} for n in range(count)]
+
+
+OTHER_SIZES: dict[str, dict[str, dict[str, Any]]] = {
+    "backhaul": {"1 HAA": {"haas": 1}, "32 HAAs": {"haas": 32, "bandwidth_hz": 80e6}},
+    "cell": {"2 slices": {"slices": _slices(2)}, "8 slices": {"slices": _slices(8)}},
+    "aoi": {
+        "1 node": {"nodes": [{}]},
+        "16 nodes, 32 PRBs": {"nodes": [{}] * 16, "prbs": 32},
+        "32 nodes, 100 PRBs": {"nodes": [{}] * 32, "prbs": 100},
+    },
+}
+
+
+def cases() -> Iterator[tuple[str, list[Request]]]:
+    """Reports from the simulator, some way into an episode."""
+    for name, path in shipped_files().items():
+        policy = Policy(path.read_bytes())
+        problem = policy.problem
+        others = {
+            label: msgspec.convert(keys, problem.scenario_type) for label, keys in OTHER_SIZES.get(name, {}).items()
+        }
+        for label, scenario in {"": policy.scenario.brief(), **others}.items():
+            world = get_world(problem.name)(scenario, BATCH, np.random.default_rng(0))
+            world.reset()
+            for _ in range(7):
+                world.step(policy.decide(world.reports()))
+            yield (
+                f"`{name}` {label or 'report'}",
+                [Request(name, "n", 1, report=r) for r in problem.unstack(world.reports())],
+            )
+            if policy.codec.vector and not label:
+                states = policy.codec.vector.encode(world.reports()).tolist()
+                yield f"`{name}` state", [Request(name, "n", 1, state) for state in states]
+
+
+def main() -> None:
+    rows = []
+    redis = RedisServer(prefix=LOAD_CORE)
+    try:
+        with pinned_xapp("--redis", redis.url) as xapp, RedisClient(redis.url) as streams:
+            for label, requests in cases():
+                one = requests[0]
+                assert xapp.client.send(one).source == "policy", label
+                rest = run_wrk(f"{xapp.url}/decide", msgspec.json.encode(one), 1, 1)
+                batch = run_wrk(f"{xapp.url}/decide/batch", msgspec.json.encode({"requests": requests}), 4, 1)
+                client = time_calls(lambda one=one: xapp.client.send(one), 0.5)
+                cold = time_calls(lambda one=one: xapp.client.send(one), 1.5, 0.01)
+                stream = time_calls(lambda one=one: streams.send(one), 0.5)
+                pairs = (f"{load.p50_us:.0f} / {load.p99_us:.0f}" for load in (rest, client, cold, stream))
+                rows.append((label, *pairs, batch.per_s * BATCH))
+    finally:
+        redis.stop()
+    head = ("Request", "wrk", "`Client`", "`Client` at 100/s", "`RedisClient`", f"Decisions/s in batches of {BATCH}")
+    print_table("Round trips, p50 / p99 in µs", head, rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+import json
+import signal
+
+import numpy as np
+import pytest
+
+from simulator.backhaul import WORLD
+from simulator.nodes import Nodes
+from simulator.tally import Tally
+from tests.support.processes import command, free_port
+from xapp.policy.policy import Policy
+from xapp.policy.shipped import shipped_files
+from xapp.problems import NAMES
+from xapp.problems.backhaul.scenario import Scenario
+
+
+def test_the_score_through_the_service_is_the_actors_own(xapp):
+    world, policy = WORLD(Scenario(), 5, np.random.default_rng(7)), Policy(shipped_files()["rapo-td3"].read_bytes())
+    world.reset()
+    expected = np.mean([world.step(policy.decide(world.reports())).score for _ in range(40)])
+    options = ("--policy", "rapo-td3", "--nodes", 5, "--steps", 40, "--seed", 7, "--json")
+    result = json.loads(command("simulator", "run", "backhaul", "--url", xapp.url, *options).stdout)
+    assert (result["score"], result["fallback_share"]) == (pytest.approx(expected), 0)
+    assert result["score"] <= result["best_score"]
+    assert (result["reward"], result["departures"]) == (policy.metadata.reward, policy.metadata.departures)
+
+
+@pytest.mark.parametrize("problem", NAMES)
+def test_each_problem_closes_its_loop_and_its_kpis_arrive(xapp, problem):
+    before = xapp.metric("xapp_kpi_score_count", policy=problem)
+    result = command("simulator", "run", problem, "--url", xapp.url, "--steps", 12, "--nodes", 2)
+    assert "missed        0 answers" in result.stdout, result.stderr
+    assert xapp.metric("xapp_kpi_score_count", policy=problem) == before + 24
+
+
+def test_a_node_keeps_its_allocation_when_the_answer_is_late(start_xapp):
+    xapp, world, tally = start_xapp(), WORLD(Scenario(), 1, np.random.default_rng(0)), Tally()
+    loop = Nodes(world, xapp.client, "rapo-td3", "mso")
+    tally.add(loop.period())
+    held = world.standing()
+    xapp.process.send_signal(signal.SIGSTOP)
+    xapp.client.timeout_s = 0.05
+    tally.add(loop.period())
+    np.testing.assert_array_equal(world.standing(), held)
+    xapp.process.send_signal(signal.SIGCONT)
+    xapp.client.timeout_s = 60
+    assert loop.period().answers[0].seq == 2
+    assert (tally.summary()["decisions"], tally.summary()["missed"]) == (1, 1)
+
+
+def test_a_wrong_set_up_gives_one_clear_line(xapp, tmp_path):
+    (tmp_path / "bad.toml").write_text("hass = 3\n")
+    for words, cause in [
+        (("backhaul", "--url", f"http://127.0.0.1:{free_port()}"), "no xApp answers at"),
+        (("backhaul", "--redis", f"redis://127.0.0.1:{free_port()}"), "Redis is out of reach"),
+        (("backhaul", "--url", xapp.url, "--scenario", tmp_path / "bad.toml"), 'Did you mean "haas"'),
+        (("backhaul", "--url", xapp.url, "--policy", "aoi"), 'decides problem "aoi"'),
+        (("backhall",), 'Did you mean "backhaul"'),
+    ]:
+        result = command("simulator", "run", *words)
+        assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
+        assert cause in result.stderr
