@@ -1,0 +1,113 @@
+"""From a policy's split of the cell to the ratios that bring it about.
+
+Minimums do most of it, and waste nothing. But they must hold every floor, so the scheduler hands on what light slices
+leave. A slice gets a maximum only where it would otherwise take that from one which needs it more.
+
+When rules collide, the order is: validity, the floor, a target's maximum, the step limit, a target's guarantee.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from xapp.oran.demand import TINY, Demand, useful_pct
+from xapp.oran.plain_cell import ENDLESS_PCT, Ratios, Setup
+from xapp.problems.arrays import Floats
+from xapp.problems.cell.allocation import whole_parts
+from xapp.problems.cell.radio import round_robin, round_robin_level
+
+_WORTH_A_MAXIMUM_PCT = 1.0
+
+
+class Limits(NamedTuple):
+    """What targets ask, in whole percents."""
+
+    guaranteed: Floats | float = 0.0
+    most: Floats | float = 100.0
+    ue_most: Floats | float = 100.0
+
+
+NO_LIMITS = Limits()
+
+
+def settle(split_pct: Floats, demand: Demand, setup: Setup, in_force: Ratios, limits: Limits = NO_LIMITS) -> Ratios:
+    """A slice with UEs of which none was measured keeps its minimum, or an even one."""
+    step = setup.max_step
+    ceiling = np.maximum(limits.most, np.full(split_pct.shape, float(setup.floor)))
+    unseen = demand.seated.any(axis=2) & ~demand.known.any(axis=2)
+    kept = np.where(unseen, np.fmin(in_force.least, 100), 0)
+    kept[unseen & np.isnan(in_force.least)] = 100 // split_pct.shape[1]
+    least = minimums(split_pct, setup, in_force, ceiling, np.maximum(limits.guaranteed, kept))
+
+    most = _maximums(split_pct, least, demand, setup, ceiling, limits.guaranteed)
+    most = np.fmin(np.fmax(most, in_force.most - step), in_force.most + step)
+    most = np.maximum(np.minimum(most, ceiling), least)
+    return Ratios(least, most, _among_ues(most, demand, setup, in_force, limits) if setup.by_ue else None)
+
+
+def minimums(wish_pct: Floats, setup: Setup, in_force: Ratios, ceiling: Floats, guaranteed: Floats) -> Floats:
+    floor = np.full(wish_pct.shape, float(setup.floor))
+    high = np.minimum(ceiling, np.maximum(np.fmin(np.fmin(in_force.least, in_force.most) + setup.max_step, 100), floor))
+    low = floor
+    for asked in (in_force.least - setup.max_step, guaranteed):
+        raised = np.minimum(np.fmax(asked, low), high)
+        low = raised if raised.sum(axis=1).max() <= 100 else _whole(_fit(raised, low, raised))
+    return _whole(_fit(wish_pct, low, high))
+
+
+def _maximums(
+    split_pct: Floats, least: Floats, demand: Demand, setup: Setup, ceiling: Floats, guaranteed: Floats | float
+) -> Floats:
+    wanted_pct = np.where(demand.held, ENDLESS_PCT, demand.used_pct)
+    slice_wants_pct = wanted_pct.sum(axis=2)
+    high = np.minimum(slice_wants_pct, ceiling)
+    share_pct = _fit(split_pct, np.minimum(np.maximum(guaranteed, setup.floor), high), high)
+    needed_pct = np.where((demand.satisfaction < 1).any(axis=2), share_pct, useful_pct(demand, setup))
+
+    # Round robin raises all UEs alike from what the minimums gave them. It must go on until the slice that needs the
+    # largest rise has it, so any other that would pass its share by then is stopped there.
+    pools_pct = np.array((least * (not setup.by_ue), share_pct, np.minimum(needed_pct, share_pct)))
+    level_pct = np.minimum(round_robin_level(wanted_pct, pools_pct), wanted_pct.max(axis=2, keepdims=True))
+    rise_pct = np.maximum((level_pct[2] - level_pct[0]).max(axis=1, keepdims=True), 0)
+    unchecked_pct = np.minimum(wanted_pct, level_pct[0] + rise_pct).sum(axis=2)
+    checked = unchecked_pct >= share_pct + _WORTH_A_MAXIMUM_PCT
+    if setup.by_ue:
+        share_pct = np.minimum(_asks(demand, setup), np.maximum(level_pct[1], setup.prb_ratio)).sum(axis=2)
+    return np.where(checked, np.rint(share_pct), 100)
+
+
+def _among_ues(most: Floats, demand: Demand, setup: Setup, in_force: Ratios, limits: Limits) -> Floats:
+    """Each slice's maximum, shared as round robin would. No UE gets less than one PRB, which could stop it."""
+    shares = round_robin(np.minimum(_asks(demand, setup), limits.ue_most), most)
+    spare = (most - shares.sum(axis=2)) / np.maximum(demand.seated.sum(axis=2), 1)
+    ue_most = whole_parts(shares + spare[..., None] * demand.seated, most[..., None])
+    if in_force.ue_most is not None:
+        stepped = np.fmin(np.fmax(ue_most, in_force.ue_most - setup.max_step), in_force.ue_most + setup.max_step)
+        # Under a target's maximum, no step holds a UE above its share.
+        ue_most = np.where(np.less(limits.most, 100)[..., None], np.minimum(stepped, ue_most), stepped)
+    limited: Floats = np.maximum(np.minimum(ue_most, limits.ue_most), setup.prb_ratio)
+    return limited
+
+
+def _asks(demand: Demand, setup: Setup) -> Floats:
+    return np.where(demand.held, ENDLESS_PCT, np.maximum(demand.ask_pct, setup.prb_ratio * demand.seated))
+
+
+def _fit(wish: Floats, low: Floats, high: Floats) -> Floats:
+    """Positive wishes times one factor, each then held within its bounds, so that they sum as near to 100 as they can.
+
+    The sum is straight between the factors at which a wish meets a bound.
+    """
+    enters, leaves = low / wish, high / wish
+    factors = np.concatenate((enters, leaves), axis=1)
+    sums = np.minimum(np.maximum(factors[..., None] * wish[:, None], low[:, None]), high[:, None]).sum(axis=2)
+    factor = (factors * (sums <= 100 + TINY)).max(axis=1, keepdims=True)
+    parts = np.minimum(np.maximum(factor * wish, low), high)
+    free = wish * ((factor >= enters) & (factor < leaves))
+    missing = np.maximum(100 - parts.sum(axis=1, keepdims=True), 0)
+    fitted: Floats = parts + free * (missing / (free.sum(axis=1, keepdims=True) + TINY))
+    return fitted
+
+
+def _whole(exact: Floats) -> Floats:
+    return whole_parts(exact, np.rint(exact.sum(axis=1, keepdims=True)))
