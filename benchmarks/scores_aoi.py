@@ -36,17 +36,17 @@ CHANGES = [
     {"reliability": 0.8},
     {"reliability": 0.999},
     {"arrival": 0.2, "max_age": 30},
-    {"rate_bps": 2e5},
-    {"rate_bps": 6e6},
+    {"rate_bps": 200_000},
+    {"rate_bps": 6_000_000},
     {"speed_mps": 30},
 ]
 RUNS = [
     *((policy, name, scenario, 200) for policy in ("d3qn", "aoi") for name, scenario in PAIRS),
     *(
-        ("aoi", f"{nodes} nodes on {prbs} PRBs", spread(nodes, prbs), cells)
+        ("aoi", f"{nodes} nodes on {prbs} PRB{'s' * (prbs > 1)}", spread(nodes, prbs), cells)
         for nodes, prbs, cells in ((16, 32, 100), (32, 100, 10), (8, 6, 50), (16, 6, 25), (32, 6, 15), (4, 1, 100))
     ),
-    *(("aoi", ", ".join(f"{k} {v:g}" for k, v in keys.items()), cell((800, 1400), **keys), 100) for keys in CHANGES),
+    *(("aoi", ", ".join(f"`{k}` {v:,}" for k, v in keys.items()), cell((800, 1400), **keys), 100) for keys in CHANGES),
 ]
 
 

@@ -21,6 +21,9 @@ _EXAMPLE_FADING = (1.75, 0.33, 2.75, 0.75, 0.08, 1.33, 0.6)
 
 class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
     name = "aoi"
+    summary = (
+        "Gives out PRBs and power to keep data fresh. The score is minus the watts spent, with a price on stale slots."
+    )
     scenario_type = Scenario
     report_type = AoiReport
     decision_type = AoiDecision
@@ -117,10 +120,14 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
         return changed
 
     def slices(self, decision: AoiDecision, report: AoiReport) -> dict[str, SliceView]:
-        owners = decision.prb_owner
+        owners, terms = decision.prb_owner, terms_of(report.scenario, len(report.gain))
         return {
-            name: SliceView(sum(report.rate_bps[node] for node in nodes), sum(map(owners.count, nodes)) / len(owners))
-            for name, nodes in terms_of(report.scenario, len(report.gain)).slices.items()
+            name: SliceView(
+                sum(report.rate_bps[node] for node in nodes),
+                sum(map(owners.count, nodes)) / len(owners),
+                float(terms.reliability[nodes].mean()),
+            )
+            for name, nodes in terms.slices.items()
         }
 
 

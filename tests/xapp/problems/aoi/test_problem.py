@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 import pytest
 
+from xapp.client import Request
 from xapp.errors import BadInput
 from xapp.parsing import Reader
 from xapp.problems.aoi import PROBLEM, radio
@@ -174,7 +175,7 @@ def test_reports_survive_a_batch_and_the_wire():
 def test_nodes_with_one_promise_are_one_slice():
     report = PROBLEM.example(Scenario(nodes=(Node(), Node(max_age=20), Node())))
     slices = PROBLEM.slices(AoiDecision([0, 2, 1, None, None, 2], [1.0] * 6), report)
-    assert slices == {"slice1": (4e6, 0.5), "slice2": (2e6, 1 / 6)}
+    assert slices == {"slice1": (4e6, 0.5, 0.99), "slice2": (2e6, 1 / 6, 0.99)}
 
 
 @pytest.mark.parametrize(
@@ -208,3 +209,27 @@ def test_decisions_from_elsewhere_are_checked():
     for owner in ([2] * 6, [0] * 5):
         with pytest.raises(BadInput, match="prb_owner"):
             PROBLEM.read_decisions([AoiDecision(owner, [0.0] * 6)], reports)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"policy": "aoi", "report": REPORT},
+        {"policy": "d3qn", "report": REPORT},
+        {"policy": "d3qn", "state": [0, 2, 8, 4, 2, 2, *REPORT["gain"][0], *REPORT["gain"][1]]},
+    ],
+)
+def test_the_shipped_policies_answer_the_documented_report(xapp, body):
+    answer = xapp.http.post("/decide", json=body).json()
+    assert (answer["source"], answer["decision"]["prb_owner"]) == ("policy", [0, None, 0, None, None, 0])
+
+
+@pytest.mark.parametrize("policy", ["aoi", "d3qn"])
+def test_the_service_gives_any_valid_report_a_feasible_decision(xapp, policy):
+    rng = np.random.default_rng(5)
+    empty = PROBLEM.stack([read(**{field: [] for field in REPORT})])
+    for reports in (empty, *(wild_reports(rng, *size) for size in [(1, 1), (2, 6), (9, 4), (33, 12)] * 6)):
+        answers = xapp.client.decide_batch([Request(policy, report=each) for each in PROBLEM.unstack(reports)])
+        decisions = [msgspec.convert(answer.decision, AoiDecision) for answer in answers]
+        assert PROBLEM.feasible(PROBLEM.read_decisions(decisions, reports), reports).all()
+        assert not any("model" in (answer.reason or "") for answer in answers)
