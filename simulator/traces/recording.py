@@ -78,7 +78,7 @@ def read_recording(path: Path, prbs: int | None) -> Iterator[tuple[Cell, Samples
                 # A bridge that was killed leaves part of a line, and the next run goes on below it.
                 if not (nodes and text.lstrip().startswith("{")):
                     raise BadInput(f"{path}, line {number}: {str(error).removeprefix('line is ')}") from None
-                next(reversed(nodes.values())).notes["left out for being cut short"] += 1
+                next(reversed(nodes.values())).notes["left out for being cut short, or otherwise not JSON"] += 1
                 continue
             key = line.request.node, line.request.prbs
             (nodes.get(key) or nodes.setdefault(key, _Node())).add(line)

@@ -99,7 +99,10 @@ def assemble(cell: Cell, samples: Samples, typical_bps_per_prb: float, notes: Co
     places, ticks = _on_grid(samples, cell.period_ms)
     samples = samples.take(places)
     ticks, period = np.unique(ticks, return_inverse=True)
-    pairs, column = np.unique(samples.ue * (len(cell.slices) + 1) + samples.slice + 1, return_inverse=True)
+    ordered = sorted(cell.ues, key=lambda name: (len(name), name))
+    place_of = {name: place for place, name in enumerate(ordered)}
+    rank = np.array([place_of[name] for name in cell.ues])
+    pairs, column = np.unique(rank[samples.ue] * (len(cell.slices) + 1) + samples.slice + 1, return_inverse=True)
     ue, slice_of = np.divmod(pairs, len(cell.slices) + 1)
     if len(ticks) * max(len(pairs), len(cell.slices)) > MAX_UE_PERIODS:
         raise TooLarge(
@@ -123,7 +126,7 @@ def assemble(cell: Cell, samples: Samples, typical_bps_per_prb: float, notes: Co
     if not no_grant.all():
         notes["with no recorded grant, taken as served in full"] += int(no_grant.sum())
 
-    names = tuple(cell.ues[index] for index in ue.tolist())
+    names = tuple(ordered[index] for index in ue.tolist())
     told = [f"{rows:,} row{'s' * (rows > 1)} {what}" for what, rows in notes.items() if rows]
     if strays := [name for name, part in zip(names, slice_of.tolist(), strict=True) if part - 1 == NO_SLICE]:
         told.append(f"in no slice: UE {', '.join(strays[:20])}{' and others' * (len(strays) > 20)}")

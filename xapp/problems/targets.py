@@ -20,7 +20,7 @@ class Rates(NamedTuple):
     """One direction's objectives. Each default asks for nothing."""
 
     guaranteed_bps: float = 0.0
-    """Of the slice, as far as its UEs have that much to send."""
+    """What the slice's resources must be able to carry, whether or not it sends that much now."""
     max_bps: float = math.inf
     max_ue_bps: float = math.inf
 

@@ -41,7 +41,7 @@ def test_a_recording_survives_windows_and_a_bridge_that_was_killed(tmp_path):
     first, second, third = (recorded(second, CALM) for second in range(3))
     (cell,) = read(tmp_path, "\ufeff" + first, "", second[:90], second, third, third[:50], ending="\r\n")
     assert cell.demand_prbs.tolist() == [[10, 0]] * 3
-    assert cell.notes == ("2 rows left out for being cut short",)
+    assert cell.notes == ("2 rows left out for being cut short, or otherwise not JSON",)
 
 
 @pytest.mark.parametrize(

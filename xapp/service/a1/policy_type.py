@@ -1,0 +1,131 @@
+"""The policy type ORAN_SliceSLATarget_1.0.0, its status, and their schemas."""
+
+import math
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
+
+from xapp.problems.base import Json, Message
+from xapp.problems.targets import Rates, SliceKey, SliceTarget, slice_key
+
+TYPE_ID = "ORAN_SliceSLATarget_1.0.0"
+MAX_KBPS = 10**12
+
+
+def _digits(pattern: str) -> Meta:
+    # Python's $ also matches before a final newline, and JSON Schema has no \Z.
+    return Meta(pattern=rf"^{pattern}$(?!\n)")
+
+
+Amount = Annotated[int, Meta(ge=0, le=MAX_KBPS)] | Annotated[float, Meta(ge=0, le=MAX_KBPS)] | UnsetType
+Hex6 = Annotated[str, _digits("[0-9A-Fa-f]{6}")]
+
+
+class Part(Message, rename="camel"):
+    pass
+
+
+class PlmnId(Part):
+    mcc: Annotated[str, _digits("[0-9]{3}")]
+    mnc: Annotated[str, _digits("[0-9]{2,3}")]
+
+
+class SliceId(Part, kw_only=True):
+    sst: Annotated[int, Meta(ge=0, le=255)]
+    sd: Hex6 | UnsetType = UNSET
+    plmn_id: PlmnId
+
+
+class Scope(Part):
+    slice_id: SliceId
+
+
+class Objectives(Part):
+    """Throughputs are in kbit/s."""
+
+    max_number_of_ues: Amount = UNSET
+    max_number_of_pdu_sessions: Amount = UNSET
+    gua_dl_thpt_per_slice: Amount = UNSET
+    max_dl_thpt_per_slice: Amount = UNSET
+    max_dl_thpt_per_ue: Amount = UNSET
+    gua_ul_thpt_per_slice: Amount = UNSET
+    max_ul_thpt_per_slice: Amount = UNSET
+    max_ul_thpt_per_ue: Amount = UNSET
+
+    def __post_init__(self) -> None:
+        if not _given(self):
+            raise ValueError("expected at least one objective, such as guaDlThptPerSlice")
+
+
+class CId(Part):
+    nc_i: Annotated[int, Meta(ge=0, lt=2**36)] | UnsetType = UNSET
+    ec_i: Annotated[int, Meta(ge=0, lt=2**28)] | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if _given(self) != 1:
+            raise ValueError("expected either ncI or ecI")
+
+
+class CellId(Part):
+    plmn_id: PlmnId
+    c_id: CId
+
+
+class TaI(Part):
+    plmn_id: PlmnId
+    tac: Hex6
+
+
+class Resources(Part):
+    cell_id_list: list[CellId] | UnsetType = UNSET
+    ta_i_list: list[TaI] | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if _given(self) != 1:
+            raise ValueError("expected either cellIdList or taIList")
+
+
+class SliceSlaPolicy(Part):
+    scope: Scope
+    slice_sla_objectives: Objectives
+    slice_sla_resources: Resources | UnsetType = UNSET
+
+    @property
+    def slice(self) -> SliceKey:
+        return slice_key(self.scope.slice_id.sst, self.scope.slice_id.sd or None)
+
+    def has_scope_of(self, other: "SliceSlaPolicy") -> bool:
+        return self.slice == other.slice and self.scope.slice_id.plmn_id == other.scope.slice_id.plmn_id
+
+    def target(self, policy_id: str) -> SliceTarget:
+        asked = self.slice_sla_objectives
+        dl = _rates(asked.gua_dl_thpt_per_slice, asked.max_dl_thpt_per_slice, asked.max_dl_thpt_per_ue)
+        ul = _rates(asked.gua_ul_thpt_per_slice, asked.max_ul_thpt_per_slice, asked.max_ul_thpt_per_ue)
+        return SliceTarget(policy_id, dl, ul)
+
+
+class Status(Part):
+    enforce_status: Literal["ENFORCED", "NOT_ENFORCED"]
+    enforce_reason: Literal["SCOPE_NOT_APPLICABLE", "STATEMENT_NOT_APPLICABLE", "OTHER_REASON"] | UnsetType = UNSET
+
+
+def schema_of(kind: type) -> Json:
+    """Draft 7, as A1 has it, with the rules of `__post_init__` written in."""
+    _, parts = msgspec.json.schema_components([kind], ref_template="#/definitions/{name}")
+    for name, part in parts.items():
+        if name in ("Objectives", "CId", "Resources"):
+            part["minProperties"] = 1
+        if name in ("CId", "Resources"):
+            part["maxProperties"] = 1
+    root = parts.pop(kind.__name__)
+    return {"$schema": "http://json-schema.org/draft-07/schema#", **root, "definitions": parts}
+
+
+def _given(part: Part) -> int:
+    return sum(value is not UNSET for value in msgspec.structs.astuple(part))
+
+
+def _rates(*kbps: float | UnsetType) -> Rates:
+    defaults = (0.0, math.inf, math.inf)
+    return Rates(*(default if given is UNSET else 1e3 * given for given, default in zip(kbps, defaults, strict=True)))
