@@ -98,7 +98,7 @@ class SliceActor(nn.Module):
         hidden = linear(self.inputs(states).log(), weight, self.first.bias - weight @ self.centre).relu()
         for layer in self.mixing.children():
             assert isinstance(layer, nn.Linear)
-            own, shared = layer.weight.chunk(2, dim=1)
+            own, shared = layer.weight[:, : layer.out_features], layer.weight[:, layer.out_features :]
             hidden = (linear(hidden, own) + linear(hidden.mean(dim=1, keepdim=True), shared, layer.bias)).relu()
         target, gate = self.last(hidden).sigmoid().split(len(_HOLD), dim=2)
         hold = self.hold(states).clamp(0, 1)

@@ -34,13 +34,15 @@ class Tuned:
     other_groups: int = 4
     other_cells: int = 24
     """Each update takes one group of cells of the user's scenario, and some groups of others."""
-    price_by_age: tuple[float, ...] = (0, 0, 0.15, 1, 1)
+    price_by_age: tuple[float, ...] = (0, 0, 0.1, 1, 1, 1)
     """A group of cells lives for this many decisions, each of which pays this share of the prices below."""
     beta: float = 0.03
     """The price of load variance. It centres the margins where many decisions satisfy everyone."""
-    move_price: float = 0.15
-    threshold_price: float = 0.012
+    move_price: float = 0.08
+    threshold_price: float = 0.008
     """What q must gain to move all the resources, and to move the threshold by 1 dB. They keep decisions steady."""
+    reversal_factor: float = 8.0
+    """How much dearer a move is if it undoes the one before."""
 
     def start(self, scenario: Scenario, seed: int, rounds: int) -> "TunedTraining":
         return TunedTraining(self, scenario, seed, rounds)
@@ -134,7 +136,9 @@ class TunedTraining(Training):
 
         # The price grows with age: early moves are the answer to a new load, and late ones are swings.
         moved = np.clip(2 * (exact - before.in_force), -1, 1) * tuned.price_by_age[cells.age]
+        moved[moved * cells.last_move < 0] *= tuned.reversal_factor
         cells.age += 1
+        cells.last_move = decisions - before.in_force
         slope[:, SYMBOLS] -= tuned.move_price / rrc.SYMBOLS * moved[:, SYMBOLS] * grid.dynamic
         slope[:, THRESHOLD] -= tuned.threshold_price * moved[:, THRESHOLD] * (grid.scenario.sul_prbs > 0)
         by_prbs = prbs_of(slope) - tuned.move_price / (4 * grid.scenario.prbs) * prbs_of(moved)

@@ -131,3 +131,4 @@ class Cells:
         self.links = links
         self.reports = links.report(in_force, links.apply(in_force), weight)
         self.age = 0
+        self.last_move = np.zeros(in_force.shape)

@@ -12,6 +12,7 @@ from xapp.problems.cell.allocation import SYMBOLS, TINY, Grid, grid_of
 from xapp.problems.cell.batch import PRBS, Reports, table_of
 from xapp.problems.cell.messages import CellDecision, CellReport, Direction, PerDirection
 from xapp.problems.cell.paper_codec import PaperCodec
+from xapp.problems.cell.quota_codec import QuotaCodec
 from xapp.problems.cell.rrc import rrc_form
 from xapp.problems.cell.rule import share_by_need, typical_ue_prbs
 from xapp.problems.cell.scenario import DIRECTIONS, Scenario
@@ -22,13 +23,14 @@ _EXAMPLE_UES = 70
 
 class Cell(Problem[Scenario, CellReport, Reports, Floats]):
     name = "cell"
+    summary = "Shares a 5G cell's PRBs and symbols among its slices. The score is weighted satisfaction, out of 1."
     scenario_type = Scenario
     report_type = CellReport
     decision_type = CellDecision
     size_names = ("slices",)
 
     def __init__(self) -> None:
-        self.codecs = {codec.name: codec for codec in (PaperCodec(), SliceCodec())}
+        self.codecs = {codec.name: codec for codec in (PaperCodec(), SliceCodec(), QuotaCodec())}
 
     def size(self, report: CellReport) -> Size:
         return (len(report.ues),)
