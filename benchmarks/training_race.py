@@ -45,6 +45,7 @@ class Networks(VecEnv):
 
     def step_wait(self):
         states, rewards, _, ended, _ = self.envs.step(shares(self.actions))
+        rewards = (rewards - 2.8) * 4  # Near zero, where a value network starts.
         if not ended[0]:
             return states, rewards, ended, [{} for _ in states]
         infos = [{"terminal_observation": state, "TimeLimit.truncated": True} for state in states]
@@ -74,7 +75,7 @@ def race(start):
 
 def peer(algorithm, networks, steps, **settings):
     def start():
-        env = VecNormalize(Networks(networks), gamma=0)
+        env = VecNormalize(Networks(networks), norm_reward=False)
         model = algorithm("MlpPolicy", env, gamma=0, seed=0, device="cpu", **settings)
 
         def decide(reports):
@@ -100,7 +101,8 @@ def tuned():
 def main():
     torch.set_num_threads(1)
     torch.optim.Adam([torch.zeros(1, requires_grad=True)])  # torch's lazy imports are charged to no one.
-    peers = {"PPO": peer(PPO, 16, 307_200, n_steps=128, batch_size=256, policy_kwargs={"log_std_init": -1})}
+    ppo = {"n_steps": 512, "batch_size": 512, "n_epochs": 5, "learning_rate": 1e-3}
+    peers = {"PPO": peer(PPO, 16, 983_040, policy_kwargs={"log_std_init": -1}, **ppo)}
     if "--td3" in sys.argv:
         noise = NormalActionNoise(np.zeros(15), np.full(15, 0.2))
         peers["TD3"] = peer(TD3, 1, 100_000, action_noise=noise, policy_kwargs={"net_arch": [256, 256]})

@@ -19,7 +19,15 @@ _STREAM = 0xE7A1
 """Evaluation draws from a stream of its own, so no seed gives it the periods that a run trained on."""
 
 Decide: TypeAlias = Callable[[Any], Any]
-"""From a batch of reports to a batch of decisions."""
+"""From a batch of reports to a batch of decisions, which may come `Screened`."""
+
+
+@dataclass
+class Screened:
+    """Decisions of which some are already known to be infeasible. Those rows hold stand-ins."""
+
+    decisions: Any
+    passed: Bools | bool = True
 
 
 @dataclass
@@ -91,10 +99,12 @@ def _play(world: AnyWorld, decide: Decide, with_yardstick: bool) -> _Episode:
         if with_yardstick:
             episode.best_scores.append(world.best_score())
         with np.errstate(all="ignore"):  # A method's NaN is counted as infeasible.
-            decisions = decide(reports)
-            sound = world.problem.feasible(decisions, reports)
+            answer = decide(reports)
+            screened = answer if isinstance(answer, Screened) else Screened(answer)
+            decisions = screened.decisions
+            sound = world.problem.feasible(decisions, reports) & screened.passed
         outcome = world.step(decisions if sound.all() else _keep_standing(world, decisions, sound))
-        episode.scores.append(outcome.score if sound.all() else np.where(sound, outcome.score, world.worst_score))
+        episode.scores.append(np.where(sound, outcome.score, world.worst_score))
         episode.infeasible.append(1 - float(sound.mean()))
         for name, values in outcome.satisfaction.items():
             episode.satisfaction[name].append(float((values * sound).mean()))

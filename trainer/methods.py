@@ -12,14 +12,17 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from trainer.evaluation import Decide
-from xapp.errors import BadInput
+from trainer.evaluation import Decide, Screened
+from xapp.errors import BadInput, XappError
 from xapp.parsing import convert, quoted, suggest
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
+from xapp.policy.vetting import MAX_FILE_BYTES, vet
+from xapp.policy.writing import scenario_keys
 from xapp.problems.base import AnyProblem, Json, Settings
 
 _FUNCTION = re.compile(r"([A-Za-z_][\w.]*):(\w+)")
+_OUT_OF_RANGE = re.compile(r": expected (float|int) [<>]=? ")
 
 Source = Policy | Callable[[Json], Any]
 
@@ -34,8 +37,12 @@ def find(name: str) -> Source:
     shipped = shipped_files()
     if (path := shipped.get(name, Path(name))).is_file():
         try:
-            return Policy(path.read_bytes())
-        except BadInput as error:
+            with path.open("rb") as file:
+                content = file.read(MAX_FILE_BYTES + 1)
+            if name not in shipped:
+                vet(content)
+            return Policy(content)
+        except XappError as error:
             raise BadInput(f"{name}: {error}") from None
     if not (found := _FUNCTION.fullmatch(name)):
         raise BadInput(f"{quoted(name)} is no shipped policy, file or module:callable. {suggest(name, shipped)}")
@@ -66,19 +73,30 @@ def prepare(name: str, source: Source, problem: AnyProblem, scenario: Settings) 
     return Method(source.decide, about)
 
 
-def _ask(name: str, function: Callable[[Json], Any], problem: AnyProblem, reports: Any) -> Any:
+def _ask(name: str, function: Callable[[Json], Any], problem: AnyProblem, reports: Any) -> Screened:
     """Each report goes to the function as the JSON that `/decide` takes, with every key of the scenario."""
     decisions = []
     for report in problem.unstack(reports):
-        asked = msgspec.to_builtins(report) | {"scenario": msgspec.to_builtins(msgspec.structs.asdict(report.scenario))}
         try:
-            answer = function(asked)
+            answer = function(msgspec.to_builtins(report) | {"scenario": scenario_keys(report.scenario)})
         except Exception as error:  # A user's function may fail in any way.
             raise BadInput(f"{name} raised {type(error).__name__}: {error}") from None
-        decisions.append(
-            convert(msgspec.to_builtins(answer, enc_hook=_plain), problem.decision_type, f"{name}: decision")
-        )
-    return problem.read_decisions(decisions, reports)
+        decisions.append(_read(answer, problem, f"{name}: decision"))
+    in_range = np.array([decision is not None for decision in decisions])
+    if not in_range.all():
+        stand_ins = problem.write_decisions(problem.rule(reports), reports)
+        decisions = [own or stand_in for own, stand_in in zip(decisions, stand_ins, strict=True)]
+    return Screened(problem.read_decisions(decisions, reports), in_range)
+
+
+def _read(answer: Any, problem: AnyProblem, what: str) -> Any:
+    """The decision, or None where a number is outside its range, which makes it infeasible and not malformed."""
+    try:
+        return convert(msgspec.to_builtins(answer, enc_hook=_plain), problem.decision_type, what)
+    except BadInput as error:
+        if _OUT_OF_RANGE.search(str(error)):
+            return None
+        raise
 
 
 def _plain(value: Any) -> Any:

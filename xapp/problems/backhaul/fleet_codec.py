@@ -67,7 +67,7 @@ class FleetCodec(Codec[Reports, Floats]):
     def decode(self, actions: Floats, reports: Reports) -> Floats:
         hertz = actions.mT.astype(np.float64, "C")
         hertz += _TINY
-        hertz *= reports.scenario.bandwidth_hz / np.add.reduce(hertz, (1, 2), None, None, True)
+        hertz *= reports.scenario.bandwidth_hz / np.add.reduce(hertz, (1, 2), keepdims=True)
         return hertz
 
 

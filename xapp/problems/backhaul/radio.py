@@ -114,7 +114,8 @@ def least_bandwidth_hz(rate_bps: Array, snr_hz: Array) -> Array:
     """The bandwidth that carries each rate, a hair over, or infinity where none does.
 
     Rates are (..., services, HAAs) and `snr_hz` is (..., HAAs). With x the SNR and y the rate in nats over `snr_hz`, it
-    solves efficiency(x) = y x by Newton's method, from above the larger root.
+    solves efficiency(x) = y x by Newton's method, from above the larger root. The steps leave out the back-off's slope,
+    so a URLLC rate within a tenth of the most that its link can ever carry may get too much, or infinity.
     """
     xp = namespace(rate_bps)
     backoff_nats = xp.asarray([[0.0], [_URLLC_BACKOFF_NATS], [0.0]], dtype=rate_bps.dtype)
