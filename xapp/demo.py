@@ -35,8 +35,11 @@ UPDATE_S = 0.5
 WINDOW = 20
 """Updates that the table averages over."""
 START_S = 60
-SCENARIOS = {"cell": "ues = 70\nepisode_periods = 100"}
-"""Where the default is hard to watch. The paper's cell fills up from 30 UEs to 120 once a second."""
+SCENARIOS = {
+    "cell": "ues = 75\nspeed_mps = 10\nepisode_periods = 1_000_000",
+    "aoi": "nodes = [{distance_m = 1000}, {distance_m = 1400, reliability = 0.95}]",
+}
+"""The defaults draw a new network every few seconds, which would hide what a switch of policy does."""
 
 
 def run_demo(seconds: float | None, port: int | None) -> None:

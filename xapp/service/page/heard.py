@@ -15,7 +15,7 @@ from xapp.service.engine import Group
 from xapp.service.page.history import WINDOW_S
 
 MAX_NODES = 1000
-SHOWN_NODES = 12
+SHOWN_NODES = 8
 MAX_REASONS = 8
 BITE_NODES = 64
 BITE_REASONS = 4

@@ -50,7 +50,7 @@ export class Chart {
     const written = (_, splits) => splits.map((value) => (value === null ? "" : this.format(value)));
     return {
       ...this.size(),
-      padding: [0.5 * unit, 0.9 * unit, 0, 0],
+      padding: [1.1 * unit, 0.9 * unit, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { x: false }, sync: { key: "time", setSeries: false } },
       scales: { x: { time: false }, y: this.scale },
@@ -61,7 +61,7 @@ export class Chart {
       series: [{}, ...this.lines.map((line) => seriesOf(line, unit))],
       bands: this.lines.flatMap((line, place) => (line.down === "previous" ? [{ series: [place + 1, place] }] : [])),
       hooks: {
-        drawClear: [(plot) => this.shade(plot)],
+        drawClear: [(plot) => this.shade(plot, unit)],
         draw: [(plot) => this.mark(plot, unit)],
         setCursor: [(plot) => this.describe(plot.cursor.idx)],
       },
@@ -70,58 +70,78 @@ export class Chart {
 
   /** The figures under the pointer, or else the latest. */
   describe(place) {
-    const items = this.lines.filter((line) => line.label !== undefined).map((line) => {
-      const swatch = element("i", { className: line.dashed ? "dashed" : "" });
-      swatch.style[line.dashed ? "color" : "background"] = `var(--${line.colour})`;
-      const reading = this.format((line.readings ?? line.values).at(place ?? -1));
-      const figure = line.summary === "" || place === null || place === undefined ? (line.summary ?? reading) : reading;
-      return element("li", {}, swatch, named(line.label), element("b", {}, figure));
-    });
+    const items = this.lines
+      .filter((line) => line.label !== undefined)
+      .map((line) => {
+        const swatch = element("i", { className: line.dashed ? "dashed" : "" });
+        swatch.style[line.dashed ? "color" : "background"] = `var(--${line.colour})`;
+        const reading = this.format((line.readings ?? line.values).at(place ?? -1));
+        const figure = Number.isInteger(place) ? reading : (line.summary ?? reading);
+        return element("li", {}, swatch, named(line.label), element("b", {}, figure));
+      });
     fill(this.legend, ...items);
   }
 
-  shade(plot) {
+  /** Behind the lines, and as a bar on top, which no fill hides. */
+  shade(plot, unit) {
     const { ctx, bbox } = plot;
     const x = (place) => Math.round(plot.valToPos(this.seconds[Math.max(place, 0)], "x", true));
+    const bar = 0.25 * unit * devicePixelRatio;
     ctx.save();
-    ctx.fillStyle = colour("burst");
-    this.shaded.forEach((on, place) => on && ctx.fillRect(x(place - 1), bbox.top, x(place) - x(place - 1), bbox.height));
+    for (const [name, top, height] of [
+      ["burst", bbox.top, bbox.height],
+      ["burst-bar", bbox.top - 2 * bar, bar],
+    ]) {
+      ctx.fillStyle = colour(name);
+      this.shaded.forEach((on, place) => on && ctx.fillRect(x(place - 1), top, x(place) - x(place - 1), height));
+    }
     ctx.restore();
   }
 
+  /** A flag flies to the right, or as far left as a later one pushes it. One with no room leaves only its pole. */
   mark(plot, unit) {
     const { ctx, bbox } = plot;
-    const size = 0.75 * unit * devicePixelRatio;
+    const size = 0.72 * unit * devicePixelRatio;
+    let room = bbox.left + bbox.width;
     ctx.save();
     Object.assign(ctx, { font: `600 ${size}px sans-serif`, textAlign: "left", textBaseline: "middle" });
-    for (const { at, label } of this.marks.toSorted((a, b) => a.at - b.at)) {
+    for (const { at, label } of this.marks.toSorted((a, b) => b.at - a.at)) {
       const x = Math.round(plot.valToPos(at, "x", true));
       const width = Math.min(ctx.measureText(label).width + size, bbox.width / 2);
-      const left = Math.min(x, bbox.left + bbox.width - width);
+      const left = Math.min(x, room - width);
       ctx.fillStyle = colour("text");
       ctx.fillRect(x, 0, Math.ceil(devicePixelRatio), bbox.top + bbox.height);
-      ctx.fillRect(left, 0, width + 1, 1.4 * size);
+      if (x > room + 1) continue;
+      ctx.fillRect(left, 0, width + 1, 1.35 * size);
       ctx.fillStyle = colour("card");
-      ctx.fillText(label, left + size / 2, 0.75 * size, width - size);
+      ctx.fillText(label, left + size / 2, 0.72 * size, width - size);
+      room = left - 2;
     }
     ctx.restore();
   }
 }
 
 function seriesOf({ colour: name, dashed, down }, unit) {
-  const series = { stroke: colour(name), width: unit / (dashed || down !== undefined ? 13 : 9), points: { show: false } };
+  const series = {
+    stroke: colour(name),
+    width: unit / (dashed || down !== undefined ? 13 : 9),
+    points: { show: false },
+  };
   if (dashed) series.dash = [4 * devicePixelRatio, 3 * devicePixelRatio];
-  if (down !== undefined) series.fill = colour(name, 0.45);
+  if (down !== undefined) series.fill = colour(name, 0.55);
   if (typeof down === "number") series.fillTo = down;
   return series;
 }
 
-/** A logarithmic y with a line at each power of ten. */
+/** A logarithmic y with lines at powers of ten, and between them where the range is narrow. */
 export function logarithmic(range) {
   const splits = (_, __, low, high) => {
-    const first = Math.ceil(Math.log10(low) - 1e-9);
-    const powers = Array.from({ length: Math.floor(Math.log10(high) + 1e-9) - first + 1 }, (_, n) => 10 ** (first + n));
-    return powers.filter((_, place) => place % Math.ceil(powers.length / 5) === 0);
+    const [first, decades] = [Math.floor(Math.log10(low)), Math.log10(high / low)];
+    const powers = Array.from({ length: decades + 2 }, (_, n) => 10 ** (first + n));
+    return powers
+      .filter((_, place) => place % Math.ceil(decades / 5) === 0)
+      .flatMap((power) => (decades < 1.7 ? [power, 2 * power, 5 * power] : [power]))
+      .filter((value) => value >= low * 0.999 && value <= high);
   };
   return { scale: { distr: 3, range }, axis: { splits, filter: (_, all) => all } };
 }

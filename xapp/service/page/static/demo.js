@@ -7,7 +7,10 @@ export class DemoControls {
   constructor(problem) {
     this.path = `page/demo/${problem}`;
     this.events = { root: element("div", { className: "controls" }), views: new Map() };
-    this.policies = { root: element("div", { className: "switch", role: "group", ariaLabel: "Policy" }), views: new Map() };
+    this.policies = {
+      root: element("div", { className: "switch", role: "group", ariaLabel: "Policy" }),
+      views: new Map(),
+    };
     this.outcome = element("span", { className: "outcome", role: "status" });
     this.root = element("div", { className: "controls" }, this.outcome, this.events.root, this.policies.root);
   }
@@ -21,10 +24,15 @@ export class DemoControls {
   }
 
   offer(group, field, choices, text) {
-    keep(group.root, group.views, choices.map(({ name }) => name), (name) => {
-      const body = JSON.stringify({ [field]: name });
-      const onclick = () => attempt(this.outcome, async () => void (await call("PATCH", this.path, { body })));
-      return { root: element("button", { onclick }, text(choices.find((choice) => choice.name === name))) };
-    });
+    keep(
+      group.root,
+      group.views,
+      choices.map(({ name }) => name),
+      (name) => {
+        const body = JSON.stringify({ [field]: name });
+        const onclick = () => attempt(this.outcome, async () => void (await call("PATCH", this.path, { body })));
+        return { root: element("button", { onclick }, text(choices.find((choice) => choice.name === name))) };
+      },
+    );
   }
 }

@@ -1,6 +1,6 @@
 // Numbers for people. Each gives a dash for what is not a number.
 
-const orDash = (format) => (value) => (Number.isFinite(value) ? format(value) : "–");
+const orDash = (format) => (value) => (Number.isFinite(value) ? format(value).replace("-", "−") : "–");
 const digits = (count, options) => new Intl.NumberFormat("en", { maximumSignificantDigits: count, ...options }).format;
 const three = digits(3);
 

@@ -38,7 +38,7 @@ async function poll() {
     try {
       details.set(name, { ...(await read(policyPath(name))), stamp });
     } catch (error) {
-      if (error.status !== 404) throw error; // It has just been deleted.
+      if (!error.status) throw error; // The xApp is there, and the policy may just have been deleted.
     }
   }
 }
@@ -49,13 +49,23 @@ function draw() {
   const names = news.policies.map(({ name }) => name);
   const known = names.map((name) => details.get(name)).filter(Boolean);
   const about = (name) => problems.find((problem) => problem.name === name);
-  keep(find("#problems"), problemCards, problems.map(({ name }) => name), (name) => new ProblemCard(about(name)));
+  keep(
+    find("#problems"),
+    problemCards,
+    problems.map(({ name }) => name),
+    (name) => new ProblemCard(about(name)),
+  );
   for (const card of problemCards.values()) card.show(timeline, news, known);
   service.show(timeline, news, known);
 
   const order = (policy) => problems.indexOf(about(policy.problem));
   const sorted = news.policies.toSorted((a, b) => order(a) - order(b));
-  keep(find(".policy-cards"), policyCards, sorted.map(({ name }) => name), (name) => new PolicyCard(name, () => hurry()));
+  keep(
+    find(".policy-cards"),
+    policyCards,
+    sorted.map(({ name }) => name),
+    (name) => new PolicyCard(name, () => hurry()),
+  );
   for (const policy of sorted) policyCards.get(policy.name).show(timeline, policy, details.get(policy.name));
   fill(find("#names"), ...names.map((value) => element("option", { value })));
   tryIt.show(known, default_policy);
@@ -63,7 +73,10 @@ function draw() {
   find("#welcome").hidden = timeline.known.size > 0;
   const url = new URL(".", location).href.replace(/\/$/, "");
   const { problem = problems[0].name, name = problem } = sorted[0] ?? {};
-  fill(find("#welcome pre"), `xapp-sim run ${problem}${name === problem ? "" : ` --policy ${name}`} --url ${url} --realtime`);
+  fill(
+    find("#welcome pre"),
+    `xapp-sim run ${problem}${name === problem ? "" : ` --policy ${name}`} --url ${url} --realtime`,
+  );
 }
 
 function showConnection(up) {
@@ -76,7 +89,10 @@ async function follow() {
   for (;;) {
     let up = true;
     if (!document.hidden) {
-      up = await poll().then(() => true, () => false);
+      up = await poll().then(
+        () => true,
+        () => false,
+      );
       showConnection(up);
       // A fault in drawing reaches the console, and does not end the polling.
       if (up) queueMicrotask(draw);

@@ -74,7 +74,12 @@ export class PolicyCard {
       columns.push(column(badge(stage, "warn"), candidate.version, detail?.candidate_metadata));
     }
     const rows = ["Stage", "Version", "Evaluation", "Last minute"].map((title, row) =>
-      element("tr", {}, element("th", { scope: "row" }, title), ...columns.map((cells) => element("td", {}, cells[row]))),
+      element(
+        "tr",
+        {},
+        element("th", { scope: "row" }, title),
+        ...columns.map((cells) => element("td", {}, cells[row])),
+      ),
     );
     fill(this.about, `problem ${policy.problem}, recipe ${policy.recipe}`);
     fill(this.table, element("tbody", {}, ...rows));
@@ -85,7 +90,8 @@ export class PolicyCard {
       last?.by === "guard" && note(badge("Guard", last.action === "keep" ? "good" : "bad"), ` ${told(last)}`),
       previous.length && note(quiet("Earlier versions: "), element("code", {}, previous.join(" "))),
     );
-    if (detail !== this.detail) fill(this.history, ...past((this.detail = detail)).map((text) => element("li", {}, text)));
+    if (detail !== this.detail)
+      fill(this.history, ...past((this.detail = detail)).map((text) => element("li", {}, text)));
     this.promote.ariaDisabled = String(!candidate);
     this.rollBack.ariaDisabled = String(!candidate && !previous.length);
   }
@@ -128,6 +134,8 @@ function past(detail) {
   return [
     `Trained with seed ${seed ?? "unknown"} and reward ${reward || "unknown"}.`,
     ...departures.slice(0, 20).map((text) => `Unlike the paper: ${text}`),
-    ...detail.history.toReversed().map((change) => `${new Date(change.time).toLocaleString()}, ${change.by} ${told(change)}`),
+    ...detail.history
+      .toReversed()
+      .map((change) => `${new Date(change.time).toLocaleString()}, ${change.by} ${told(change)}`),
   ];
 }

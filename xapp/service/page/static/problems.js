@@ -6,7 +6,11 @@ import { element, fill } from "./dom.js";
 import * as format from "./format.js";
 import { byVersion, ofProblem, overRule, sum } from "./timeline.js";
 
-const BURST_FACTOR = 1.6;
+const BURST_FACTOR = 1.5;
+const BURST_LEAST_S = 1;
+const BURST_MOST_S = 20;
+const CALM_S = 1.5;
+const SCORE_S = 3;
 const LANE = 0.8;
 const MAX_VERSIONS = 4;
 const NO_KPIS = "The nodes send no KPIs. They can POST them to /kpis.";
@@ -16,8 +20,8 @@ export class ProblemCard {
   constructor({ name, summary }) {
     this.name = name;
     this.colours = new Map();
-    const decades = (_, low, high) => [10 ** Math.floor(Math.log10(low ?? 1)), 1.3 * Math.max(high ?? 1, 10 ** Math.ceil(Math.log10(low ?? 1) + 1e-9))];
-    this.demand = new Chart("Demand", { note: "bit/s, bursts shaded", format: format.bits, ...logarithmic(decades) });
+    const range = (_, low, high) => [(low ?? 1) / 2, (high ?? 1) * 2];
+    this.demand = new Chart("Demand", { note: "bit/s, bursts shaded", format: format.bits, ...logarithmic(range) });
     this.allocation = new Chart("Allocation", {
       note: "share of the radio",
       format: format.percent,
@@ -25,7 +29,7 @@ export class ProblemCard {
       axis: { splits: [0, 0.5, 1] },
     });
     this.satisfaction = new Chart("Satisfaction", {
-      note: "a lane for each slice",
+      note: "against the dashed SLA",
       format: format.percent,
       scale: { range: () => [0, this.lanes.length - 1 + LANE + 0.02] },
       axis: {
@@ -55,10 +59,16 @@ export class ProblemCard {
     this.controls.show(news.panels.find((panel) => panel.problem === this.name));
 
     const own = details.filter((detail) => detail.problem === this.name);
-    const marks = [...timeline.marks(own), ...switches(timeline, own.map((detail) => detail.name))];
+    const marks = [
+      ...timeline.marks(own),
+      ...switches(
+        timeline,
+        own.map((detail) => detail.name),
+      ),
+    ];
     const { slices, more } = slicesOf(timeline, sums);
     const reported = slices.filter((slice) => slice.demand.some((value) => value !== null));
-    const bursting = reported.map((slice) => bursts(slice.demand));
+    const bursting = reported.map((slice) => bursts(slice.demand, timeline.about.tick_s));
     const shaded = timeline.seconds.map((_, place) => bursting.some((flags) => flags[place]));
     const draw = (chart, lines, empty) => chart.show(timeline.seconds, lines, { marks, shaded, empty });
 
@@ -78,28 +88,42 @@ export class ProblemCard {
   scores(timeline, sums) {
     const totals = [...byVersion(sums).values()].slice(-MAX_VERSIONS);
     for (const key of this.colours.keys()) if (!totals.some((total) => total.key === key)) this.colours.delete(key);
-    const lately = (items) => timeline.trailing(items, 0.5).map((recent) => recent.some(Boolean));
-    const anyone = lately(sums.map((problem) => problem?.versions.length));
+    const all = (field) => (problem) => sum(problem.versions, (version) => version[field]);
+    const kpis = (items, of, span_s) => timeline.trailing(items, span_s).map((recent) => sum(recent, of));
+    const [allNow, allLately] = [1, SCORE_S].map((span_s) => kpis(sums, all("kpis"), span_s));
     const lines = totals.map((total) => {
       const taken = [...this.colours.values()];
-      if (!this.colours.has(total.key)) this.colours.set(total.key, [0, 1, 2, 3].find((n) => !taken.includes(n)));
+      if (!this.colours.has(total.key))
+        this.colours.set(
+          total.key,
+          [0, 1, 2, 3].find((n) => !taken.includes(n)),
+        );
       const same = ({ policy, version }) => policy === total.policy && version === total.version;
       const own = sums.map((problem) => problem?.versions.find(same));
-      const deciding = lately(own);
-      const means = timeline.mean(own, (v) => v.score, (v) => v.kpis, 2);
+      const [now, lately] = [1, SCORE_S].map((span_s) => kpis(own, (v) => v.kpis, span_s));
+      // A line starts once its mean says something, and ends where another version takes over.
+      const hidden = (place) => (allNow[place] && !now[place]) || lately[place] < Math.min(allLately[place] / 4, 10);
+      const means = timeline.mean(
+        own,
+        (v) => v.score,
+        (v) => v.kpis,
+        SCORE_S,
+      );
       const alone = totals.filter(({ policy }) => policy === total.policy).length === 1;
       const gap = overRule(total);
       return {
         label: alone ? total.policy : `${total.policy} ${total.version.slice(0, 6)}`,
         colour: `series-${this.colours.get(total.key)}`,
-        values: means.map((mean, place) => (anyone[place] && !deciding[place] ? null : mean)),
-        summary: gap === null ? format.score(total.score / total.kpis) : `${format.signed(+gap.toPrecision(2))} on the rule`,
+        values: means.map((mean, place) => (hidden(place) ? null : mean)),
+        summary: gap === null ? format.score(total.score / total.kpis) : `${format.signed(gap)} vs rule`,
       };
     });
-    const all = (field) => (problem) => sum(problem.versions, (version) => version[field]);
-    const values = timeline.mean(sums, all("rule_score"), all("compared"), 2);
+    const values = timeline.mean(sums, all("rule_score"), all("compared"), SCORE_S);
     const summary = format.score(sum(sums, all("rule_score")) / sum(sums, all("compared")));
-    return [...lines, ...(sum(sums, all("compared")) ? [{ label: "rule", colour: "quiet", dashed: true, values, summary }] : [])];
+    return [
+      ...lines,
+      ...(sum(sums, all("compared")) ? [{ label: "rule", colour: "quiet", dashed: true, values, summary }] : []),
+    ];
   }
 }
 
@@ -108,25 +132,46 @@ function slicesOf(timeline, sums) {
   const seen = new Map();
   for (const { name } of sums.flatMap((problem) => problem?.slices ?? [])) seen.set(name, (seen.get(name) ?? 0) + 1);
   const kept = [...seen.keys()].sort((a, b) => seen.get(b) - seen.get(a)).slice(0, timeline.about.max_slices);
-  const slices = [...seen.keys()].filter((name) => kept.includes(name)).map((label, place) => {
-    const own = sums.map((p) => p && { reports: p.reports, kpis: 0, ...p.slices.find(({ name }) => name === label) });
-    const perReport = (field, span_s) => timeline.mean(own, (s) => s[field] ?? 0, (s) => s.reports, span_s);
-    return {
-      label,
-      colour: `slice-${place}`,
-      demand: own.some((s) => s?.promised != null) ? perReport("demand_bps") : [],
-      share: perReport("share", 1),
-      satisfaction: timeline.mean(own, (s) => s.satisfaction ?? 0, (s) => s.kpis),
-      satisfied: sum(own, (s) => s.satisfaction ?? 0) / sum(own, (s) => s.kpis),
-      promised: own.findLast((s) => s?.promised != null)?.promised ?? 1,
-    };
-  });
+  const slices = [...seen.keys()]
+    .filter((name) => kept.includes(name))
+    .map((label, place) => {
+      const own = sums.map((p) => p && { reports: p.reports, kpis: 0, ...p.slices.find(({ name }) => name === label) });
+      const perReport = (field, span_s) =>
+        timeline.mean(
+          own,
+          (s) => s[field] ?? 0,
+          (s) => s.reports,
+          span_s,
+        );
+      return {
+        label,
+        colour: `slice-${place}`,
+        demand: own.some((s) => s?.promised != null) ? perReport("demand_bps") : [],
+        share: perReport("share", 1),
+        satisfaction: timeline.mean(
+          own,
+          (s) => s.satisfaction ?? 0,
+          (s) => s.kpis,
+        ),
+        satisfied: sum(own, (s) => s.satisfaction ?? 0) / sum(own, (s) => s.kpis),
+        promised: own.findLast((s) => s?.promised != null)?.promised ?? 1,
+      };
+    });
   return { slices, more: seen.size > kept.length || sums.some((problem) => problem?.more_slices) };
 }
 
-function bursts(demand) {
-  const known = demand.filter((value) => value !== null).sort((a, b) => a - b);
-  return demand.map((value) => value > BURST_FACTOR * known[known.length >> 1]);
+/** A burst is a jump over the demand just before it. A slow rise is none, and a level that lasts becomes the norm. */
+function bursts(demand, tick_s) {
+  const flags = demand.map(() => false);
+  let [calm, length] = [[], 0];
+  demand.forEach((value, place) => {
+    const usual = calm.toSorted((a, b) => a - b)[calm.length >> 1];
+    length = value > BURST_FACTOR * usual ? length + 1 : 0;
+    if (length * tick_s >= BURST_LEAST_S) flags.fill(true, place - length + 1, place + 1);
+    if (length * tick_s >= BURST_MOST_S) [calm, length] = [[], 0];
+    if (!length) calm = value === null ? [] : [...calm, value].slice(-CALM_S / tick_s);
+  });
+  return flags;
 }
 
 function bands(slices) {
@@ -143,10 +188,7 @@ function lanes(slices) {
     const down = slices.length - 1 - place;
     const values = satisfaction.map((value) => (value === null ? null : down + LANE * value));
     const sla = { colour: "text", dashed: true, values: values.map(() => down + LANE * promised) };
-    return [
-      { label, colour, values, down, readings: satisfaction, summary: format.percent(satisfied) },
-      down ? sla : { ...sla, label: "SLA", summary: "" },
-    ];
+    return [{ label, colour, values, down, readings: satisfaction, summary: format.percent(satisfied) }, sla];
   });
 }
 

@@ -11,7 +11,10 @@ function push(files, outcome, nameFor, onChange) {
   const [file, ...others] = files;
   return attempt(outcome, async () => {
     if (!file || others.length) throw new Error("Drop one ONNX file at a time.");
-    const query = new URLSearchParams({ stage: stage.value, ...(stage.value === "canary" && { percent: percent.value }) });
+    const query = new URLSearchParams({
+      stage: stage.value,
+      ...(stage.value === "canary" && { percent: percent.value }),
+    });
     const pushed = await (await callWithToken("PUT", policyPath(nameFor(file), `?${query}`), file)).json();
     onChange();
     return `Version ${pushed.version} of ${pushed.name} is ${pushed.stage === "live" ? "live" : `the ${pushed.stage}`}.`;

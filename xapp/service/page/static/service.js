@@ -36,10 +36,10 @@ export class ServiceCard {
     draw(this.latency, [
       line("median", "series-0", 0.5),
       line("99th percentile", "series-2", 0.99),
-      { label: "1 ms", colour: "bad", dashed: true, values: seconds.map(() => TARGET_S), summary: "" },
+      { label: "target", colour: "bad", dashed: true, values: seconds.map(() => TARGET_S) },
     ]);
     draw(this.rate, [
-      { label: "all", colour: "series-0", values: rate("decisions"), down: 0 },
+      { label: "decisions", colour: "series-0", values: rate("decisions"), down: 0 },
       { label: "fallbacks", colour: "warn", values: rate("fallbacks") },
     ]);
 
@@ -48,9 +48,13 @@ export class ServiceCard {
     // Rounded down, so that 100% means all of them.
     const inTimeShare = format.percent(Math.floor((1000 * inTime) / decisions) / 1000);
     const nodes = format.count(news.node_count) + (news.node_count === about.max_nodes ? "+" : "");
-    tile("rate", format.plain(rate("decisions").at(-1)), `${format.count(decisions)} in the last minute`);
+    tile("rate", format.short(rate("decisions").at(-1)), `${format.count(decisions)} in the last minute`);
     tile("latency", format.duration(quantile(total, about.buckets_s, 0.5)), decisions && `${inTimeShare} within 1 ms`);
-    tile("fallbacks", format.percent(fallbacks / decisions), decisions && `${format.count(fallbacks)} left to the rule`);
+    tile(
+      "fallbacks",
+      format.percent(fallbacks / decisions),
+      decisions && `${format.count(fallbacks)} left to the rule`,
+    );
     tile("nodes", nodes, "in the last minute");
     showReasons(news.reasons, fallbacks);
     showNodes(news.nodes, news.node_count);
@@ -79,7 +83,10 @@ const item = (...children) => element("li", {}, ...children);
 
 function showReasons(reasons, fallbacks) {
   const items = reasons.map(({ node, policy, reason, ago_s }) =>
-    item(element("span", { className: "warn" }, reason), quiet(named(`${policy}, ${format.ago(ago_s)}, ${nameOf(node)}`))),
+    item(
+      element("span", { className: "warn" }, reason),
+      quiet(named(`${policy}, ${format.ago(ago_s)}, ${nameOf(node)}`)),
+    ),
   );
   const none = fallbacks ? "Too few fell back for the sample to catch one." : "No fallback in the last minute.";
   fill(find("#fallbacks ul"), ...items, !items.length && item(quiet(none)));
@@ -92,6 +99,8 @@ function showNodes(nodes, count) {
       const fallback = reason && element("span", { className: "warn", title: reason }, "fallback");
       return item(named(nameOf(node)), fallback, quiet(named(policy)), quiet(format.ago(ago_s)));
     });
-  const rest = count ? count > nodes.length && `and ${format.count(count - nodes.length)} more` : "None in the last minute.";
+  const rest = count
+    ? count > nodes.length && `and ${format.count(count - nodes.length)} more`
+    : "None in the last minute.";
   fill(find("#nodes ul"), ...items, rest && item(quiet(rest)));
 }

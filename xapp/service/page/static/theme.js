@@ -9,16 +9,16 @@ const colours = new Map();
 
 export const theme = () => root.dataset.theme ?? (system.matches ? "dark" : "light");
 
-/** A colour of the style sheet, in a form that a canvas takes. */
-export function colour(name, opacity = 1) {
-  const key = `${theme()} ${name}`;
+/** A colour of the style sheet, in a form that a canvas takes. Below full strength it fades into the card's. */
+export function colour(name, strength = 1) {
+  const key = `${theme()} ${name} ${strength}`;
   if (!colours.has(key)) {
     const probe = document.body.appendChild(element("i"));
-    probe.style.color = `var(--${name})`;
+    probe.style.color = `color-mix(in srgb, var(--${name}) ${100 * strength}%, var(--card))`;
     colours.set(key, getComputedStyle(probe).color);
     probe.remove();
   }
-  return colours.get(key).replace(")", `, ${opacity})`);
+  return colours.get(key);
 }
 
 export function startTheme(onChange) {

@@ -68,6 +68,7 @@ export function byVersion(sums) {
 }
 
 /** Only KPIs that all have the rule's score can be set against it. */
-export const overRule = (total) => (total.compared === total.kpis ? (total.score - total.rule_score) / total.kpis : null);
+export const overRule = (total) =>
+  total.compared === total.kpis ? (total.score - total.rule_score) / total.kpis : null;
 
 export const ofProblem = (timeline, name) => timeline.ticks.map((tick) => tick?.problems.find((p) => p.name === name));

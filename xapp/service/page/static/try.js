@@ -22,7 +22,12 @@ export class TryIt {
   show(details, first) {
     this.details = details;
     const { policy } = this.form.elements;
-    keep(policy, this.options, details.map(({ name }) => name), (name) => ({ root: element("option", {}, name) }));
+    keep(
+      policy,
+      this.options,
+      details.map(({ name }) => name),
+      (name) => ({ root: element("option", {}, name) }),
+    );
     if (!this.loaded && details.length) {
       if (this.options.has(first)) policy.value = first;
       this.load();

@@ -1,0 +1,74 @@
+"""What five open pages and a scrape every second cost /decide."""
+
+import os
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import msgspec
+
+from benchmarks.harness import pinned_xapp, print_table
+from benchmarks.wrk import LOAD_CORE, Load, median, run_wrk
+from tests.support.processes import Xapp
+from xapp.client import Client
+from xapp.wire import DEFAULT_POLICY
+
+PAGES = 5
+POLL_S = 0.5
+SCRAPE_S = 1.0
+ROUNDS = 7
+
+
+class _Cursor(msgspec.Struct):
+    latest: int
+
+
+@contextmanager
+def watchers(xapp: Xapp) -> Iterator[None]:
+    """The requests of pages that open now, spread evenly in time. Real browsers would take the cores from wrk."""
+    stop = threading.Event()
+
+    def watch(first_s: float, every_s: float, is_page: bool) -> None:
+        os.sched_setaffinity(0, {int(LOAD_CORE[-1])})
+        after, wait_s = -1, first_s
+        with Client(xapp.url) as client:
+            while not stop.wait(wait_s):
+                reply, wait_s = client.call("GET", f"/page/live?after={after}" if is_page else "/metrics"), every_s
+                if is_page:
+                    after = msgspec.json.decode(reply, type=_Cursor).latest
+
+    plans = [(POLL_S * page / PAGES, POLL_S, True) for page in range(PAGES)] + [(0.05, SCRAPE_S, False)]
+    with ThreadPoolExecutor(len(plans)) as pool:
+        running = [pool.submit(watch, *plan) for plan in plans]
+        try:
+            yield
+        finally:
+            stop.set()
+        for watcher in running:
+            watcher.result()
+
+
+def main() -> None:
+    alone: list[Load] = []
+    watched: list[Load] = []
+    with pinned_xapp() as xapp:
+        # A scrape grows with the policies that have decided.
+        examples = {policy["name"]: xapp.client.policy(policy["name"])["example"] for policy in xapp.client.policies()}
+        for example in examples.values():
+            xapp.http.post("/decide", json=example).raise_for_status()
+        url, body = f"{xapp.url}/decide", msgspec.json.encode(examples[DEFAULT_POLICY])
+        for _ in range(ROUNDS):
+            alone.append(run_wrk(url, body))
+            with watchers(xapp):
+                watched.append(run_wrk(url, body))
+    rows = [
+        (title, *load, f"{load.p50_us / median(alone).p50_us - 1:+.1%}")
+        for title, load in (("nobody", median(alone)), (f"{PAGES} pages and a scrape a second", median(watched)))
+    ]
+    head = ("Watching", "p50, µs", "p99, µs", "Requests/s", "Change in p50")
+    print_table(f"/decide on one connection, medians of {ROUNDS} rounds in turns", head, rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,260 @@
+"""The page in Chromium. Every test also fails on a message in the console, or a request to another origin."""
+
+import json
+import re
+import subprocess
+import sys
+
+import onnx
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.policy_files import linear_policy
+from tests.support.processes import TOKEN, Xapp, environment, eventually, program
+from xapp.client import Kpi
+from xapp.commands import TIED
+from xapp.policy.metadata import version_of
+from xapp.steering import DEMO
+
+HOSTILE = "<img src=x onerror=alert(1)><b id=injected>\"'&amp;"
+PATIENCE_MS = 60_000
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=program("chromium", "chromium"))
+        yield launched
+        launched.close()
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    running = Xapp(tmp_path_factory.mktemp("browser"), **{DEMO: "1"})
+    yield running
+    running.stop()
+
+
+@pytest.fixture
+def visit(browser):
+    """Chromium logs each failed request, so a test names the failures that it causes."""
+    context, complaints = browser.new_context(viewport={"width": 1280, "height": 800}), []
+    context.set_default_timeout(PATIENCE_MS)
+
+    def open_page(xapp, fragment="", causes=()):
+        def heard(message):
+            if not ("Failed to load resource" in message.text and any(cause in message.text for cause in causes)):
+                complaints.append(message.text)
+
+        page = context.new_page()
+        page.on("console", heard)
+        page.on("pageerror", lambda error: complaints.append(error.stack))
+        page.on("request", lambda sent: xapp.url in sent.url or complaints.append(sent.url))
+        page.goto(f"{xapp.url}/{fragment}")
+        expect(page.locator("#connection")).to_have_text("Live")
+        return page
+
+    yield open_page
+    context.close()
+    assert complaints == []
+
+
+@pytest.fixture
+def simulator(own):
+    words = [sys.executable, "-m", "simulator", "run", "backhaul", "--url", own.url, "--realtime", "--steered"]
+    words += ["--deadline", "30", "--seed", "1"]
+    with subprocess.Popen(words, env=environment(**{TIED: "1"}), stdin=subprocess.PIPE) as process:
+        yield
+        process.kill()
+
+
+def drop(page, zone, name, content):
+    script = """([name, bytes]) => {
+        const transfer = new DataTransfer();
+        transfer.items.add(new File([new Uint8Array(bytes)], name));
+        return transfer;
+    }"""
+    zone.dispatch_event("drop", {"dataTransfer": page.evaluate_handle(script, [name, list(content)])})
+
+
+def card_of(page, name):
+    return page.get_by_role("article", name=name, exact=True)
+
+
+def picture(chart):
+    return chart.locator("canvas").evaluate("canvas => canvas.toDataURL()")
+
+
+def test_the_page_says_what_to_do_with_no_nodes_and_with_no_xapp(visit, start_xapp):
+    xapp = start_xapp()
+    page = visit(xapp, causes=["net::ERR_"])
+    expect(page.locator("#welcome")).to_contain_text(f"xapp-sim run backhaul --url {xapp.url} --realtime")
+    page.get_by_role("button", name="Decide").click()
+    expect(page.locator("#problem-backhaul")).to_contain_text("The nodes send no KPIs")
+    expect(page.locator("#welcome")).to_be_hidden()
+    expect(page.get_by_role("group", name="Policy")).to_have_count(0)
+
+    xapp.stop()
+    expect(page.get_by_role("alert")).to_contain_text("The connection is lost")
+    xapp.start()
+    expect(page.locator("#welcome")).to_be_visible()
+    expect(page.locator("#lost")).to_be_hidden()
+
+
+def test_the_charts_move_and_the_demo_s_buttons_steer_the_simulator(visit, own, simulator):
+    page = visit(own)
+    card = page.locator("#problem-backhaul")
+    charts = [card.get_by_role("figure", name=name) for name in ("Demand", "Allocation", "Satisfaction", "Score")]
+    charts += [page.get_by_role("figure", name=name) for name in ("Latency", "Decisions a second")]
+    for chart, before in [(chart, picture(chart)) for chart in charts]:
+        eventually(lambda chart=chart, before=before: picture(chart) != before)
+    expect(page.locator("#nodes")).to_contain_text("backhaul-1")
+
+    def surging():
+        # Four HAAs ask for 1.2 Mbit/s of URLLC, and for five times that while a surge lasts.
+        card.get_by_role("button", name="Set off a URLLC surge").click()
+        return re.search(r"urllc[56][\d.]*M", charts[0].text_content())
+
+    eventually(surging)
+
+    papers = card.get_by_role("button", name="The paper's: rapo-td3")
+    papers.click()
+    expect(papers).to_have_attribute("aria-pressed", "true")
+    expect(charts[3]).to_contain_text(re.compile("backhaul.* vs rule.*rapo-td3.* vs rule"))
+
+
+def test_a_file_is_pushed_tried_promoted_and_rolled_back(visit, own):
+    first, second = linear_policy(seed=1), linear_policy(seed=2)
+    page = visit(own, f"#token={TOKEN}", causes=["422", "400"])
+    assert TOKEN not in page.url
+    card = card_of(page, "dropped")
+
+    drop(page, page.locator(".drop"), "dropped.onnx", first)
+    expect(card.get_by_role("table")).to_contain_text(version_of(first))
+    drop(page, card, "notes.onnx", b"not a model")
+    expect(card.locator(".outcome.bad")).to_contain_text("ONNX")
+
+    page.get_by_label("Stage").select_option("canary")
+    page.get_by_label("Percent").fill("25")
+    drop(page, card, "other-name.onnx", second)
+    expect(card.get_by_role("table")).to_contain_text(f"canary, 25%Version{version_of(first)}{version_of(second)}")
+    expect(card).to_contain_text("Guard: undecided")
+    own.client.send_kpis([Kpi(policy="dropped", version=version_of(second), score=score) for score in (1, 2)])
+    expect(card.get_by_role("row", name="Last minute").get_by_role("cell")).to_have_text(["no KPIs", "1.500 (2 KPIs)"])
+
+    card.get_by_role("button", name="Promote").click()
+    expect(card).to_contain_text(f"Earlier versions: {version_of(first)}")
+    assert own.client.policy("dropped")["live"] == version_of(second)
+    card.get_by_role("button", name="Roll back").click()
+    expect(card).not_to_contain_text("Earlier versions")
+    assert own.client.policy("dropped")["live"] == version_of(first)
+    with page.expect_download() as download:
+        card.get_by_role("button", name="Download").click()
+    assert download.value.path().read_bytes() == first
+
+
+def test_a_swap_is_marked_on_the_charts(visit, own):
+    page = visit(own)
+    page.evaluate("""() => {
+        const { fillText } = CanvasRenderingContext2D.prototype;
+        CanvasRenderingContext2D.prototype.fillText = function (text, ...rest) {
+            if (text === "shadow" && this.canvas.closest("#problem-aoi")) window.flagged = true;
+            fillText.call(this, text, ...rest);
+        };
+    }""")
+    own.http.post("/decide", json=own.client.policy("d3qn")["example"])
+    expect(page.locator("#problem-aoi canvas").first).to_be_visible()
+    assert page.evaluate("window.flagged") is None
+    own.client.push("d3qn", linear_policy("aoi"), "shadow")
+    eventually(lambda: page.evaluate("window.flagged"))
+
+
+def test_a_wrong_or_missing_token_changes_nothing(visit, own):
+    for seed in (3, 4):
+        live = own.client.push("guarded", linear_policy(seed=seed))["live"]
+    page = visit(own, causes=["401"])
+    card, field = card_of(page, "guarded"), page.get_by_label("Token")
+
+    card.get_by_role("button", name="Roll back").click()
+    expect(card).to_contain_text("This needs the token")
+    expect(field).to_be_focused()
+    for wrong in ("wrong", "wröng ✓"):
+        field.fill(wrong)
+        field.press("Enter")
+        expect(page.locator("#token")).to_contain_text("refused this token")
+    field.fill("wrong")
+    card.get_by_role("button", name="Roll back").click()
+    expect(card).to_contain_text("refused this token")
+    page.locator("[name=file]").set_input_files({"name": "guarded.onnx", "mimeType": "", "buffer": linear_policy()})
+    expect(page.locator("#push")).to_contain_text("refused this token")
+    assert own.client.policy("guarded")["live"] == live
+    assert page.evaluate("sessionStorage.length") == 0
+
+
+def test_hostile_names_stay_text_and_fit_a_narrow_window(visit, own):
+    model = onnx.load_from_string(linear_policy("cell"))
+    metadata = json.loads(model.metadata_props[0].value)
+    results = [{"method": "policy", "score": 1}, {"method": HOSTILE, "score": 2}, None, {"score": HOSTILE}]
+    metadata |= {"recipe": HOSTILE, "reward": HOSTILE, "departures": [HOSTILE], "evaluation": {"results": results}}
+    model.metadata_props[0].value = json.dumps(metadata)
+    version = own.client.push("constructor", model.SerializeToString())["version"]
+    report = own.client.policy("constructor")["example"]["report"]
+    names = [HOSTILE, "__proto__", "W" * 64]
+    report["scenario"] = {"slices": [{"name": name} for name in names], "prb_hz": 1e6}
+    page = visit(own, causes=["404"])
+    page.set_viewport_size({"width": 320, "height": 640})
+    for node in (HOSTILE, "W" * 256):
+        own.client.decide(policy="constructor", node=node, report=report)
+    own.client.send_kpis(
+        [Kpi(policy="constructor", version=v, score=1, satisfaction={HOSTILE: 1}) for v in (version, HOSTILE)]
+    )
+    page.get_by_label("Request").fill(json.dumps({"policy": HOSTILE[:20], "state": [1]}))
+    page.get_by_role("button", name="Decide").click()
+
+    cell = page.locator("#problem-cell")
+    for name in names:
+        expect(cell.get_by_role("figure", name="Allocation")).to_contain_text(name)
+    for place in (
+        cell.get_by_role("figure", name="Satisfaction"),
+        page.locator("#nodes"),
+        card_of(page, "constructor"),
+    ):
+        expect(place).to_contain_text(HOSTILE)
+    expect(page.locator("#fallbacks")).to_contain_text("but the policy was trained for")
+    expect(page.locator("#try .outcome")).to_contain_text(HOSTILE[:20])
+    assert page.locator("#injected, main img").count() == 0
+    eventually(lambda: page.evaluate("document.documentElement.scrollWidth <= innerWidth"))
+
+
+def test_the_keyboard_alone_changes_the_theme_decides_and_rolls_back(visit, own):
+    versions = [own.client.push("typed", linear_policy(seed=seed))["live"] for seed in (5, 6)]
+    page = visit(own)
+    expect(card_of(page, "typed")).to_contain_text("Earlier versions")
+
+    def tab_to(target):
+        for _ in range(200):
+            page.keyboard.press("Tab")
+            if target.evaluate("target => target === document.activeElement"):
+                return
+        pytest.fail(f"Tab never reaches {target}")
+
+    tab_to(page.get_by_role("button", name="Switch to the dark theme"))
+    page.keyboard.press("Enter")
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    tab_to(page.get_by_label("Token"))
+    page.keyboard.type(TOKEN)
+    tab_to(page.locator("[name=file]"))
+    roll_back = card_of(page, "typed").get_by_role("button", name="Roll back")
+    tab_to(roll_back)
+    page.keyboard.press("Enter")
+    expect(card_of(page, "typed").get_by_role("table")).to_contain_text(versions[0])
+    expect(roll_back).to_be_focused()
+
+    request = page.get_by_label("Request")
+    tab_to(request)
+    page.keyboard.press("Control+A")
+    page.keyboard.insert_text(json.dumps({**json.loads(request.input_value()), "seq": 4711}))
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_label("Answer")).to_contain_text(re.compile(r'"seq": 4711.*"slice_share"', re.DOTALL))
