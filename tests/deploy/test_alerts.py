@@ -1,0 +1,101 @@
+"""`promtool test rules`: a healthy pair of replicas fires nothing, and each fault fires its own alert and no other."""
+
+import subprocess
+
+import pytest
+import yaml
+
+from tests.deploy.stack import ROOT
+from tests.support.processes import program
+
+RULES = ROOT / "deploy/prometheus/alerts.yml"
+POLICY = {"policy": "cell"}
+
+
+def rising(step):
+    return f"0+{step}x60"
+
+
+def steady(value):
+    return f"{value}+0x60"
+
+
+UP_A, UP_B = (f'up{{job="slicing-xapp", instance="{name}"}}' for name in "ab")
+INFO_A, INFO_B, OTHER_B = (
+    f'xapp_policy_info{{instance="{name}", policy="cell", stage="live", version="{version}"}}'
+    for name, version in ("a1", "b1", "b2")
+)
+FAST, FAIR, ALL = (
+    f'xapp_decision_seconds_bucket{{policy="cell", transport="redis", le="{bound}"}}'
+    for bound in ("0.001", "0.0025", "+Inf")
+)
+DECIDED, FELL_BACK = (f'xapp_decisions_total{{policy="cell", source="{source}"}}' for source in ("policy", "fallback"))
+SATISFIED, HEARD = (f'xapp_kpi_satisfaction_{part}{{policy="cell", slice="embb"}}' for part in ("sum", "count"))
+BY_GUARD, BY_OPERATOR = (f'xapp_policy_changes_total{{action="rollback", by="{by}"}}' for by in ("guard", "operator"))
+KPIS = 'xapp_kpi_score_count{policy="cell"}'
+LAG = 'xapp_stream_lag{stream="xapp:reports"}'
+EXPIRED = 'xapp_rejections_total{transport="redis", status="408"}'
+REDIS_B = 'xapp_redis_up{instance="b"}'
+
+# One sample every 30 s for half an hour, each series just on the good side of its limit.
+HEALTHY = {
+    **dict.fromkeys((UP_A, UP_B, INFO_A, INFO_B, REDIS_B), steady(1)),
+    **dict.fromkeys((FAIR, ALL, HEARD, KPIS), rising(1000)),
+    FAST: rising(991),
+    DECIDED: rising(951),
+    FELL_BACK: rising(49),
+    SATISFIED: rising(901),
+    LAG: steady(1000),
+    EXPIRED: "0+0x57 5 5 5",
+    BY_GUARD: steady(1),
+    BY_OPERATOR: rising(1),
+}
+
+CASES = {
+    "healthy": ({}, None, {}),
+    "a replica is away": ({UP_B: steady(0), INFO_B: None, REDIS_B: None}, None, {}),
+    "a swap is on its way": ({INFO_B: "1+0x59 stale", OTHER_B: "_x60 1"}, None, {}),
+    "slow": ({FAST: rising(989)}, "XappSlow", POLICY | {"transport": "redis"}),
+    "fallbacks": ({DECIDED: rising(949), FELL_BACK: rising(51)}, "XappFallingBack", POLICY),
+    "unsatisfied": ({SATISFIED: rising(899)}, "XappSlaMissed", POLICY | {"slice": "embb"}),
+    "lag": ({LAG: steady(1001)}, "XappLagging", {"stream": "xapp:reports"}),
+    "expiry": ({EXPIRED: rising(1)}, "XappReportsExpiring", {}),
+    "rollback": ({BY_GUARD: "0+0x50 1+0x9"}, "XappRolledBack", {}),
+    "nothing discovered": (dict.fromkeys(HEALTHY), "XappNoTarget", {}),
+    "every replica down": (dict.fromkeys(HEALTHY) | {UP_A: steady(0)}, "XappNoTarget", {}),
+    "reports stop": ({DECIDED: steady(9), FELL_BACK: steady(0)}, "XappNoReports", {}),
+    "reports never came": ({DECIDED: None, FELL_BACK: None}, "XappNoReports", {}),
+    "KPIs stop": ({KPIS: steady(9)}, "XappNoKpis", POLICY),
+    "KPIs never came": ({KPIS: None}, "XappNoKpis", POLICY),
+    "Redis lost": ({REDIS_B: steady(0)}, "XappRedisLost", {"instance": "b"}),
+    "another version": ({INFO_B: None, OTHER_B: steady(1)}, "XappReplicasDisagree", POLICY),
+    "a missing policy": ({INFO_B: None}, "XappReplicasDisagree", POLICY),
+}
+
+
+@pytest.mark.parametrize(("changes", "alert", "labels"), CASES.values(), ids=CASES)
+def test_a_fault_fires_its_alert_alone(tmp_path, changes, alert, labels):
+    names = ", ".join(f'{key}="{value}"' for key, value in ({"alertname": alert} | labels).items())
+    firing = {
+        "expr": 'sum without (alertstate, severity) (ALERTS{alertstate="firing"})',
+        "eval_time": "30m",
+        "exp_samples": [{"labels": f"{{{names}}}", "value": 1}] if alert else [],
+    }
+    series = [{"series": name, "values": values} for name, values in (HEALTHY | changes).items() if values]
+    case = {"interval": "30s", "input_series": series, "promql_expr_test": [firing]}
+    file = tmp_path / "case.yml"
+    file.write_text(yaml.safe_dump({"rule_files": [str(RULES)], "evaluation_interval": "30s", "tests": [case]}))
+    subprocess.run([program("promtool", "prometheus"), "test", "rules", file], check=True)
+
+
+def test_every_rule_has_a_case_and_a_line_in_the_manual():
+    (group,) = yaml.safe_load(RULES.read_text())["groups"]
+    names = {rule["alert"] for rule in group["rules"]}
+    assert names == {alert for _, alert, _ in CASES.values() if alert}
+    manual = (ROOT / "docs/deployment.md").read_text()
+    assert not [name for name in names if f"`{name}`" not in manual]
+
+
+def test_prometheus_accepts_its_configuration():
+    config = ROOT / "deploy/prometheus/prometheus.yml"
+    subprocess.run([program("promtool", "prometheus"), "check", "config", config], check=True)

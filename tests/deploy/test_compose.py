@@ -1,0 +1,76 @@
+"""What only a Docker engine would act on, read from `docker-compose config` and the Dockerfile."""
+
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.deploy.stack import ROOT, compose_services, copies, instructions
+
+
+@pytest.fixture(scope="module")
+def services():
+    return compose_services("--profile", "train")
+
+
+def mounts(service):
+    return {mount["target"]: mount["source"] for mount in service["volumes"]}
+
+
+def test_up_starts_everything_but_the_trainer(services):
+    assert services.keys() - compose_services().keys() == {"trainer"}
+
+
+def test_ports_are_published_on_loopback_only_and_redis_has_none(services):
+    published = {name: service["ports"] for name, service in services.items() if "ports" in service}
+    assert {name: [(port["host_ip"], port["published"]) for port in ports] for name, ports in published.items()} == {
+        "xapp": [("127.0.0.1", "8080")],
+        "prometheus": [("127.0.0.1", "9090")],
+        "grafana": [("127.0.0.1", "3000")],
+    }
+    assert all("healthcheck" in services[name] for name in (*published, "redis"))
+
+
+def test_a_replica_is_the_xapp_without_its_port(services):
+    assert services["replica"] | {"ports": services["xapp"]["ports"]} == services["xapp"] | {"scale": 0}
+
+
+def test_only_the_xapps_and_the_trainer_can_read_the_token(services):
+    readers = {name for name, service in services.items() if "xapp-secrets" in mounts(service).values()}
+    assert readers == {"secrets", "xapp", "replica", "trainer"}
+
+
+def test_our_images_run_as_a_user_who_owns_their_volumes(services):
+    for service in [service for service in services.values() if "build" in service]:
+        stage = service["build"]["target"]
+        assert instructions(stage, "USER") == [["10001:10001"]]
+        (setup,) = [words for words in instructions(stage, "RUN") if words[:3] == ["useradd", "--uid", "10001"]]
+        assert mounts(service).keys() <= set(setup)
+
+
+def test_the_build_context_admits_what_the_image_copies_and_nothing_else():
+    everything, *rules = (ROOT / ".dockerignore").read_text().split()
+    copied = {source for stage in ("build", "xapp", "trainer") for source, _ in copies(stage)}
+    assert (everything, {rule[1:] for rule in rules if rule.startswith("!")}) == ("*", copied)
+
+
+def test_grafana_finds_its_dashboard_and_prometheus(services):
+    grafana = services["grafana"]
+    folders = {target: Path(source) for target, source in mounts(grafana).items()}
+
+    def provisioned(kind):
+        (file,) = folders[f"/etc/grafana/provisioning/{kind}"].glob("*.yml")
+        return yaml.safe_load(file.read_text())
+
+    (provider,) = provisioned("dashboards")["providers"]
+    home = Path(grafana["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"])
+    assert str(home.parent) == provider["options"]["path"]
+    dashboard = json.loads((folders[str(home.parent)] / home.name).read_text())
+    (source,), (variable,) = provisioned("datasources")["datasources"], dashboard["templating"]["list"]
+    assert source["url"] == f"http://prometheus:{services['prometheus']['ports'][0]['target']}"
+    assert variable["query"] == source["type"]
+    panels = [panel for panel in dashboard["panels"] if panel["type"] != "row"]
+    assert {panel["datasource"]["uid"] for panel in panels} == {f"${{{variable['name']}}}"}
+    prometheus = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())
+    assert source["jsonData"]["timeInterval"] == prometheus["global"]["scrape_interval"]
