@@ -13,6 +13,7 @@ from xapp.client import Client
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
 from xapp.problems.backhaul.scenario import Scenario
+from xapp.wire import DEFAULT_PERCENT
 
 RUNS = 20
 PERIODS = 1000
@@ -68,7 +69,7 @@ def main(runs: int = RUNS) -> None:
                     timing = (median(acted), max(acted)) if acted else ("-", "-")
                     rows.append((stage, nodes, label, periods, f"{len(acted)} of {runs}", *timing))
     head = ("Pushed as", "Nodes", "Version", "Periods", "Rolled back", "Median period", "Latest")
-    print_table("The guard, with canaries at the default 10%", head, rows)
+    print_table(f"The guard, with canaries at the default {DEFAULT_PERCENT:g}%", head, rows)
 
 
 if __name__ == "__main__":

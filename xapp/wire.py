@@ -8,6 +8,7 @@ from msgspec import Meta
 from xapp.errors import XappError
 
 DEFAULT_POLICY = "backhaul"
+DEFAULT_PERCENT = 20.0
 MAX_REQUEST_BYTES = 1 << 20
 MAX_BATCH_BYTES = 16 << 20
 MAX_BATCH_ITEMS = 10_000

@@ -13,6 +13,7 @@ from xapp.commands import command_group
 from xapp.errors import Conflict, TooLarge
 from xapp.policy.limits import MAX_FILE_BYTES
 from xapp.policy.shipped import shipped_files
+from xapp.wire import DEFAULT_PERCENT
 
 commands = command_group("Manage the policies of a running xApp.")
 commands.command()(wrap)
@@ -77,7 +78,7 @@ def push(
     name: str,
     file: Annotated[Path, Argument(help="A policy file, or the name of a policy that ships in the package.")],
     stage: Annotated[Stage, Option(case_sensitive=False)] = Stage.live,
-    percent: Annotated[float | None, Option(help="A canary's share.", show_default="10")] = None,
+    percent: Annotated[float | None, Option(help="A canary's share.", show_default=f"{DEFAULT_PERCENT:g}")] = None,
     url: Url = DEFAULT_URL,
 ) -> None:
     """Check, load and warm a file, then switch to it. A new name adds a policy."""

@@ -23,11 +23,10 @@ from xapp.service.store import policy_state as states
 from xapp.service.store.policy_state import Baseline, Candidate, PolicyState
 from xapp.service.store.record import Record
 from xapp.service.store.store import Edit, Store
-from xapp.wire import Stage
+from xapp.wire import DEFAULT_PERCENT, Stage
 
 KIND = "policy"
 MAX_POLICIES = 64
-DEFAULT_PERCENT = 10.0
 
 log = logging.getLogger(__name__)
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")

@@ -208,7 +208,7 @@ def test_the_simulator_and_the_client_work_through_redis(replica, redis_server):
 
 def test_tls_works_through_the_url(start_xapp, tmp_path):
     key, certificate, port = tmp_path / "key.pem", tmp_path / "cert.pem", free_port()
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(
         [program("openssl", "openssl"), *request.split(), "-keyout", key, "-out", certificate],
         check=True,

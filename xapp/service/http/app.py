@@ -10,6 +10,7 @@ from starlette.requests import ClientDisconnect
 
 from xapp.errors import BadInput, Malformed, XappError
 from xapp.parsing import quoted
+from xapp.service.a1.routes import a1_routes
 from xapp.service.http.deciding import deciding_routes
 from xapp.service.http.exchange import Gate, problem_reply
 from xapp.service.http.managing import managing_routes
@@ -33,6 +34,7 @@ def make_app(service: Service) -> FastAPI:
     app.include_router(managing_routes(service, gate, docs))
     app.include_router(probe_routes(service, docs))
     app.include_router(ric_routes(service, docs))
+    app.include_router(a1_routes(service, gate, docs))
     app.include_router(page_routes(service, gate))
 
     @app.exception_handler(XappError)
