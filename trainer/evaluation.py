@@ -15,7 +15,7 @@ from xapp.problems.base import Settings
 RULE = "rule"
 NETWORKS = 200
 SEED = 0
-_STREAM = 0xE7A1
+STREAM = 0xE7A1
 """Evaluation draws from a stream of its own, so no seed gives it the periods that a run trained on."""
 
 Decide: TypeAlias = Callable[[Any], Any]
@@ -70,18 +70,18 @@ def evaluate(
     """One episode in each of `networks` networks, the same for every method."""
     kind = get_world(problem)
 
-    def play(decide: Decide, with_yardstick: bool = False) -> _Episode:
-        return _play(kind(scenario, networks, np.random.default_rng([seed, _STREAM])), decide, with_yardstick)
+    def play(decide: Decide, with_yardstick: bool = False) -> Episode:
+        return play_episode(kind(scenario, networks, np.random.default_rng([seed, STREAM])), decide, with_yardstick)
 
     episodes = [(name, play(decide)) for name, decide in methods.items()]
     rule = play(kind.problem.rule, with_yardstick=True)
-    episodes += [(RULE, rule), (kind.yardstick, _Episode(rule.best_scores))]
+    episodes += [(RULE, rule), (kind.yardstick, Episode(rule.best_scores))]
     results = [_result(name, episode, rule) for name, episode in episodes]
     return Evaluation(problem, seed, networks, len(rule.scores), kind.yardstick, results)
 
 
 @dataclass
-class _Episode:
+class Episode:
     """Each list has one item for each period."""
 
     scores: list[Floats] = field(default_factory=list)
@@ -91,8 +91,8 @@ class _Episode:
     details: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
 
-def _play(world: AnyWorld, decide: Decide, with_yardstick: bool) -> _Episode:
-    episode = _Episode()
+def play_episode(world: AnyWorld, decide: Decide, with_yardstick: bool) -> Episode:
+    episode = Episode()
     world.reset()
     for _ in range(world.episode_steps):
         reports = world.reports()
@@ -125,7 +125,7 @@ def _keep_standing(world: AnyWorld, decisions: Any, sound: Bools) -> Any:
     return problem.read_decisions([new if usable else old for usable, new, old in rows], reports)
 
 
-def _result(name: str, episode: _Episode, rule: _Episode) -> Result:
+def _result(name: str, episode: Episode, rule: Episode) -> Result:
     scores = np.array(episode.scores)
     by_network = scores.mean(axis=0)
     return Result(

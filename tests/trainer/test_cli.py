@@ -96,7 +96,7 @@ def test_the_table_says_when_a_policy_is_outside_its_ranges(train, tmp_path):
         ("evaluate my_methods:silent", "decision: expected object, got null"),
         ("evaluate rapo-td3 --scenario mine.toml", "haas is 40, but the policy was trained for 4"),
         ("evaluate rapo-td3 --problem cell", 'decides "backhaul", not "cell"'),
-        ("run backhaul --recipe rapo --out p.onnx", 'Did you mean "rapo-td3"?'),
+        ("run backhaul --recipe rapo_td3 --out p.onnx", 'Did you mean "rapo-td3"?'),
         ("run backhual --out p.onnx", 'Did you mean "backhaul"?'),
         ("run backhaul --scenario none.toml --out p.onnx", "none.toml: No such file"),
     ],

@@ -27,6 +27,7 @@ _CONDITIONS = (
 
 class Backhaul(Problem[Scenario, BackhaulReport, Reports, Floats]):
     name = "backhaul"
+    summary = "Shares an aerial backhaul's bandwidth among eMBB, URLLC and mMTC. The score counts SLAs met, out of 3."
     scenario_type = Scenario
     report_type = BackhaulReport
     decision_type = BackhaulDecision
