@@ -69,7 +69,11 @@ def install(wheel, folder, extra):
     """A new environment with the wheel, and links to only those of our libraries that the wheel asks for."""
     venv.create(folder, symlinks=True)
     pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python", "--disable-pip-version-check"]
-    subprocess.run([*pip, "install", "--no-index", "--no-deps", "--no-compile", wheel], check=True)
+    subprocess.run(
+        [*pip, "install", "--no-index", "--no-deps", "--no-compile", wheel],
+        env=environment(PYTHONPATH=None),
+        check=True,
+    )
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
     (ours,) = metadata.distributions(path=[str(packages)])
     waiting, seen = [(ours, extra)], set()
@@ -194,7 +198,10 @@ class Stack:
             for key, value in (variables | service.get("environment", {})).items()
         }
         listening = {"XAPP_HOST": "127.0.0.1", "XAPP_PORT": str(self.ports.get(name, 0))}
-        return {"cwd": self.path(name, "/"), "env": environment(XAPP_TOKEN=None, **variables | listening)}
+        return {
+            "cwd": self.path(name, "/"),
+            "env": environment(XAPP_TOKEN=None, PYTHONPATH=None, **variables | listening),
+        }
 
     def _translated(self, name, word):
         word = re.sub(r"(?:^|(?<==))/(?=\w)", f"{self.path(name, '/')}/", word)
