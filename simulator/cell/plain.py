@@ -8,7 +8,7 @@ import numpy as np
 from xapp.oran.demand import TINY, read_demand
 from xapp.oran.plain_cell import Measured, Ratios, Setup, schedule
 from xapp.oran.quotas import settle
-from xapp.oran.reports import cell_reports, grid_for, split_pct
+from xapp.oran.reports import contest, grid_for
 from xapp.problems.arrays import Bools, Floats
 from xapp.problems.cell.allocation import Grid, whole_parts
 from xapp.problems.cell.batch import Reports
@@ -40,7 +40,7 @@ class Traffic(NamedTuple):
         return schedule(wanted_pct, least, most, np.full(len(least), 100.0))
 
     def satisfaction(self, granted_pct: Floats, required_bps: Floats) -> Floats:
-        """Each slice's mean of throughput over the lesser of a UE's requirement and its offer. Leading axes broadcast."""
+        """Each slice's mean of throughput over the lesser of a UE's requirement and its offer. Shapes broadcast."""
         due_bps = np.minimum(self.offered_bps, required_bps)
         shortfall = np.maximum(due_bps - granted_pct * self.bps_per_pct, 0) / (due_bps + TINY)
         satisfaction: Floats = 1 - shortfall.sum(axis=-1) / np.maximum(self.seated.sum(axis=-1), 1)
@@ -76,5 +76,5 @@ def grid_of_setup(setup: Setup) -> Grid:
 def steer(decide: Decide, measured: Measured, setup: Setup, in_force: Ratios) -> Ratios:
     """What `/kpm` answers, for many cells at once."""
     demand = read_demand(measured, setup, in_force)
-    decisions = decide(cell_reports(demand, setup, grid_of_setup(setup)))
-    return settle(split_pct(decisions), demand, setup, in_force)
+    open_prbs = contest(demand, setup, grid_of_setup(setup))
+    return settle(open_prbs.split_pct(decide(open_prbs.reports)), demand, setup, in_force)

@@ -1,4 +1,4 @@
-"""The actor of `quota`. Both directions and all slices share its weights, and slices meet only through means."""
+"""The actor of `quota`. Both directions and all slices share its weights, and slices meet only through sums."""
 
 import torch
 from torch import Tensor, nn
@@ -6,20 +6,20 @@ from torch.nn.functional import linear
 
 from xapp.problems.cell.quota_codec import QuotaCodec
 
-# Each input is log(offset + Σ factor × quantity), and then (that − centre) / spread. What a PRB is worth to a slice is
-# nearly a product of these, which one linear layer can form from logarithms.
+# Each input is log(offset + Σ factor × quantity), and then (that − centre) / spread. The first three give what a PRB is
+# worth to a slice that is short: weight × satisfaction / used share.
 _INPUTS: list[tuple[float, dict[str, float], float, float]] = [
-    (0.5, {"ues": 1}, 1.3, 0.8),
-    (0.003, {"used_share": 1}, -2.0, 1.0),
-    (0.01, {"satisfaction": 1}, -0.3, 0.4),
+    (0.002, {"used_share": 1}, -2.0, 1.0),
+    (0.001, {"weight_in_direction": 1}, -1.6, 0.8),
+    (0.003, {"satisfaction": 1}, -0.3, 0.4),
     (1.003, {"satisfaction": -1}, -3.5, 2.0),
+    (0.5, {"ues": 1}, 1.0, 0.7),
     (0.01, {"throughput_over_required": 1}, -0.7, 0.6),
     (1.07, {"throughput_over_required": -1}, -1.2, 1.0),
-    (1.1, {"satisfaction": 1, "throughput_over_required": -1}, 0.2, 0.15),
-    (0.003, {"weight_in_direction": 1}, -1.6, 0.6),
+    (0.06, {"satisfaction": 1, "throughput_over_required": -1}, -2.8, 1.0),
     (0.0, {"even_share": 1}, -1.5, 0.5),
 ]
-_LOG_USED = 1
+_LEAST_INPUT = 1e-3
 
 
 class QuotaActor(nn.Module):
@@ -29,7 +29,7 @@ class QuotaActor(nn.Module):
     offsets: Tensor
     centre: Tensor
     spread: Tensor
-    used: Tensor
+    to_worth: Tensor
 
     def __init__(self, width: int, mixing_layers: int) -> None:
         super().__init__()
@@ -38,26 +38,31 @@ class QuotaActor(nn.Module):
         self.register_buffer("factors", torch.tensor([[float(f.get(name, 0)) for f in factors] for name in names]))
         for name, values in (("offsets", offsets), ("centre", centre), ("spread", spread)):
             self.register_buffer(name, torch.tensor(values))
-        self.register_buffer("used", torch.eye(len(_INPUTS))[:, [_LOG_USED]])
-        self._used_share = names.index("used_share")
+        self.register_buffer("to_worth", torch.tensor([-1.0, 1.0, 1.0] + [0.0] * (len(_INPUTS) - 3))[:, None])
 
         self.first = nn.Linear(len(_INPUTS), width)
-        self.load = nn.Linear(1, width, bias=False)
+        self.compared = nn.Linear(3, width, bias=False)
         self.mixing = nn.ModuleList(nn.Linear(2 * width, width) for _ in range(mixing_layers))
         self.last = nn.Linear(width, 1, bias=False)
         with torch.no_grad():
             self.last.weight *= 0.1
 
     def forward(self, states: Tensor) -> Tensor:
-        inputs = (states @ self.factors + self.offsets).log()
-        cell_load = states[..., self._used_share : self._used_share + 1].sum(dim=-2, keepdim=True)
+        terms = (states @ self.factors + self.offsets).clamp(min=_LEAST_INPUT)
+        inputs = terms.log()
+        # A PRB should go where it is worth more than it is to the cell's other short slices.
+        used, worth = terms[..., :1], inputs @ self.to_worth
+        short = used * terms[..., 3:4].clamp(max=0.1)
+        lead = worth - (worth * short).sum(dim=-2, keepdim=True) / short.sum(dim=-2, keepdim=True)
+        load = used.sum(dim=-2, keepdim=True).expand_as(used)
+        compared = self.compared(torch.cat((lead, (4 * lead).tanh(), 4 * load - 3.5), dim=-1))
+
         # The scaling goes into the first layer's weights, where the exporter folds it away.
         weight = self.first.weight / self.spread
-        bias = self.first.bias - weight @ self.centre
-        hidden = (linear(inputs, weight, bias) + self.load(4 * cell_load - 3.5)).relu()
+        hidden = (linear(inputs, weight, self.first.bias - weight @ self.centre) + compared).relu()
         for layer in self.mixing.children():
             assert isinstance(layer, nn.Linear)
             own, shared = layer.weight.chunk(2, dim=1)
             hidden = (linear(hidden, own) + linear(hidden.mean(dim=-2, keepdim=True), shared, layer.bias)).relu()
-        shares: Tensor = (inputs @ self.used + self.last(hidden)).softmax(dim=-2)
+        shares: Tensor = (inputs[..., :1] + self.last(hidden)).softmax(dim=-2)
         return shares

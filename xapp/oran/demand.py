@@ -33,6 +33,10 @@ class Demand(NamedTuple):
     used_pct: Floats
     throughput_bps: Floats
     satisfaction: Floats
+    needed_pct: Floats
+    """What it uses, less any that takes it beyond its requirement."""
+    level_pct: Floats
+    """The most that a UE of the slice needs, as (cells, slices, 1)."""
     ask_pct: Floats
     """A whole maximum that would not hold it back."""
     stretch: Floats
@@ -84,7 +88,21 @@ def read_demand(measured: Measured, setup: Setup, in_force: Ratios) -> Demand:
     used_pct = np.where(held, np.minimum(np.maximum(modelled_pct, lower_pct), upper_pct), used_pct)
 
     satisfaction = np.where(held, np.minimum((throughput_bps + TINY) / (setup.required_bps + TINY), 1), 1)
-    return Demand(seated, known, held, used_pct, throughput_bps, satisfaction, ask_pct, stretch, pct_per_bps)
+    needed_pct = used_pct * np.minimum(OFFERED * setup.required_bps / (throughput_bps + TINY), 1)
+    level_pct = needed_pct.max(axis=2, keepdims=True)
+    return Demand(
+        seated,
+        known,
+        held,
+        used_pct,
+        throughput_bps,
+        satisfaction,
+        needed_pct,
+        level_pct,
+        ask_pct,
+        stretch,
+        pct_per_bps,
+    )
 
 
 def _total(by_seat: Floats) -> Floats:
@@ -125,10 +143,3 @@ def _stretch(queued: Bools, upper_pct: Floats, stray_pct: Floats | float, most: 
     to_most = (np.fmax(most, 0) * waiting).sum(axis=1) / ((slice_pct * waiting).sum(axis=1) + TINY)
     stretch: Floats = np.minimum(np.maximum(np.minimum(to_full, to_most), 1), _MOST_STRETCH)
     return stretch[:, None, None]
-
-
-def useful_pct(demand: Demand, setup: Setup) -> Floats:
-    """The PRBs that each slice uses, less what all of its UEs could do without."""
-    needed_pct = demand.used_pct * np.minimum((OFFERED * setup.required_bps + TINY) / (demand.throughput_bps + TINY), 1)
-    useful: Floats = np.minimum(demand.used_pct, needed_pct.max(axis=2, keepdims=True)).sum(axis=2)
-    return useful

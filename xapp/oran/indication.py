@@ -14,15 +14,15 @@ KINDS = ("null_items", "absurd_values", "unknown_measurements", "ues_in_no_slice
 """Of what can be left out."""
 MAX_NAMED = 8
 
-THROUGHPUT, USED, DELAY, _PERCENT, _AVAILABLE, _VOLUME, _AIR_DELAY = range(7)
+_THROUGHPUT, _USED, _DELAY, _PERCENT, _AVAILABLE, _VOLUME, _AIR_DELAY = range(7)
 _PLACES = 7
 _MOST_KBPS = 1e8
 _MOST_DELAY = 6e6  # Ten minutes, in 0.1 ms.
 _HALF_PRB_BPS = 5e6  # No radio gets more from PRBs that round to zero.
 _NAMES = {
-    THROUGHPUT: ("DRB.UEThpDl", "DRB.UEThpUl"),
-    USED: ("RRU.PrbUsedDl", "RRU.PrbUsedUl"),
-    DELAY: ("DRB.RlcSduDelayDl", "DRB.RlcDelayUl"),
+    _THROUGHPUT: ("DRB.UEThpDl", "DRB.UEThpUl"),
+    _USED: ("RRU.PrbUsedDl", "RRU.PrbUsedUl"),
+    _DELAY: ("DRB.RlcSduDelayDl", "DRB.RlcDelayUl"),
     _PERCENT: ("RRU.PrbTotDl", "RRU.PrbTotUl"),
     _AVAILABLE: ("RRU.PrbAvailDl", "RRU.PrbAvailUl"),
     _VOLUME: ("DRB.RlcSduTransmittedVolumeDL", "DRB.RlcSduTransmittedVolumeUL"),
@@ -105,12 +105,12 @@ def _reading(data: dict[str, Any], period_ms: Any, limits: list[float], omission
         if not used > 0:
             # A zero gives way to any count that is not. PRBs left over tell only of the whole cell.
             if percent > 0 or used != used:
-                used = percent * limits[USED] / 100
-            if ue is None and (available < limits[USED] or used != used) and not used > 0:
-                used = limits[USED] - available
+                used = percent * limits[_USED] / 100
+            if ue is None and (available < limits[_USED] or used != used) and not used > 0:
+                used = limits[_USED] - available
             if used == 0 and kbps * 1e3 > _HALF_PRB_BPS:
                 used = math.nan
-                name = _NAMES[USED][start > 0]
+                name = _NAMES[_USED][start > 0]
                 omissions.add("absurd_values", name if ue is None else f"{name} of UE {ue}")
         reading += (kbps * 1e3, used, (delay if delay == delay else air_delay) * 1e-4)
     return reading

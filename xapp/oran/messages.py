@@ -27,7 +27,7 @@ class KpmSlice(Message):
     sst: Annotated[int, Meta(ge=0, le=255)]
     dl_bps: UeRate
     sd: Annotated[str, Meta(pattern="^[0-9a-fA-F]{6}$", max_length=6)] | None = None
-    ues: Annotated[list[UeId], Meta(max_length=MAX_UES)] = []
+    ues: Annotated[tuple[UeId, ...], Meta(max_length=MAX_UES)] = ()
     dedicated_prb_ratio: Ratio | None = None
     min_prb_ratio: Ratio | None = None
     max_prb_ratio: Ratio | None = None
@@ -64,7 +64,7 @@ class KpmRequest(Message, kw_only=True):
     indication: Any
     slices: Annotated[list[KpmSlice], Meta(min_length=1, max_length=MAX_SLICES)]
     steer: Literal["slice", "ue"] = "slice"
-    ue_quotas: Annotated[list[UeQuota], Meta(max_length=MAX_UES)] = []
+    ue_quotas: Annotated[tuple[UeQuota, ...], Meta(max_length=MAX_UES)] = ()
     previous: Previous | UnsetType | None = UNSET
     floor_prb_ratio: Ratio = FLOOR_PRB_RATIO
     max_step: Annotated[int, Meta(ge=1, le=100)] = MAX_STEP
@@ -91,7 +91,7 @@ def _repeated(names: list[str]) -> str | None:
 class Quota(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     sst: int
     sd: str | None = None
-    ues: list[UeId]
+    ues: tuple[UeId, ...]
     dedicated_prb_ratio: int
     min_prb_ratio: int
     max_prb_ratio: int

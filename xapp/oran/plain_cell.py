@@ -1,7 +1,7 @@
 """A plain cell: a fixed duplex, no supplementary uplink, and a scheduler that takes PRB quotas.
 
-Everything here is one direction of many cells. Arrays are (cells, slices) or (cells, slices, seats), a seat holds one UE
-or none, and PRBs are counted in percent of the cell.
+Everything here is one direction of many cells. Arrays are (cells, slices) or (cells, slices, seats), a seat holds one
+UE or none, and PRBs are counted in percent of the cell.
 """
 
 import math

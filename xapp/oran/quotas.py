@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xapp.oran.demand import TINY, Demand, useful_pct
+from xapp.oran.demand import TINY, Demand
 from xapp.oran.plain_cell import ENDLESS_PCT, Ratios, Setup
 from xapp.problems.arrays import Floats
 from xapp.problems.cell.allocation import whole_parts
@@ -31,28 +31,53 @@ NO_LIMITS = Limits()
 
 
 def settle(split_pct: Floats, demand: Demand, setup: Setup, in_force: Ratios, limits: Limits = NO_LIMITS) -> Ratios:
-    """A slice with UEs of which none was measured keeps its minimum, or an even one."""
-    step = setup.max_step
+    """A slice with UEs of which none was measured keeps its minimum."""
     ceiling = np.maximum(limits.most, np.full(split_pct.shape, float(setup.floor)))
-    unseen = demand.seated.any(axis=2) & ~demand.known.any(axis=2)
-    kept = np.where(unseen, np.fmin(in_force.least, 100), 0)
-    kept[unseen & np.isnan(in_force.least)] = 100 // split_pct.shape[1]
-    least = minimums(split_pct, setup, in_force, ceiling, np.maximum(limits.guaranteed, kept))
-
-    most = _maximums(split_pct, least, demand, setup, ceiling, limits.guaranteed)
-    most = np.fmin(np.fmax(most, in_force.most - step), in_force.most + step)
-    most = np.maximum(np.minimum(most, ceiling), least)
-    return Ratios(least, most, _among_ues(most, demand, setup, in_force, limits) if setup.by_ue else None)
+    kept: Floats | float = 0.0
+    if (unseen := demand.seated.any(axis=2) > demand.known.any(axis=2)).any():
+        kept = unseen * _standing(in_force)
+    least = _minimums(split_pct, setup, in_force, ceiling, limits.guaranteed, kept)
+    most = _maximums(split_pct, least, demand, setup, ceiling, np.maximum(limits.guaranteed, kept))
+    return _finish(least, most, demand, setup, in_force, ceiling, limits)
 
 
-def minimums(wish_pct: Floats, setup: Setup, in_force: Ratios, ceiling: Floats, guaranteed: Floats) -> Floats:
-    floor = np.full(wish_pct.shape, float(setup.floor))
-    high = np.minimum(ceiling, np.maximum(np.fmin(np.fmin(in_force.least, in_force.most) + setup.max_step, 100), floor))
-    low = floor
-    for asked in (in_force.least - setup.max_step, guaranteed):
-        raised = np.minimum(np.fmax(asked, low), high)
+def hold(demand: Demand, setup: Setup, in_force: Ratios, limits: Limits = NO_LIMITS) -> Ratios:
+    """The ratios in force, changed only as far as the rules demand."""
+    ceiling = np.maximum(limits.most, np.full(in_force.least.shape, float(setup.floor)))
+    standing = np.maximum(_standing(in_force), setup.floor)
+    at_most = np.minimum(ceiling, np.maximum(standing, limits.guaranteed))
+    least = _minimums(standing, setup, in_force, at_most, limits.guaranteed, 0.0)
+    ratios = _finish(least, np.fmin(in_force.most, 100), demand, setup, in_force, ceiling, limits)
+    if ratios.ue_most is None or in_force.ue_most is None:
+        return ratios
+    stays = np.isfinite(in_force.ue_most) & np.greater_equal(limits.most, 100)[..., None]
+    ue_most = np.maximum(np.minimum(in_force.ue_most, limits.ue_most), setup.prb_ratio)
+    return ratios._replace(ue_most=np.where(stays, ue_most, ratios.ue_most))
+
+
+def _standing(in_force: Ratios) -> Floats:
+    """The minimums in force. Slices that have none share evenly what the others leave."""
+    unknown, least = np.isnan(in_force.least), np.fmax(in_force.least, 0)
+    left = np.maximum(100 - least.sum(axis=1, keepdims=True), 0) // np.maximum(unknown.sum(axis=1, keepdims=True), 1)
+    return np.where(unknown, np.minimum(left, 100 // least.shape[1]), least)
+
+
+def _minimums(wish_pct: Floats, setup: Setup, in_force: Ratios, ceiling: Floats, *claims: Floats | float) -> Floats:
+    """Each claim in turn raises the least that a slice gets, as far as there is room."""
+    low = np.full(wish_pct.shape, float(setup.floor))
+    high = np.minimum(ceiling, np.maximum(np.fmin(np.fmin(in_force.least, in_force.most) + setup.max_step, 100), low))
+    for claim in (in_force.least - setup.max_step, *(claim for claim in claims if not isinstance(claim, float))):
+        raised = np.minimum(np.fmax(claim, low), high)
         low = raised if raised.sum(axis=1).max() <= 100 else _whole(_fit(raised, low, raised))
     return _whole(_fit(wish_pct, low, high))
+
+
+def _finish(
+    least: Floats, most: Floats, demand: Demand, setup: Setup, in_force: Ratios, ceiling: Floats, limits: Limits
+) -> Ratios:
+    most = np.fmin(np.fmax(most, in_force.most - setup.max_step), in_force.most + setup.max_step)
+    most = np.maximum(np.minimum(most, ceiling), least)
+    return Ratios(least, most, _among_ues(most, demand, setup, in_force, limits) if setup.by_ue else None)
 
 
 def _maximums(
@@ -62,7 +87,8 @@ def _maximums(
     slice_wants_pct = wanted_pct.sum(axis=2)
     high = np.minimum(slice_wants_pct, ceiling)
     share_pct = _fit(split_pct, np.minimum(np.maximum(guaranteed, setup.floor), high), high)
-    needed_pct = np.where((demand.satisfaction < 1).any(axis=2), share_pct, useful_pct(demand, setup))
+    useful_pct = np.minimum(demand.used_pct, demand.level_pct).sum(axis=2)
+    needed_pct = np.where((demand.satisfaction < 1).any(axis=2), share_pct, np.maximum(useful_pct, guaranteed))
 
     # Round robin raises all UEs alike from what the minimums gave them. It must go on until the slice that needs the
     # largest rise has it, so any other that would pass its share by then is stopped there.

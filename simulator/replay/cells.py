@@ -1,0 +1,56 @@
+"""A trace as a plain cell."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.cell.plain import Traffic
+from simulator.traces import Trace
+from xapp.errors import BadInput
+from xapp.oran.plain_cell import Setup
+from xapp.problems.arrays import Floats
+from xapp.problems.cell.scenario import MAX_SLICES
+
+REQUIRED_QUANTILE = 0.95
+"""Where nothing says what a slice's UE needs, it is this quantile of what its UEs offered while they sent."""
+_MOST_BPS = 1e10
+
+
+class RecordedCell:
+    """UEs in no slice are left out. `ue_bps` gives what one UE needs by slice name, over what the trace says."""
+
+    def __init__(self, trace: Trace, ue_bps: Mapping[str, float] | None = None) -> None:
+        count = len(trace.slices)
+        if not 1 <= count <= min(MAX_SLICES, trace.prbs):
+            raise BadInput(
+                f"{trace.name}: has {count} slices, expected 1 to {min(MAX_SLICES, trace.prbs)}. "
+                "Say which UE is in which with --slice NAME=UE,UE."
+            )
+        self.trace = trace
+        self.periods = len(trace.time_s)
+        members = [np.flatnonzero(trace.slice_of == part) for part in range(count)]
+        self._columns = np.zeros((count, max(1, *map(len, members))), np.intp)
+        self._taken = np.zeros(self._columns.shape, bool)
+        required_bps = []
+        for part, (name, columns) in enumerate(zip(trace.slices, members, strict=True)):
+            self._columns[part, : len(columns)], self._taken[part, : len(columns)] = columns, True
+            offered_bps = trace.demand_prbs[:, columns] * trace.bps_per_prb[:, columns]
+            if ue_bps and name in ue_bps:
+                required_bps.append(ue_bps[name])
+            elif trace.ue_bps is not None:
+                required_bps.append(trace.ue_bps[part])
+            else:
+                required_bps.append(
+                    np.quantile(offered_bps[offered_bps > 0], REQUIRED_QUANTILE) if offered_bps.any() else 0
+                )
+        self.required_bps: Floats = np.array(required_bps, float)
+
+    def setup(self, load: float = 1.0) -> Setup:
+        return Setup(self.trace.prbs, np.minimum(self.required_bps * load, _MOST_BPS)[None, :, None])
+
+    def traffic(self, periods: NDArray[np.intp], load: float = 1.0) -> Traffic:
+        """These periods as a batch of cells, with their demand times `load`. An absent UE has no seat."""
+        trace, at = self.trace, (periods[:, None, None], self._columns)
+        seated, bps_per_prb = trace.present[at] & self._taken, trace.bps_per_prb[at]
+        return Traffic(seated, trace.demand_prbs[at] * seated * (load * bps_per_prb), bps_per_prb * (trace.prbs / 100))
