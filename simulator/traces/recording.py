@@ -1,10 +1,11 @@
 """The bridge's recordings: JSON Lines, each with the time of an indication and the body that went to `/kpm`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from math import nan
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -12,32 +13,17 @@ from msgspec import Meta
 
 from simulator.traces.table import bounded_lines
 from simulator.traces.trace import MAX_TIME_MS, NO_SLICE, Cell, Samples, usual_period_ms
-from xapp.errors import BadInput, Malformed
+from xapp.errors import BadInput, Malformed, XappError
+from xapp.oran.demand import QUEUED_S
+from xapp.oran.indication import Omissions, read_indication
 from xapp.parsing import Reader
 from xapp.problems.cell.scenario import MAX_PRBS, UeRate
 from xapp.problems.targets import slice_key
 
 PERIOD_MS = 1000.0
-QUEUED_S = 0.02
-"""A UE whose packets wait longer was held back, so its throughput is less than its demand."""
 
-_DELAY_UNIT_S = 1e-4
-_MAX_KBPS = 1e8
 _PRECISE_PRBS = 5  # Reported PRBs are rounded, so fewer say little of the channel.
-
-
-class _Measured(msgspec.Struct, gc=False):
-    kbps: Any = msgspec.field(name="DRB.UEThpDl", default=None)
-    prbs: Any = msgspec.field(name="RRU.PrbUsedDl", default=None)
-    delay: Any = msgspec.field(name="DRB.RlcSduDelayDl", default=None)
-
-
-class _Ue(msgspec.Struct, gc=False):
-    measured: _Measured | None = msgspec.field(name="measData", default=None)
-
-
-class _Indication(msgspec.Struct, gc=False):
-    ues: dict[str, _Ue | None] | None = msgspec.field(name="ueMeasData", default=None)
+_HOMELESS = (NO_SLICE, nan, nan)
 
 
 class _Slice(msgspec.Struct, gc=False):
@@ -51,7 +37,7 @@ class _Slice(msgspec.Struct, gc=False):
 class _Request(msgspec.Struct, gc=False):
     prbs: Annotated[int, Meta(ge=1, le=MAX_PRBS)]
     slices: list[_Slice]
-    indication: _Indication | None = None
+    indication: msgspec.Raw = msgspec.Raw(b"{}")
     node: str | None = None
 
 
@@ -72,16 +58,14 @@ def read_recording(path: Path, prbs: int | None) -> Iterator[tuple[Cell, Samples
                 continue
             try:
                 line = _read_line(text.encode())
-            except BadInput as error:
-                raise BadInput(f"{path}, line {number}: {str(error).removeprefix('line.')}") from None
-            except Malformed as error:
+                key = line.request.node, line.request.prbs
+                (nodes.get(key) or nodes.setdefault(key, _Node())).add(line)
+            except XappError as error:
                 # A bridge that was killed leaves part of a line, and the next run goes on below it.
-                if not (nodes and text.lstrip().startswith("{")):
-                    raise BadInput(f"{path}, line {number}: {str(error).removeprefix('line is ')}") from None
+                if not (isinstance(error, Malformed) and nodes and text.lstrip().startswith("{")):
+                    cause = re.sub(r"^line(\.|: | is )", "", str(error))
+                    raise BadInput(f"{path}, line {number}: {cause}") from None
                 next(reversed(nodes.values())).notes["left out for being cut short, or otherwise not JSON"] += 1
-                continue
-            key = line.request.node, line.request.prbs
-            (nodes.get(key) or nodes.setdefault(key, _Node())).add(line)
     if not any(node.numbers for node in nodes.values()):
         raise BadInput(f"{path}: no line has a UE's DRB.UEThpDl. Record with KPM report style 4 or 5.")
     for (name, own_prbs), node in nodes.items():
@@ -105,19 +89,15 @@ class _Node:
             self._ue_bps[place] = part.dl_bps
             home = place, part.dl_bps, nan if part.min_prb_ratio is None else part.min_prb_ratio / 100
             homes.update(dict.fromkeys(map(str, part.ues), home))
-        for name, ue in ((request.indication and request.indication.ues) or {}).items():
-            measured = ue and ue.measured
-            if measured and (kbps := _mean(measured.kbps, _MAX_KBPS)) >= 0:
-                self.numbers += (
-                    *(time_ms, ues.setdefault(name, len(ues)), *homes.get(name, (NO_SLICE, nan, nan))),
-                    *(kbps, _mean(measured.prbs, request.prbs), _mean(measured.delay, 1e9)),
-                )
+        for name, reading in read_indication(request.indication, request.prbs, Omissions()).ues.items():
+            if reading[0] >= 0:
+                self.numbers += (time_ms, ues.setdefault(name, len(ues)), *homes.get(name, _HOMELESS), *reading[:3])
             else:
                 self.notes["left out for lack of a valid DRB.UEThpDl"] += 1
 
     def cell(self, name: str, prbs: int) -> tuple[Cell, Samples]:
-        time_ms, number, place, needed_bps, share, kbps, used_prbs, delay = np.array(self.numbers).reshape(-1, 8).T
-        ue, bps = number.astype(np.int64), kbps * 1000
+        time_ms, number, place, needed_bps, share, bps, used_prbs, delay_s = np.array(self.numbers).reshape(-1, 8).T
+        ue = number.astype(np.int64)
         told = (used_prbs > 0) & (bps > 0)
         if not told.any():
             raise BadInput(f"{name}: no UE has both DRB.UEThpDl and RRU.PrbUsedDl above 0, so no channel is known")
@@ -130,7 +110,7 @@ class _Node:
         )
         bps_per_prb = np.divide(bps, used_prbs, out=mean[ue], where=told & (used_prbs >= _PRECISE_PRBS))
         # KPM gives throughput, not demand. A UE that was held back wanted at least what its slice says that it needs.
-        demand_bps = np.where(delay * _DELAY_UNIT_S > QUEUED_S, np.fmax(bps, needed_bps), bps)
+        demand_bps = np.where(delay_s >= QUEUED_S, np.fmax(bps, needed_bps), bps)
         samples = Samples(
             time_ms, ue, place.astype(np.int64), demand_bps / bps_per_prb, bps_per_prb, bps / bps_per_prb, share
         )
@@ -138,13 +118,3 @@ class _Node:
         ue_bps = np.array(list(self._ue_bps.values()))
         period_ms = usual_period_ms(time_ms, ue, PERIOD_MS)
         return Cell(name, prbs, period_ms, list(self._ues), slices, None if np.isnan(ue_bps).any() else ue_bps), samples
-
-
-def _mean(items: Any, most: float) -> float:
-    """Of the items that can be true, else NaN."""
-    total = count = 0
-    for item in items if type(items) is list else (items,):
-        if type(item) in (int, float) and 0 <= item <= most:
-            total += item
-            count += 1
-    return total / count if count else nan

@@ -18,6 +18,7 @@ from xapp.problems.targets import Outcome, SliceTarget, Targets
 
 _NO_TARGET = SliceTarget("")
 _ROUNDING = 1e-6
+_FULL = 0.99
 
 
 class _Asked(NamedTuple):
@@ -72,6 +73,9 @@ def outcomes(decisions: Floats, reports: Reports, targets: Targets) -> list[tupl
     bounds = _bounds(asked, reports)
     airtime, prbs = grid.airtime(decisions[:, SYMBOLS])[..., None], prbs_of(decisions)
     short = (prbs + 1) * airtime <= bounds.least_prbs
+    # UEs that starve on SUL gain nothing from the main band's PRBs.
+    starved = (reports.sul_load[:, None] > _FULL) & (reports.load[:, 1] <= _FULL) & (reports.satisfaction[:, 1] < _FULL)
+    short[:, 1] |= starved & (reports.throughput_bps[:, 1] < _FULL * asked.guaranteed_bps[1])
     over = (prbs * airtime > bounds.most_prbs + _ROUNDING) & (reports.throughput_bps > bounds.limit_bps)
     # Round robin gives UEs equal PRBs, not equal rates, so a slice's PRBs can hold only their mean.
     by_ue = (asked.max_ue_bps < radio.OFFERED * grid.required_bps) & (reports.ues[:, None] > 1)
