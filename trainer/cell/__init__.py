@@ -1,5 +1,6 @@
 """Recipes for `cell`."""
 
+from trainer.cell.baselines import baselines
 from trainer.cell.qgjra import DEPARTURES, Qgjra
 from trainer.cell.quota import RECIPE as QUOTA
 from trainer.cell.tuned import Tuned
@@ -12,3 +13,4 @@ RECIPES = {
     "qgjra": Recipe("QGJRA-SUL", "qgjra", "paper", DEPARTURES, 50, Qgjra().start),
     "quota": QUOTA,
 }
+RECIPES |= baselines(RECIPES["qgjra"])

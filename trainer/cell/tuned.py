@@ -34,14 +34,16 @@ class Tuned:
     other_groups: int = 4
     other_cells: int = 24
     """Each update takes one group of cells of the user's scenario, and some groups of others."""
-    price_by_age: tuple[float, ...] = (0, 0, 0.1, 1, 1, 1)
+    price_by_age: tuple[float, ...] = (0, 0, 0.1, 1, 1)
     """A group of cells lives for this many decisions, each of which pays this share of the prices below."""
+    drift: float = 0.35
+    """The chance that it then lives again, under a changed load."""
     beta: float = 0.03
     """The price of load variance. It centres the margins where many decisions satisfy everyone."""
     move_price: float = 0.08
-    threshold_price: float = 0.008
+    threshold_price: float = 0.004
     """What q must gain to move all the resources, and to move the threshold by 1 dB. They keep decisions steady."""
-    reversal_factor: float = 8.0
+    reversal_factor: float = 10.0
     """How much dearer a move is if it undoes the one before."""
 
     def start(self, scenario: Scenario, seed: int, rounds: int) -> "TunedTraining":
@@ -93,7 +95,6 @@ class TunedTraining(Training):
 
     def _update(self) -> float:
         """One gradient step. Gives the mean q in the user's own scenario."""
-        tuned, variety = self._tuned, self._variety
         progress = self._updates / self._total_updates
         pace = min(progress * 50 + 0.01, 1, (1 - progress) / 0.8)
         place, others = self._updates % _OWN_GROUPS, self._others[self._updates % len(self._others)]
@@ -108,12 +109,19 @@ class TunedTraining(Training):
             optimiser.step()
         self._updates += 1
 
-        if own.age >= len(tuned.price_by_age):
-            self._own[place] = variety.own_cells(tuned.own_cells)
-        for place, cells in enumerate(others):
-            if cells.age >= len(tuned.price_by_age):
-                others[place] = variety.other_cells(cells.reports.grid.slices, tuned.other_cells)
+        self._own[place] = self._renewed(own)
+        others[:] = map(self._renewed, others)
         return float(radio.quality(own.reports.satisfaction, own.reports.weight).mean())
+
+    def _renewed(self, cells: Cells) -> Cells:
+        tuned, variety, grid = self._tuned, self._variety, cells.reports.grid
+        if cells.age < len(tuned.price_by_age):
+            return cells
+        if self._rng.random() < tuned.drift:
+            return variety.drifted(cells)
+        if grid.scenario == variety.own:
+            return variety.own_cells(tuned.own_cells)
+        return variety.other_cells(grid.slices, tuned.other_cells)
 
     def _decide(self, groups: list[Cells]) -> None:
         """Let the actor decide for groups with one number of slices, and add the gradient of what it achieves."""

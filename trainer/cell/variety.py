@@ -69,6 +69,13 @@ class Variety:
         in_all = np.clip(full_ues * rng.uniform(*_LOADS), 2, self.most_ues) * rng.uniform(0.7, 1.1, count)
         return self._cells(grid, in_all, mix)
 
+    def drifted(self, cells: "Cells") -> "Cells":
+        """The same cells with the same decisions in force, after some UEs have joined or left."""
+        crowd, reports = cells.crowd, cells.reports
+        ues = self._rng.binomial(crowd.ues, 0.9) + self._rng.poisson(crowd.ues * self._rng.uniform(0, 0.45))
+        crowd.seat(np.minimum(ues, self.most_ues))
+        return Cells(reports.grid, crowd, reports.weight, reports.in_force)
+
     def scenario(self, slices: int) -> Scenario:
         """Each key keeps its own value half of the time."""
         rng = self._rng
@@ -99,7 +106,7 @@ class Variety:
     def _cells(self, grid: Grid, in_all: Floats, mix: Floats) -> "Cells":
         rng, count = self._rng, len(in_all)
         crowd = Crowd(grid.scenario.radius_m, rng.multinomial(in_all.astype(int), mix / mix.sum()), rng)
-        return Cells(Links(grid, crowd.distance_m, crowd.ues), self._weights(grid, count), self._start(grid, count))
+        return Cells(grid, crowd, self._weights(grid, count), self._start(grid, count))
 
     def _weights(self, grid: Grid, count: int) -> Floats:
         """The scenario's own or even, with one raised, or anything."""
@@ -127,8 +134,9 @@ class Variety:
 class Cells:
     """Cells of one scenario whose UEs stand still, and what they last reported."""
 
-    def __init__(self, links: Links, weight: Floats, in_force: Floats) -> None:
-        self.links = links
+    def __init__(self, grid: Grid, crowd: Crowd, weight: Floats, in_force: Floats) -> None:
+        self.crowd = crowd
+        self.links = links = Links(grid, crowd.distance_m, crowd.ues)
         self.reports = links.report(in_force, links.apply(in_force), weight)
         self.age = 0
         self.last_move = np.zeros(in_force.shape)

@@ -17,6 +17,8 @@ from xapp.problems.cell.rrc import rrc_form
 from xapp.problems.cell.rule import share_by_need, typical_ue_prbs
 from xapp.problems.cell.scenario import DIRECTIONS, Scenario
 from xapp.problems.cell.slice_codec import SliceCodec
+from xapp.problems.cell.targets import honour, outcomes
+from xapp.problems.targets import Outcome, SliceTarget, Targets
 
 _EXAMPLE_UES = 70
 
@@ -136,6 +138,12 @@ class Cell(Problem[Scenario, CellReport, Reports, Floats]):
         held, other = grid.capacity_prbs(first), grid.capacity_prbs(second)
         moved: Floats = abs(held - other).sum(axis=(1, 2)) / (2 * grid.scenario.prbs * (1 + grid.fdd))
         return moved
+
+    def honour(self, decisions: Floats, reports: Reports, targets: Targets) -> Floats:
+        return honour(decisions, reports, targets)
+
+    def outcomes(self, decisions: Floats, reports: Reports, targets: Targets) -> list[tuple[SliceTarget, Outcome]]:
+        return outcomes(decisions, reports, targets)
 
     def slices(self, decision: CellDecision, report: CellReport) -> dict[str, SliceView]:
         grid = grid_of(report.scenario)
