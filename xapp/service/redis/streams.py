@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import hashlib
+import logging
 from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
@@ -17,7 +18,7 @@ from xapp.parsing import Reader
 from xapp.service.busy_poll import BusyPoll
 from xapp.service.engine import MAX_BATCH, Engine, refusal
 from xapp.service.metrics import Metrics
-from xapp.service.redis.link import TIMEOUT_S, Link
+from xapp.service.redis.link import FIRST_PAUSE_S, TIMEOUT_S, Link
 from xapp.service.redis.upkeep import GROUP, Upkeep
 
 BLOCK_MS = 250
@@ -60,6 +61,8 @@ _TIME = hiredis.pack_command(("TIME",))
 _encode = msgspec.json.Encoder().encode
 _read_kpis = Reader(wire.Kpis)
 
+log = logging.getLogger(__name__)
+
 Entries = list[tuple[bytes, list[bytes] | None]]
 
 
@@ -85,23 +88,14 @@ class Streams:
         self._dead = metrics.counter("stream_dead", "Entries that could not be answered, set aside in xapp:dead.")
         self._stopping = False
         self._reading = asyncio.Lock()
-        read: tuple[Any, ...] = (
-            "XREADGROUP",
-            "GROUP",
-            GROUP,
-            link.name,
-            "COUNT",
-            MAX_BATCH,
-            "BLOCK",
-            BLOCK_MS,
-            "STREAMS",
-        )
+        read: Any = ("XREADGROUP", "GROUP", GROUP, link.name, "COUNT", MAX_BATCH, "BLOCK", BLOCK_MS)
+        read += ("STREAMS", _REPORTS, _KPIS, ">", ">")
         # TIME runs when the read returns, so a report's age is by Redis's clock alone.
-        self._read = hiredis.pack_command((*read, _REPORTS, _KPIS, ">", ">")) + _TIME
+        self._read = hiredis.pack_command(read) + _TIME
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as jobs:
-            jobs.create_task(self._link.repeat(self._consume, 1))
+            jobs.create_task(self._link.repeat(self._consume, FIRST_PAUSE_S))
             jobs.create_task(self._link.repeat(self._claim, CLAIM_AFTER_MS / 2000))
             jobs.create_task(self._link.repeat(self._upkeep.tidy, 1))
 
@@ -121,6 +115,9 @@ class Streams:
                 async with asyncio.timeout(TIMEOUT_S) as limit:
                     await self._turns(connection, limit)
             except (RedisError, OSError) as error:
+                if _was_flushed(error):
+                    log.warning("Redis lost the consumer group, which is made again")
+                    return
                 raise self._link.lost(error) from None
             finally:
                 await connection.disconnect(nowait=True)
@@ -169,9 +166,9 @@ class Streams:
                         ]
                         command = self._settlement(stream, entries, await redis.time(), results)
                         self._dead.inc(await redis.execute_command(*command))
-                    except (NoScriptError, ResponseError) as error:
-                        if isinstance(error, NoScriptError) or "NOGROUP" in str(error):
-                            return  # After a restart or a flush, `_consume` makes both again.
+                    except ResponseError as error:
+                        if _was_flushed(error):
+                            return
                         raise
                 self._metrics.replied_together(results, "redis", perf_counter() - received)
 
@@ -219,6 +216,11 @@ class Streams:
         except XappError as error:
             return _encode(wire.details_of(error))
         return b""
+
+
+def _was_flushed(error: Exception) -> bool:
+    """The group or the script is gone. `_consume` makes both again."""
+    return isinstance(error, NoScriptError) or str(error).startswith(("NOGROUP", "UNBLOCKED"))
 
 
 def _fields(pairs: list[bytes] | None) -> tuple[bytes, bytes]:
