@@ -52,7 +52,7 @@ def honour(decisions: Floats, reports: Reports, targets: Targets) -> Floats:
 
     if (low.sum(2) > total).any():
         if grid.dynamic:
-            honoured[:, SYMBOLS] = _roomiest_symbols(grid, bounds, honoured[:, SYMBOLS])
+            honoured[:, SYMBOLS] = _fitting_symbols(grid, bounds, honoured[:, SYMBOLS])
             low, high = _whole(grid, bounds, grid.airtime(honoured[:, SYMBOLS])[..., None])
         low = low - _parts(low - grid.floor_prbs, low.sum(2, keepdims=True) - total)
     # A decision gives out every PRB, so where every slice has a maximum, some must go past it.
@@ -116,13 +116,13 @@ def _whole(grid: Grid, bounds: _Bounds, airtime: Floats) -> tuple[Floats, Floats
     return np.minimum(low, 1e6), np.minimum(high, 1e6)
 
 
-def _roomiest_symbols(grid: Grid, bounds: _Bounds, symbols: Floats) -> Floats:
-    """The split nearest to `symbols` at which the guarantees fit, or else the one that leaves them least short."""
+def _fitting_symbols(grid: Grid, bounds: _Bounds, symbols: Floats) -> Floats:
+    """The split nearest to `symbols` at which the guarantees fit. Where none does, the other direction is not starved
+    for a promise that fails anyway."""
     allowed = np.array(grid.symbols, float)
-    airtime = grid.airtime(allowed)[:, None]
-    low, _ = _whole(grid, bounds, airtime[..., None])
-    lacking = np.maximum(1 - grid.scenario.prbs / low.sum(3), 0).sum(2)
-    chosen: Floats = allowed[(lacking + 1e-12 * abs(allowed[:, None] - symbols)).argmin(0)]
+    low, _ = _whole(grid, bounds, grid.airtime(allowed)[:, None, :, None])
+    too_small = (low.sum(3) > grid.scenario.prbs).any(2)
+    chosen: Floats = allowed[(abs(allowed[:, None] - symbols) + 1000 * too_small).argmin(0)]
     return chosen
 
 

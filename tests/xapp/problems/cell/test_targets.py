@@ -64,15 +64,15 @@ def test_a_target_that_is_met_or_of_another_slice_changes_nothing():
         assert (honour(decisions, reports, targets) == decisions).all()
 
 
-def test_the_split_moves_only_for_a_guarantee_that_needs_it():
+def test_the_split_moves_only_for_a_guarantee_that_it_saves():
     reports = PROBLEM.stack([PROBLEM.example(Scenario())])
     even = reports.grid.even(1)
     carried_bps = reports.throughput_bps[0, DL, 0] / reports.load[0, DL, 0] / prbs_of(even)[0, DL, 0] * 200
-    for share, moves in ((0.9, False), (1.2, True)):
+    for share, moves, outcome in ((0.9, False, "met"), (1.2, True, "met"), (9, False, "unmet")):
         targets = targets_of(target := SliceTarget("p", Rates(share * carried_bps)))
         honoured = honour(even, reports, targets)
         assert (honoured[0, SYMBOLS] > even[0, SYMBOLS]) == moves
-        assert outcomes(honoured, reports, targets) == [(target, "met")]
+        assert outcomes(honoured, reports, targets) == [(target, outcome)]
 
 
 @pytest.mark.parametrize(
