@@ -14,7 +14,7 @@ from xapp.problems.cell import PROBLEM
 from xapp.problems.cell.allocation import THRESHOLD
 from xapp.problems.cell.scenario import Scenario, Slice
 
-SEED = 31415
+SEED = 16180
 """No policy was trained or chosen on it."""
 CELLS = 600
 LOADS = range(30, 121, 10)
