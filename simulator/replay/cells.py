@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from simulator.cell.plain import Traffic
 from simulator.traces import Trace
 from xapp.errors import BadInput
-from xapp.oran.plain_cell import Setup
+from xapp.oran.plain_cell import Ratios, Setup
 from xapp.problems.arrays import Floats
 from xapp.problems.cell.scenario import MAX_SLICES
 
@@ -32,6 +32,7 @@ class RecordedCell:
         members = [np.flatnonzero(trace.slice_of == part) for part in range(count)]
         self._columns = np.zeros((count, max(1, *map(len, members))), np.intp)
         self._taken = np.zeros(self._columns.shape, bool)
+        self.seats = self._columns.size
         required_bps = []
         for part, (name, columns) in enumerate(zip(trace.slices, members, strict=True)):
             self._columns[part, : len(columns)], self._taken[part, : len(columns)] = columns, True
@@ -54,3 +55,14 @@ class RecordedCell:
         trace, at = self.trace, (periods[:, None, None], self._columns)
         seated, bps_per_prb = trace.present[at] & self._taken, trace.bps_per_prb[at]
         return Traffic(seated, trace.demand_prbs[at] * seated * (load * bps_per_prb), bps_per_prb * (trace.prbs / 100))
+
+    def recorded_ratios(self, periods: NDArray[np.intp]) -> Ratios:
+        """Colosseum holds each slice to its share. A recording, which alone states needs, has minimums."""
+        assert self.trace.recorded_share is not None
+        least = 100 * self.trace.recorded_share[periods]
+        unsliced = (self.trace.ue_bps is not None) | ~least.any(axis=1, keepdims=True)
+        return Ratios(least, np.where(unsliced, 100.0, least))
+
+    def granted_pct(self, periods: NDArray[np.intp]) -> Floats:
+        assert self.trace.granted_prbs is not None
+        return self.trace.granted_prbs[periods[:, None, None], self._columns] * self._taken * (100 / self.trace.prbs)

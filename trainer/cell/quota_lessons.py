@@ -8,10 +8,10 @@ from simulator.cell.plain import Traffic, even_split, grid_of_setup, no_quotas
 from simulator.cell.world import CellWorld
 from xapp.oran.demand import read_demand
 from xapp.oran.plain_cell import Setup
-from xapp.oran.quotas import settle
+from xapp.oran.quotas import fit, settle
 from xapp.oran.reports import contest
-from xapp.problems.arrays import Floats
-from xapp.problems.cell.allocation import THRESHOLD
+from xapp.problems.arrays import Bools, Floats
+from xapp.problems.cell.allocation import THRESHOLD, prbs_of
 from xapp.problems.cell.quota_codec import QuotaCodec
 from xapp.problems.cell.radio import round_robin
 from xapp.problems.cell.scenario import Scenario
@@ -64,11 +64,14 @@ class KpmLesson(Lesson):
         self._in_force = settle(split_pct, self._demand, setup, self._in_force)
         self.periods_left -= 1
 
-        # A slice has its floor whatever its share, so nothing is lost below that.
-        pools_pct = np.maximum(split_pct * _NUDGES[:, None, None], setup.floor)
+        # Slopes are taken where the floors leave each slice.
+        floor_pct = np.minimum(traffic.wanted_pct.sum(axis=2), setup.floor)
+        held_pct = fit(split_pct, floor_pct, np.full(shares.shape, 100.0))
+        pools_pct = held_pct * _NUDGES[:, None, None]
         more, less = traffic.satisfaction(round_robin(traffic.wanted_pct, pools_pct), setup.required_bps)
         due_pct = (np.minimum(traffic.offered_bps, setup.required_bps) / traffic.bps_per_pct).sum(axis=2)
-        return _slope((more - less) / shares.shape[1], due_pct + 1) * won_pct / split_pct
+        worth = _slope((more - less) / shares.shape[1], due_pct + 1) / (held_pct + 1e-3)
+        return _against_the_rest(worth, won_pct, held_pct > floor_pct + 1e-6)
 
 
 class ReportLesson(Lesson):
@@ -92,9 +95,19 @@ class ReportLesson(Lesson):
         due_prbs = world.links.need_prbs[:, :2].sum(axis=3) + 0.01 * world.scenario.prbs
         world.step(decisions)
         self.periods_left -= 1
-        return _slope(2 * (more - less) * reports.weight, due_prbs).reshape(shares.shape)
+        prbs = prbs_of(decisions)
+        worth = _slope(2 * (more - less) * reports.weight, due_prbs) / prbs
+        return _against_the_rest(worth, prbs, prbs > world.grid.floor_prbs).reshape(shares.shape)
 
 
 def _slope(gain: Floats, due: Floats) -> Floats:
     slope: Floats = gain / (2 * NUDGE) + SPARE_PRICE * due / due.sum(axis=-1, keepdims=True)
+    return slope
+
+
+def _against_the_rest(worth: Floats, held: Floats, above_floor: Bools) -> Floats:
+    """What a slice gains by more, less what the others lose. Nothing is gained by pressing one into its floor."""
+    free = held * above_floor + 1e-9
+    lead = worth - (worth * free).sum(axis=-1, keepdims=True) / free.sum(axis=-1, keepdims=True)
+    slope: Floats = held * np.where(above_floor, lead, np.maximum(lead, 0))
     return slope

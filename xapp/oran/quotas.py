@@ -68,8 +68,8 @@ def _minimums(wish_pct: Floats, setup: Setup, in_force: Ratios, ceiling: Floats,
     high = np.minimum(ceiling, np.maximum(np.fmin(np.fmin(in_force.least, in_force.most) + setup.max_step, 100), low))
     for claim in (in_force.least - setup.max_step, *(claim for claim in claims if not isinstance(claim, float))):
         raised = np.minimum(np.fmax(claim, low), high)
-        low = raised if raised.sum(axis=1).max() <= 100 else _whole(_fit(raised, low, raised))
-    return _whole(_fit(wish_pct, low, high))
+        low = raised if raised.sum(axis=1).max() <= 100 else _whole(fit(raised, low, raised))
+    return _whole(fit(wish_pct, low, high))
 
 
 def _finish(
@@ -86,7 +86,7 @@ def _maximums(
     wanted_pct = np.where(demand.held, ENDLESS_PCT, demand.used_pct)
     slice_wants_pct = wanted_pct.sum(axis=2)
     high = np.minimum(slice_wants_pct, ceiling)
-    share_pct = _fit(split_pct, np.minimum(np.maximum(guaranteed, setup.floor), high), high)
+    share_pct = fit(split_pct, np.minimum(np.maximum(guaranteed, setup.floor), high), high)
     useful_pct = np.minimum(demand.used_pct, demand.level_pct).sum(axis=2)
     needed_pct = np.where((demand.satisfaction < 1).any(axis=2), share_pct, np.maximum(useful_pct, guaranteed))
 
@@ -119,7 +119,7 @@ def _asks(demand: Demand, setup: Setup) -> Floats:
     return np.where(demand.held, ENDLESS_PCT, np.maximum(demand.ask_pct, setup.prb_ratio * demand.seated))
 
 
-def _fit(wish: Floats, low: Floats, high: Floats) -> Floats:
+def fit(wish: Floats, low: Floats, high: Floats) -> Floats:
     """Positive wishes times one factor, each then held within its bounds, so that they sum as near to 100 as they can.
 
     The sum is straight between the factors at which a wish meets a bound.

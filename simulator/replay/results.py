@@ -1,0 +1,63 @@
+"""What replays achieved, in sums over any number of cells."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from simulator.replay.loop import Replay
+
+
+class Result(msgspec.Struct):
+    """Unmet demand is the share of the offered bits that were not sent in their period. q is the mean satisfaction, over
+    the periods in which a slice offered anything."""
+
+    method: str
+    unmet: float
+    unmet_by_slice: dict[str, float]
+    q: float
+
+
+class Summary(msgspec.Struct):
+    name: str
+    rows: int
+    seconds: float
+    """In which some UE was present."""
+    offered_bits: dict[str, float]
+    results: list[Result]
+    notes: list[str]
+
+
+def summarise(played: Replay, notes: Sequence[str] = ()) -> Summary:
+    trace, offered_bps = played.cell.trace, played.offered_bps.sum(axis=0)
+    busy = played.offered_bps > 0
+    results = []
+    for name, method in played.methods.items():
+        unmet_bps = method.unmet_bps.sum(axis=0)
+        by_slice = dict(zip(trace.slices, map(_share, unmet_bps.tolist(), offered_bps.tolist()), strict=True))
+        q = 1 - _share(float((1 - method.satisfaction[busy]).sum()), np.count_nonzero(busy))
+        results.append(Result(name, _share(float(unmet_bps.sum()), float(offered_bps.sum())), by_slice, round(q, 9)))
+    offered_bits = dict(zip(trace.slices, (offered_bps * trace.period_s).round().tolist(), strict=True))
+    seconds = played.cell.periods * trace.period_s
+    return Summary(trace.name, trace.rows, seconds, offered_bits, results, [*trace.notes, *notes])
+
+
+def combine(summaries: Sequence[Summary]) -> Summary:
+    """Of the methods that every cell has. Slices of one name count as one, and q is a mean over the cells."""
+    names = list(dict.fromkeys(name for summary in summaries for name in summary.offered_bits))
+    offered_bits = np.array([[summary.offered_bits.get(name, 0) for name in names] for summary in summaries])
+    by_method = [{result.method: result for result in summary.results} for summary in summaries]
+    totals, results = offered_bits.sum(axis=0).tolist(), []
+    for method in [method for method in by_method[0] if all(method in each for each in by_method)]:
+        shares = [[each[method].unmet_by_slice.get(name, 0) for name in names] for each in by_method]
+        unmet_bits = (offered_bits * shares).sum(axis=0).tolist()
+        by_slice = dict(zip(names, map(_share, unmet_bits, totals), strict=True))
+        q = sum(each[method].q for each in by_method) / len(by_method)
+        results.append(Result(method, _share(sum(unmet_bits), sum(totals)), by_slice, q))
+    rows, seconds = sum(summary.rows for summary in summaries), sum(summary.seconds for summary in summaries)
+    return Summary(f"all {len(summaries)} cells", rows, seconds, dict(zip(names, totals, strict=True)), results, [])
+
+
+def _share(part: float, whole: float) -> float:
+    """Rounded past the error of the sums, so that methods which serve alike read alike."""
+    return round(part / whole, 9) if whole else 0.0

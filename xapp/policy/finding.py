@@ -1,0 +1,22 @@
+"""A policy that a command names: a shipped one, or a file."""
+
+from pathlib import Path
+
+from xapp.errors import BadInput, XappError
+from xapp.policy.policy import Policy
+from xapp.policy.shipped import shipped_files
+from xapp.policy.vetting import MAX_FILE_BYTES, vet
+
+
+def find_policy(name: str) -> Policy | None:
+    shipped = shipped_files()
+    if not (path := shipped.get(name, Path(name))).is_file():
+        return None
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if name not in shipped:
+            vet(content)
+        return Policy(content)
+    except XappError as error:
+        raise BadInput(f"{name}: {error}") from None
