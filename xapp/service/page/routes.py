@@ -20,7 +20,7 @@ from xapp.service.page.tick import MAX_SLICES
 from xapp.service.service import Service
 from xapp.service.views import PolicySummary, summary
 from xapp.steering import DEMO
-from xapp.wire import DEFAULT_POLICY
+from xapp.wire import DEFAULT_PERCENT, DEFAULT_POLICY
 
 _STATIC = Path(__file__).parent / "static"
 _MEDIA_TYPES = {
@@ -87,7 +87,8 @@ def page_routes(service: Service, gate: Gate) -> APIRouter:
         """All that does not change."""
         problems = [{"name": name, "summary": get_problem(name).summary} for name in NAMES]
         limits = {"tick_s": TICK_S, "ticks": TICKS, "max_nodes": MAX_NODES, "max_slices": MAX_SLICES}
-        facts = {"problems": problems, "default_policy": DEFAULT_POLICY, "buckets_s": BUCKETS_S, **limits}
+        defaults = {"default_policy": DEFAULT_POLICY, "default_percent": DEFAULT_PERCENT}
+        facts = {"problems": problems, "buckets_s": BUCKETS_S, **defaults, **limits}
         return json_reply(facts, headers=_HEADERS)
 
     @router.get("/page/token", status_code=204)

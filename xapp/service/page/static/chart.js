@@ -46,7 +46,8 @@ export class Chart {
     const unit = rem();
     const font = `${0.78 * unit}px ${getComputedStyle(document.body).fontFamily}`;
     const axis = { font, stroke: colour("quiet"), ticks: { show: false }, grid: { stroke: colour("grid"), width: 1 } };
-    const when = (_, splits) => splits.map((s) => (s ? `−${-s} s` : "now"));
+    // A time at the left edge would run into the other axis.
+    const when = (plot, splits) => splits.map((s) => (s < 0.93 * plot.scales.x.min ? "" : s ? `−${-s} s` : "now"));
     const written = (_, splits) => splits.map((value) => (value === null ? "" : this.format(value)));
     return {
       ...this.size(),

@@ -29,6 +29,7 @@ async function poll() {
     const about = await read("page/about");
     fresh = await read("page/live");
     timeline = new Timeline(about);
+    find("#push").elements.percent.defaultValue = about.default_percent;
   }
   timeline.add((news = fresh));
   for (const name of details.keys()) if (!news.policies.some((policy) => policy.name === name)) details.delete(name);

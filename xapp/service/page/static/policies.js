@@ -121,6 +121,7 @@ function achieved(total) {
 
 function shadowed({ reports, failures, last_failure, mean_difference }) {
   if (!reports) return "It has seen no report yet.";
+  if (failures === reports) return `It failed on ${format.plural(reports, "report")}, all that it saw: ${last_failure}`;
   const differs = `It would give out ${format.percent(mean_difference)} of the resources differently`;
   return `${differs}, over ${format.plural(reports, "report")}.${failures ? ` It failed on ${failures}: ${last_failure}` : ""}`;
 }

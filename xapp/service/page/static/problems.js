@@ -38,7 +38,7 @@ export class ProblemCard {
         grid: { show: false },
       },
     });
-    this.score = new Chart("Score", { note: "higher is better", format: format.plain });
+    this.score = new Chart("Score", { note: "against the dashed rule", format: format.plain });
     this.controls = new DemoControls(name);
     this.note = element("p", { className: "quiet" });
     const charts = [this.demand, this.allocation, this.satisfaction, this.score].map((chart) => chart.root);
@@ -119,11 +119,7 @@ export class ProblemCard {
       };
     });
     const values = timeline.mean(sums, all("rule_score"), all("compared"), SCORE_S);
-    const summary = format.score(sum(sums, all("rule_score")) / sum(sums, all("compared")));
-    return [
-      ...lines,
-      ...(sum(sums, all("compared")) ? [{ label: "rule", colour: "quiet", dashed: true, values, summary }] : []),
-    ];
+    return sum(sums, all("compared")) ? [...lines, { colour: "quiet", dashed: true, values }] : lines;
   }
 }
 
@@ -165,7 +161,8 @@ function bursts(demand, tick_s) {
   const flags = demand.map(() => false);
   let [calm, length] = [[], 0];
   demand.forEach((value, place) => {
-    const usual = calm.toSorted((a, b) => a - b)[calm.length >> 1];
+    // Near the top of a full window, so that demand which swings all the time is no burst.
+    const usual = calm.toSorted((a, b) => a - b)[Math.floor((0.75 * CALM_S) / tick_s)];
     length = value > BURST_FACTOR * usual ? length + 1 : 0;
     if (length * tick_s >= BURST_LEAST_S) flags.fill(true, place - length + 1, place + 1);
     if (length * tick_s >= BURST_MOST_S) [calm, length] = [[], 0];

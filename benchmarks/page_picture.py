@@ -1,0 +1,37 @@
+"""Takes docs/images/page.png from a run of the demo: a burst in each loop, then a switch to the paper's policies."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+PICTURE = Path(__file__).parents[1] / "docs/images/page.png"
+WIDTH = 1440
+
+
+def main() -> None:
+    command = [sys.executable, "-m", "xapp", "demo", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo, sync_playwright() as playwright:
+        try:
+            address = next(line.strip() for line in demo.stdout if "#token=" in line)
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            page = browser.new_page(viewport={"width": WIDTH, "height": 1200})
+            page.goto(address)
+            for buttons, wait_s in ((".controls > .controls button", 12), (".switch button:first-child", 20)):
+                page.wait_for_timeout(1000 * wait_s)
+                for button in page.locator(f"#problems {buttons}").all():
+                    button.click()
+            page.mouse.move(0, 0)
+            page.wait_for_timeout(20_000)
+            last = page.locator("#service").bounding_box()
+            page.screenshot(
+                path=PICTURE, clip={"x": 0, "y": 0, "width": WIDTH, "height": last["y"] + last["height"] + 9}
+            )
+        finally:
+            demo.terminate()
+
+
+if __name__ == "__main__":
+    main()
