@@ -11,6 +11,7 @@ import numpy as np
 from typer import Argument, Option, echo
 
 from simulator.nodes import Nodes
+from simulator.replay.command import replay_traces
 from simulator.steering import Steering
 from simulator.tally import Tally
 from simulator.world import get_world
@@ -25,11 +26,6 @@ from xapp.tokens import from_environment
 DEFAULT_STEPS = 1000
 
 commands = command_group("Emulated networks for a running xApp.")
-
-
-@commands.callback()
-def _group() -> None:
-    pass
 
 
 @commands.command("run")
@@ -93,6 +89,9 @@ def run_nodes(
     if total.steps:
         about |= training
         show(total)
+
+
+commands.command("replay")(replay_traces)
 
 
 def _training(client: BaseClient, policy: str, problem: str) -> Json:
