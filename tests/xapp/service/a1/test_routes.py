@@ -142,6 +142,28 @@ def test_what_can_never_be_enforced_says_so_at_once(xapp, body, reason):
     assert (status(xapp, "p"), first_slice_prbs(xapp)) == (not_enforced(reason), free)
 
 
+def test_a_target_changes_the_quotas_of_kpm_and_its_status_follows_them(xapp):
+    measured = {"measData": {"DRB.UEThpDl": [7100.0], "RRU.PrbUsedDl": [11], "DRB.RlcSduDelayDl": [27.6]}}
+    slices = [{"sst": 1, "sd": "000001", "ues": [0], "dl_bps": 7e6}, {"sst": 2, "ues": [1], "dl_bps": 7e6}]
+    body = {"prbs": 52, "indication": {"ueMeasData": {"0": measured, "1": measured}}, "slices": slices}
+
+    def quota():
+        return xapp.http.post("/kpm", json=body).json()["quotas"][0]
+
+    free, cell_kbps = quota(), 7100 / 11 * 52
+    put(xapp, "p", policy(guaDlThptPerSlice=0.8 * cell_kbps))
+    assert quota()["min_prb_ratio"] >= 80 > free["min_prb_ratio"]
+    put(xapp, "p", policy(maxDlThptPerSlice=0.15 * cell_kbps))
+    assert quota()["max_prb_ratio"] <= 15 < free["max_prb_ratio"]
+    for objectives, reason in (
+        ({"guaDlThptPerSlice": 2 * cell_kbps}, "OTHER_REASON"),
+        ({"guaUlThptPerSlice": 100}, "STATEMENT_NOT_APPLICABLE"),
+    ):
+        put(xapp, "p", policy(**objectives))
+        quota()
+        eventually(lambda reason=reason: status(xapp, "p") == not_enforced(reason))
+
+
 def test_a_second_plmn_waits_for_the_slice(xapp):
     put(xapp, "b", policy())
     put(xapp, "a", policy(plmn={"mcc": "999", "mnc": "70"}))
