@@ -31,14 +31,19 @@ def need_prbs(reports: Reports) -> Floats:
     return estimate_need(used_prbs, satisfaction, reports.ues[:, None] * typical_ue_prbs(reports.grid))
 
 
-def typical_ue_prbs(grid: Grid) -> Floats:
-    """What one UE at a typical distance needs, as (directions, slices)."""
+def typical_bps_per_prb(grid: Grid) -> Floats:
+    """What a PRB carries for a UE at a typical distance, as (directions, 1)."""
     distance_m = np.array([_TYPICAL_DISTANCE * grid.scenario.radius_m])
     rate_bps = [
         radio.bps_per_prb(distance_m, power_dbm, radio.NR_HZ, grid.scenario.prb_hz)
         for power_dbm in (radio.DL_PRB_DBM, radio.UL_PRB_DBM)
     ]
-    prbs: Floats = radio.OFFERED * grid.required_bps / np.array(rate_bps)
+    return np.array(rate_bps)
+
+
+def typical_ue_prbs(grid: Grid) -> Floats:
+    """What one UE at a typical distance needs, as (directions, slices)."""
+    prbs: Floats = radio.OFFERED * grid.required_bps / typical_bps_per_prb(grid)
     return prbs
 
 

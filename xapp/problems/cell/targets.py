@@ -10,10 +10,9 @@ import numpy as np
 
 from xapp.problems.arrays import Floats
 from xapp.problems.cell import radio
-from xapp.problems.cell.allocation import SYMBOLS, TINY, Grid, grid_of, prbs_of, whole_parts
+from xapp.problems.cell.allocation import SYMBOLS, TINY, Grid, prbs_of, whole_parts
 from xapp.problems.cell.batch import Reports
-from xapp.problems.cell.rule import typical_ue_prbs
-from xapp.problems.cell.scenario import Scenario, Slice
+from xapp.problems.cell.rule import typical_bps_per_prb
 from xapp.problems.targets import Outcome, SliceTarget, Targets
 
 _NO_TARGET = SliceTarget("")
@@ -92,9 +91,7 @@ def _asked(grid: Grid, targets: Targets) -> _Asked | None:
     if not any(found):
         return None
     guaranteed_bps, max_bps, max_ue_bps = np.array([(target or _NO_TARGET)[1:] for target in found], float).T
-    plain = grid_of(Scenario(prb_hz=grid.scenario.prb_hz, radius_m=grid.scenario.radius_m, slices=(Slice(),)))
-    typical_bps_per_prb = radio.OFFERED * plain.required_bps / typical_ue_prbs(plain)
-    return _Asked(found, guaranteed_bps, max_bps, max_ue_bps, typical_bps_per_prb)
+    return _Asked(found, guaranteed_bps, max_bps, max_ue_bps, typical_bps_per_prb(grid))
 
 
 def _bounds(asked: _Asked, reports: Reports) -> _Bounds:
