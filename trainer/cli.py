@@ -11,6 +11,7 @@ from rich.progress import MofNCompleteColumn, Progress, TextColumn
 from typer import Argument, Exit, Option
 
 from trainer import evaluation, methods, tables
+from trainer.reproduce.command import reproduce
 from xapp import commands
 from xapp.client import Client
 from xapp.errors import BadInput, XappError
@@ -107,7 +108,10 @@ def recipes() -> None:
     for problem in NAMES:
         print(problem)
         for name, recipe in get_recipes(problem).items():
-            print(f"  {name:<16}{recipe.summary}")
+            print(f"  {name:<18}{recipe.summary}")
+
+
+app.command()(reproduce)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Recipes for `aoi`."""
 
+from trainer.aoi import fair
 from trainer.aoi.d3qn import DEPARTURES, D3qn
 from trainer.aoi.tuned import TunedTraining
 from trainer.recipe import Recipe
@@ -9,4 +10,5 @@ RECIPES = {
     "d3qn": Recipe("Improved D3QN", "d3qn", "paper", DEPARTURES, 60, D3qn().start),
     "plain-d3qn": Recipe("D3QN that explores every action", "d3qn", "paper", DEPARTURES, 60, D3qn(explored=1).start),
     "dqn": Recipe("DQN", "d3qn", "paper", DEPARTURES, 60, D3qn(duelling=False, double=False, explored=1).start),
+    "fair": Recipe("Proportional fair, which has nothing to tune", "d3qn", "none", (), 1, fair.start),
 }

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from trainer.backhaul.baselines import baselines
 from trainer.backhaul.rapo import Rapo
 from trainer.backhaul.tuned import Tuned
 from trainer.recipe import Recipe
@@ -42,3 +43,4 @@ RECIPES = {
         replace(_PAPER, td3=replace(_PAPER.td3.as_ddpg(), prioritised=False), selective_noise=False),
     ),
 }
+RECIPES |= baselines(RECIPES["rapo-td3"])

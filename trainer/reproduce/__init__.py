@@ -1,0 +1,1 @@
+"""The three papers' experiments, and a report on their claims."""
