@@ -16,17 +16,31 @@ class Batcher:
         self._replied = metrics.replied
         self._busy_poll = busy_poll
         self._call_soon = asyncio.get_running_loop().call_soon
+        self._due = False
+        self._last_connection = 0
         self._bodies: list[bytes] = []
         self._callers: list[tuple[Callable[[Answer | Refusal], None], float]] = []
 
     def add(self, body: bytes, reply: Callable[[Answer | Refusal], None], received: float) -> None:
         """Replies are made in the order of these calls."""
-        if not self._bodies:
-            self._call_soon(self.flush)
         self._bodies.append(body)
         self._callers.append((reply, received))
         if len(self._bodies) >= MAX_BATCH:
             self.flush()
+
+    def read_ended(self, connection: int) -> None:
+        """Called after each read that added requests. A connection that was also the last to send is probably alone,
+        and is answered without waiting for the rest of the turn."""
+        if connection == self._last_connection:
+            self.flush()
+        elif not self._due:
+            self._due = True
+            self._call_soon(self._end_turn)
+        self._last_connection = connection
+
+    def _end_turn(self) -> None:
+        self._due = False
+        self.flush()
 
     def flush(self) -> None:
         if not self._bodies:

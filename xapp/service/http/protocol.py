@@ -72,9 +72,12 @@ class DecideProtocol(HttpToolsProtocol):
                 if (end := body + length) > len(data):
                     self._held += data[start:]
                     self._held_needs = end - start
+                    if start:
+                        self._batcher.flush()
                     return
                 self._batcher.add(data[body:end], self._reply, now)
                 if (start := end) == len(data):
+                    self._batcher.read_ended(id(self))
                     return
         self._hand_over(data[start:])
 
