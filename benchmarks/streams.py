@@ -14,9 +14,14 @@ REPORTS = 90_000
 _FILL = "for i = 1, ARGV[1] do redis.call('XADD', KEYS[1], '*', 'json', ARGV[2 + i % (#ARGV - 1)]) end"
 
 
+def fill(redis: RedisServer, requests: list[Request], count: int) -> None:
+    """Add reports from inside Redis, faster than any client could."""
+    redis.client.eval(_FILL, 1, wire.REPORTS_STREAM, count, *map(msgspec.json.encode, requests))
+
+
 def drain_rate(redis: RedisServer, requests: list[Request]) -> float:
     """Decisions a second, from a full stream until the last reply is written."""
-    redis.client.eval(_FILL, 1, wire.REPORTS_STREAM, REPORTS, *map(msgspec.json.encode, requests))
+    fill(redis, requests, REPORTS)
     started = time.perf_counter()
     eventually(lambda: not redis.client.xlen(wire.REPORTS_STREAM))
     return REPORTS / (time.perf_counter() - started)

@@ -49,3 +49,7 @@ class Expired(XappError):
 class StorageFailed(XappError):
     status = 507
     title = "storage failed"
+
+
+class Overloaded(Unavailable):
+    title = "overloaded"

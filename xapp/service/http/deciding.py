@@ -8,7 +8,7 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 
 from xapp import wire
-from xapp.errors import TooLarge
+from xapp.errors import Overloaded, TooLarge
 from xapp.parsing import Reader
 from xapp.problems import NAMES, get_problem
 from xapp.problems.base import Json
@@ -17,6 +17,8 @@ from xapp.service.http.exchange import Gate, json_reply, problem_reply, read_bod
 from xapp.service.http.openapi import ApiDocs
 from xapp.service.service import Service
 from xapp.service.views import example_request
+
+MAX_WAITING_BYTES = 2 * wire.MAX_BATCH_BYTES
 
 
 class _Bodies(msgspec.Struct, forbid_unknown_fields=True):
@@ -34,6 +36,7 @@ _read_kpis = Reader(wire.Kpis)
 def deciding_routes(service: Service, gate: Gate, docs: ApiDocs) -> APIRouter:
     router = APIRouter(tags=["deciding"])
     engine, metrics = service.engine, service.metrics
+    waiting_bytes = 0
 
     def examples() -> dict[str, wire.Request]:
         names = sorted(engine.routes, key=lambda name: name != wire.DEFAULT_POLICY)
@@ -60,7 +63,17 @@ def deciding_routes(service: Service, gate: Gate, docs: ApiDocs) -> APIRouter:
     )
     async def decide_batch(request: Request) -> Response:
         """One response for each request, in order. A bad request gets an `error`, and the rest are answered."""
+        nonlocal waiting_bytes
         body = await read_body(request, wire.MAX_BATCH_BYTES)
+        if waiting_bytes + len(body) > MAX_WAITING_BYTES:
+            raise Overloaded(f"over {MAX_WAITING_BYTES >> 20} MiB of batches are being decided. Send fewer.")
+        waiting_bytes += len(body)
+        try:
+            return await answer_batch(body)
+        finally:
+            waiting_bytes -= len(body)
+
+    async def answer_batch(body: bytes) -> Response:
         received = perf_counter()
         bodies = _read_bodies(body).requests
         if len(bodies) > wire.MAX_BATCH_ITEMS:

@@ -37,6 +37,9 @@ class DecideProtocol(HttpToolsProtocol):
         self._held = bytearray()
         """The start of a plain request whose body is still coming."""
         self._held_needs = 0
+        self._unanswered = 0
+        self._replies: list[bytes] = []
+        """Those of a pipeline, which go out in one write."""
         self._in_message = False
         """uvicorn's parser is partway through a request."""
         self._head_bytes: int | None = None
@@ -72,14 +75,15 @@ class DecideProtocol(HttpToolsProtocol):
                 if (end := body + length) > len(data):
                     self._held += data[start:]
                     self._held_needs = end - start
-                    if start:
-                        self._batcher.flush()
-                    return
+                    start = len(data)
+                    break
                 self._batcher.add(data[body:end], self._reply, now)
-                if (start := end) == len(data):
-                    self._batcher.read_ended(id(self))
-                    return
-        self._hand_over(data[start:])
+                self._unanswered += 1
+                start = end
+        if start < len(data):
+            self._hand_over(data[start:])
+        elif self._unanswered:
+            self._batcher.read_ended(id(self))
 
     def eof_received(self) -> None:
         self._batcher.flush()
@@ -116,7 +120,8 @@ class DecideProtocol(HttpToolsProtocol):
         return held
 
     def _hand_over(self, data: bytes) -> None:
-        self._batcher.flush()  # Replies keep the order of their requests.
+        if self._unanswered:
+            self._batcher.flush()  # Replies keep the order of their requests.
         super().data_received(data)
         if self._head_bytes is not None and not self.transport.is_closing():
             self._head_bytes += min(len(data), MAX_HEAD_BYTES // 2)
@@ -124,15 +129,18 @@ class DecideProtocol(HttpToolsProtocol):
                 self.send_400_response("The request's head is too large.")
 
     def _reply(self, result: Answer | Refusal) -> None:
-        if self.transport.is_closing():
-            return
         if (headers := self.server_state.default_headers) is not self._common_from:
             self._common_from, self._common = headers, b"".join(b"%b: %b\r\n" % header for header in headers)
         if isinstance(result, Answer):
             status, kind, body = _OK, b"application/json", _encode(result)
         else:
             status, kind, body = STATUS_LINE[result.error.status], b"application/problem+json", _encode(result.error)
-        self.transport.write(_REPLY % (status, kind, len(body), self._common, body))
+        self._replies.append(_REPLY % (status, kind, len(body), self._common, body))
+        self._unanswered -= 1
+        if not self._unanswered:
+            if not self.transport.is_closing():
+                self.transport.write(b"".join(self._replies))
+            self._replies.clear()
 
     def _check_time(self) -> None:
         """One slow timer for each connection, since setting one for each request would cost as much as inference."""

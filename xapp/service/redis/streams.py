@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import hashlib
 import logging
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
@@ -23,6 +24,7 @@ from xapp.service.redis.upkeep import GROUP, Upkeep
 
 BLOCK_MS = 250
 CLAIM_AFTER_MS = 500
+FRESH_SHARE = 0.1
 MAX_REPLIES = 10_000
 REPLY_LIFE_S = 60
 MAX_DEAD = 1000
@@ -87,6 +89,7 @@ class Streams:
         self._upkeep = Upkeep(link, metrics)
         self._dead = metrics.counter("stream_dead", "Entries that could not be answered, set aside in xapp:dead.")
         self._stopping = False
+        self._behind = False
         self._reading = asyncio.Lock()
         read: Any = ("XREADGROUP", "GROUP", GROUP, link.name, "COUNT", MAX_BATCH, "BLOCK", BLOCK_MS)
         read += ("STREAMS", _REPORTS, _KPIS, ">", ">")
@@ -197,16 +200,17 @@ class Streams:
         return ("EVALSHA", _SETTLE_SHA, len(keys) + 2, stream, _DEAD, *keys, oldest, *values)
 
     def _answers(self, entries: Entries, bodies: list[bytes], now_ms: int) -> list[wire.Answer | wire.Refusal]:
+        """Once reports expire faster than they are read, every decision would be for one that is about to. So until
+        the backlog is gone, only fresh ones are decided."""
+        full = len(entries) == MAX_BATCH
+        self._behind &= full
+        limit_s = self._max_age_s * (FRESH_SHARE if self._behind else 1)
+        too_old = Expired(f"the report is over {limit_s:g} s old" + ", and the xApp is overloaded" * self._behind)
         # Ids rise, so the expired entries come first.
-        expired: list[wire.Answer | wire.Refusal] = []
-        for (entry, _), body in zip(entries, bodies, strict=True):
-            age_s = (now_ms - int(entry.partition(b"-")[0])) / 1000
-            if age_s <= self._max_age_s:
-                break
-            expired.append(
-                refusal(body, Expired(f"the report is {age_s:.3f} s old, over the limit of {self._max_age_s:g} s"))
-            )
-        return expired + self._engine.decide(bodies[len(expired) :])
+        stale = bisect_left(entries, now_ms - limit_s * 1000, key=lambda entry: int(entry[0].partition(b"-")[0]))
+        self._behind |= full and stale > 0
+        expired: list[wire.Answer | wire.Refusal] = [refusal(body, too_old) for body in bodies[:stale]]
+        return expired + self._engine.decide(bodies[stale:])
 
     def _kpi_fault(self, body: bytes) -> bytes:
         try:

@@ -1,0 +1,94 @@
+"""Ten times what one replica can decide, for a few seconds: who is answered, and how soon it is over."""
+
+import socket
+import threading
+import time
+from collections import Counter
+
+import msgspec
+
+from benchmarks.harness import pinned_xapp, print_table, resident_mb
+from benchmarks.streams import fill
+from benchmarks.wrk import LOAD_CORE, run_wrk
+from tests.support.processes import RedisServer, Xapp, eventually
+from xapp import wire
+from xapp.client import Request
+
+SECONDS = 3
+CONNECTIONS = 16
+
+
+def over_rest(xapp: Xapp, request: Request, per_s: float) -> tuple[object, ...]:
+    body = msgspec.json.encode(request)
+    burst = b"POST /decide HTTP/1.1\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body) * 100
+    statuses: Counter[str] = Counter()
+    sent = [0] * CONNECTIONS
+
+    def read(connection: socket.socket) -> None:
+        tail = b""
+        while data := connection.recv(1 << 20):
+            for status in ("200", "503"):
+                statuses[status] += (tail + data).count(f"HTTP/1.1 {status}".encode())
+            tail = data[-11:]
+
+    def send(place: int) -> None:
+        with socket.create_connection(("127.0.0.1", xapp.port)) as connection:
+            reader = threading.Thread(target=read, args=(connection,))
+            reader.start()
+            while (elapsed := time.perf_counter() - started) < SECONDS:
+                if sent[place] > elapsed * per_s / CONNECTIONS:
+                    time.sleep(0.002)
+                    continue
+                connection.sendall(burst)
+                sent[place] += 100
+            connection.shutdown(socket.SHUT_WR)
+            reader.join()
+
+    started = time.perf_counter()
+    senders = [threading.Thread(target=send, args=(place,)) for place in range(CONNECTIONS)]
+    for sender in senders:
+        sender.start()
+    for sender in senders:
+        sender.join()
+    over_s = time.perf_counter() - started - SECONDS
+    return "REST, pipelined", sum(sent) / SECONDS, statuses["200"] / SECONDS, statuses["503"] / SECONDS, "-", over_s
+
+
+def over_redis(xapp: Xapp, redis: RedisServer, request: Request, per_s: float) -> tuple[object, ...]:
+    sent, started = 0, time.perf_counter()
+    while (elapsed := time.perf_counter() - started) < SECONDS:
+        if (due := min(int(elapsed * per_s) - sent, 1000)) > 0:
+            fill(redis, [request], due)
+            sent += due
+        time.sleep(0.001)
+    eventually(lambda: not redis.client.xlen(wire.REPORTS_STREAM))
+    over_s = time.perf_counter() - started - SECONDS
+    decided = xapp.metric("xapp_decision_seconds_count", transport="redis")
+    refused = xapp.metric("xapp_rejections_total", transport="redis")
+    return (
+        "Redis",
+        sent / SECONDS,
+        decided / SECONDS,
+        refused / SECONDS,
+        xapp.metric("xapp_stream_dropped_total"),
+        over_s,
+    )
+
+
+def main() -> None:
+    redis = RedisServer(prefix=LOAD_CORE)
+    try:
+        with pinned_xapp("--redis", redis.url) as xapp:
+            request = Request("cell", "n", 1, report=xapp.client.policy("cell")["example"]["report"])
+            capacity = run_wrk(f"{xapp.url}/decide", msgspec.json.encode(request), 32).per_s
+            rows = [over_rest(xapp, request, 10 * capacity), over_redis(xapp, redis, request, 10 * capacity)]
+            memory_mb = resident_mb(xapp.process.pid)
+    finally:
+        redis.stop()
+    head = ("Transport", "Sent/s", "Decided/s", "Refused/s", "Dropped", "Seconds to recover")
+    print_table(f"`cell` reports, where 32 connections get {capacity:,.0f} a second", head, rows)
+    print(f"\nResident memory afterwards: {memory_mb:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()
