@@ -39,7 +39,7 @@ class ClippedShares(nn.Module):
         self.register_buffer("unit", first_shares / _MOST)
 
     def forward(self, raw: Tensor) -> Tensor:
-        return (raw + 1).clamp(0, _MOST) * self.unit
+        return (raw + 1).clamp(0.0, _MOST) * self.unit
 
 
 class _Fleet(gymnasium.Env[Any, Any]):

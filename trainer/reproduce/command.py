@@ -42,12 +42,12 @@ def reproduce(
         raise BadInput("--quick and --budget paper are two budgets. Choose one.")
     if jobs and dask:
         raise BadInput("--jobs counts this machine's cores, and --dask uses a cluster's. Choose one.")
-    from trainer.reproduce import study
     from trainer.reproduce.budget import BUDGETS
+    from trainer.reproduce.study import papers, run
 
     chosen = BUDGETS["quick" if quick else budget.value]
     try:
-        study.run(study.papers(paper, chosen.with_seeds(seeds) if seeds else chosen, own or []), out, jobs, dask)
+        run(papers(paper, chosen.with_seeds(seeds) if seeds else chosen, own or []), out, jobs, dask)
     except KeyboardInterrupt:
         print("Stopped. The finished runs are kept: run the same command to go on.", file=sys.stderr)
         raise Exit(130) from None

@@ -40,7 +40,7 @@ _FIRST = "Reliability of slice 1 (share)"
 
 
 def paper(budget: Budget, own: dict[str, Source]) -> Paper:
-    lab = Lab(PROBLEM, budget, own, (USUAL,))
+    lab = Lab(PROBLEM, budget, own, (USUAL,), early_looks=5)
     rounds, theirs = lab.effort.rounds, BUDGETS["paper"].efforts[PROBLEM]
     return Paper(
         "Improved D3QN",
@@ -101,9 +101,10 @@ def _convergence(lab: Lab) -> Experiment:
             "Training, CPU s": (Arm.cpu_s, ".0f"),
         }
         caption = (
-            "Slots until slice 1 stays at 0.99, which is the paper's measure, and until the cost (power and the price of"
-            " stale slots) stays within 10% of the worst of the three final costs. A run that never does counts as its"
-            " whole length. Exploration and the learning rate fall over that length, so these numbers grow with it."
+            "Slots until slice 1 stays at 0.99, which is the paper's measure, and until the cost (power and the price"
+            " of stale slots) stays within 10% of the worst of the three final costs. A run that never does counts as"
+            " its whole length. Exploration and the learning rate fall over that length, so these numbers grow with it."
+            " A policy that sends every update is reliable, so an untrained one may pass the first measure at slot 0."
         )
         claims = []
         for quick, slow, theirs in (
@@ -196,8 +197,8 @@ def _speeds(lab: Lab) -> Experiment:
             Claim("Speed raises proportional fair's power, and by more", "yes", "excess rise", excess, 0.05),
         ]
         caption = (
-            "Power against the nodes' speed (the paper's Fig. 6). The policies are those trained at rest: fading is drawn"
-            " anew in each slot, so speed changes only the distances."
+            "Power against the nodes' speed (the paper's Fig. 6). The policies are those trained at rest: fading is"
+            " drawn anew in each slot, so speed changes only the distances."
         )
         return _sweep("speed", "Speed (m/s)", caption, points, claims)
 

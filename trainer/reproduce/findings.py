@@ -153,6 +153,8 @@ def series_rows(series: Sequence[Series], form: str = ".3f") -> list[list[Cell]]
 
 def method_table(name: str, caption: str, arms: Arms, columns: dict[str, tuple[Callable[[Arm], Floats], str]]) -> Table:
     """`columns` has, by heading, how to read an arm and the format."""
+    if any((arm.mean("infeasible") > 0).any() for arm in arms.values()):
+        columns = columns | {"Infeasible": mean_of("infeasible", ".2%")}
     rows: list[list[Cell]] = [
         [
             arm.style.label,

@@ -17,7 +17,8 @@ Block: TypeAlias = Heading | Figure | Table | list[str] | str
 """A list is bullets, and a string is a paragraph."""
 
 _STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff; max-width: 66rem; margin: auto; padding: 1rem }
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff }
+body { max-width: 66rem; margin: auto; padding: 1rem }
 h2 { margin-top: 3rem; border-bottom: 1px solid #ccd }
 figure { margin: 1.5rem 0; overflow-x: auto }
 figcaption { color: #4a5563; font-size: .9rem }

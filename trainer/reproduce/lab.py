@@ -72,13 +72,20 @@ Arms: TypeAlias = dict[str, Arm]
 
 class Lab:
     def __init__(
-        self, problem: str, budget: Budget, own: dict[str, methods.Source], followed: Collection[Settings]
+        self,
+        problem: str,
+        budget: Budget,
+        own: dict[str, methods.Source],
+        followed: Collection[Settings],
+        early_looks: int = 0,
     ) -> None:
-        """Runs on the `followed` scenarios are tested as they train."""
+        """Runs on the `followed` scenarios are tested as they train: evenly, and after each of the first `early_looks`
+        rounds."""
         self.problem = problem
         self.budget = budget
         self.effort = budget.efforts[problem]
-        self.looks = tuple(sorted({-(-self.effort.rounds * n // budget.looks) for n in range(budget.looks + 1)}))
+        even = {-(-self.effort.rounds * n // budget.looks) for n in range(budget.looks + 1)}
+        self.looks = tuple(sorted(even.union(range(min(early_looks, self.effort.rounds) + 1))))
         self.arms: list[Arm] = []
         self._followed = followed
         self._given = {"tuned": (problem, style_of("tuned", problem), methods.find(problem))} | {

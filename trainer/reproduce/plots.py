@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -14,7 +15,7 @@ from trainer.reproduce.findings import Figure, Panel, Series
 from xapp.problems.arrays import Floats
 
 # A user's method may have a $ in its name.
-_LOOK = {
+_LOOK: dict[Any, Any] = {
     "font.size": 10,
     "axes.titlesize": 10,
     "text.parse_math": False,

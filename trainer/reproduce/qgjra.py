@@ -55,7 +55,7 @@ def paper(budget: Budget, own: dict[str, Source]) -> Paper:
     return Paper(
         "QGJRA-SUL",
         lab,
-        f"{_episodes(rounds):,.0f} episodes of 10 updates for each run, where the paper takes {_episodes(theirs):,.0f}.",
+        f"{_episodes(rounds):,.0f} episodes of 10 updates a run, where the paper takes {_episodes(theirs):,.0f}.",
         rounds < theirs,
         (*DEPARTURES, "DNSIE is our reading of a sketch. Its settings, and the static action, are searched for."),
         {
@@ -187,10 +187,11 @@ def _slices(arms: Arms) -> Findings:
         return Panel("Slice and direction", label, series, bars=True)
 
     panels = [panel("share", "PRBs × airtime (share of main band)"), panel("satisfaction", "Satisfaction (share)")]
+    caption = "What each slice gets, from 30 to 120 UEs (the paper's Fig. 7). The optimum puts spare PRBs anywhere."
     shares = _by_pool(arms[_QGJRA], "share")
     uplink_lead = Estimate(shares[:, _POOLS.index("S1 UL")] - shares[:, _POOLS.index("S1 DL")], "+.3f")
     return Findings(
-        [Figure("qgjra-slices", "What each slice gets, from 30 to 120 UEs (the paper's Fig. 7).", panels)],
+        [Figure("qgjra-slices", caption, panels)],
         claims=[Claim("At equal rates, the uplink gets more of the band", "yes", "S1's UL less DL", uplink_lead)],
     )
 

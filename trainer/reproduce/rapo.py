@@ -113,8 +113,12 @@ def _guards_urllc(arms: Arms, when: str, paper: str) -> list[Claim]:
 def _convergence(lab: Lab) -> Experiment:
     arms = lab.train(_COMPARED, CALM) | lab.references(CALM)
     when = "Without bursts"
+    caption = (
+        "Learning without bursts (the paper's Fig. 4). The optimum is that of the score. The reward also pays for"
+        " margin beyond an SLA, so a learner can pass the optimum's."
+    )
     return lambda: Findings(
-        [_learning(lab, "rapo-convergence", "Learning without bursts (the paper's Fig. 4).", arms)],
+        [_learning(lab, "rapo-convergence", caption, arms)],
         [method_table("rapo-convergence", "After training without bursts.", arms, _COLUMNS)],
         [
             _beats(arms, "ddpg", when, "yes"),

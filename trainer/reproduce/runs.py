@@ -13,6 +13,7 @@ from trainer.evaluation import RULE, Decide
 from trainer.recipe import get_recipe
 from trainer.reproduce.gauges import Numbers, Trial, measure, measure_yardstick
 from xapp.errors import XappError
+from xapp.policy.writing import scenario_keys
 from xapp.problems import get_problem
 from xapp.problems.aoi.rule import proportional_fair
 from xapp.problems.base import Settings
@@ -38,7 +39,11 @@ class Run:
     look: Trial | None = None
 
     def __str__(self) -> str:
-        return f"{self.problem} {self.method}" + (f" (seed {self.seed})" if self.rounds else "")
+        words = [f"{self.problem} {self.method}"]
+        if self.scenario:
+            keys, usual = (scenario_keys(each) for each in (self.scenario, type(self.scenario)()))
+            words += [f"seed {self.seed}", *(f"{key} {value}" for key, value in keys.items() if value != usual[key])]
+        return ", ".join(words)
 
 
 @dataclass

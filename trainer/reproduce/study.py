@@ -1,11 +1,12 @@
-"""The papers' runs as jobs on joblib, then their report."""
+"""The papers' runs as jobs on joblib or Dask, then their report."""
 
 import signal
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -32,6 +33,7 @@ _ROUND_COST = {"backhaul": 1.0, "cell": 0.8, "aoi": 1.6, "ppo": 0.15, "dnsie": 0
 """Relative, by recipe or else by problem. It serves only the estimate of the time left."""
 _TRIAL_COST = 0.5
 _CONNECT_S = 10
+_LOST = "a worker died, perhaps for lack of memory. The finished runs are kept: run the same command to go on."
 
 
 def papers(name: str | None, budget: Budget, own: Sequence[str]) -> dict[str, Paper]:
@@ -63,8 +65,8 @@ def run(papers: dict[str, Paper], out: Path, cores: int | None = None, dask: str
     stopped, failures = False, []
     try:
         if jobs:
-            with _stop_on_sigterm(), _workers(cores, dask):
-                failures = _work_through(jobs, store)
+            with _stop_on_sigterm(), closing(_on_cluster(jobs, dask) if dask else _on_cores(jobs, cores)) as finished:
+                failures = _collect(jobs, finished, store)
     except KeyboardInterrupt:
         stopped = True
     for paper in papers.values():
@@ -99,51 +101,50 @@ def _cost(job: Job) -> float:
     return rounds * _ROUND_COST.get(run.method, _ROUND_COST[run.problem]) + _TRIAL_COST * len(job.trials)
 
 
-def _work_through(jobs: list[Job], store: Store) -> list[str]:
+def _collect(jobs: list[Job], finished: Iterator[Job], store: Store) -> list[str]:
     failures = []
     costs = {job.run: _cost(job) for job in jobs}
-    console = Console(stderr=True, markup=False, highlight=False)
+    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
-    parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
     # Jobs take minutes, so the speed is judged over the whole command.
     with Progress(*columns, console=console, refresh_per_second=1, speed_estimate_period=1e9) as bar:
         task = bar.add_task(f"0 of {len(jobs)} runs", total=sum(costs.values()))
-        with closing(parallel(joblib.delayed(work)(job) for job in jobs)) as finished:
-            for count, job in enumerate(finished, start=1):
-                store.keep(job)
-                if job.error:
-                    failures.append(f"{job.run}: {job.error}")
-                bar.update(task, advance=costs[job.run], description=f"{count} of {len(jobs)} runs")
-                console.print(f"{count}/{len(jobs)} {job.run}: {job.error or 'finished'}")
+        for count, job in enumerate(finished, start=1):
+            store.keep(job)
+            if job.error:
+                failures.append(f"{job.run}: {job.error}")
+            bar.update(task, advance=costs[job.run], description=f"{count} of {len(jobs)} runs")
+            console.print(f"{count}/{len(jobs)} {job.run}: {job.error or 'finished'}")
     return failures
 
 
-@contextmanager
-def _workers(cores: int | None, dask: str | None) -> Iterator[None]:
-    # A worker that dies, as by lack of memory, is the one failure that a job cannot hand back.
-    lost = "a worker died ({}). The finished runs are kept: run the same command to go on."
-    if dask is None:
+def _on_cores(jobs: list[Job], cores: int | None) -> Generator[Job]:
+    with joblib.parallel_config("loky", n_jobs=cores or -1, inner_max_num_threads=1):
+        parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
         try:
-            with joblib.parallel_config("loky", n_jobs=cores or -1, inner_max_num_threads=1):
-                yield
-        except BrokenExecutor as error:
-            raise XappError(lost.format(type(error).__name__)) from None
-        return
-    from distributed import Client, KilledWorker
+            yield from parallel(joblib.delayed(work)(job) for job in jobs)
+        except BrokenExecutor:
+            raise XappError(_LOST) from None
+
+
+def _on_cluster(jobs: list[Job], address: str) -> Generator[Job]:
+    """Not through joblib, which runs everything in this process when the cluster has one worker."""
+    from distributed import Client, KilledWorker, as_completed
 
     try:
-        client = Client(dask, timeout=_CONNECT_S)
+        client = Client(address, timeout=_CONNECT_S)
     except (OSError, ValueError) as error:
-        raise Unavailable(f"no Dask scheduler answers at {dask}: {error}") from None
+        raise Unavailable(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
         # Runs seed torch's global generator, so two in one process would not repeat.
         if set(client.nthreads().values()) - {1}:
             raise BadInput("each Dask worker must have one thread. Start them with --nthreads 1 --nworkers N.")
+        futures = (client.submit(partial(work, job), pure=False, priority=-place) for place, job in enumerate(jobs))
         try:
-            with joblib.parallel_config("dask", n_jobs=-1):
-                yield
-        except KilledWorker as error:
-            raise XappError(lost.format(type(error).__name__)) from None
+            for future in as_completed(futures):
+                yield future.result()
+        except KilledWorker:
+            raise XappError(_LOST) from None
 
 
 @contextmanager
