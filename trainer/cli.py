@@ -10,11 +10,15 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
 from typer import Argument, Exit, Option
 
+from simulator.replay.options import PrbsOption, SlicesOption
+from simulator.traces import read_slices, read_traces
 from trainer import evaluation, methods, tables
 from trainer.reproduce.command import reproduce
 from xapp import commands
 from xapp.client import Client
 from xapp.errors import BadInput, XappError
+from xapp.oran.messages import DEFAULT_POLICY as QUOTA
+from xapp.parsing import quoted
 from xapp.policy.policy import Policy
 from xapp.problems import NAMES, get_problem
 from xapp.problems.scenario_file import load_scenario
@@ -31,12 +35,20 @@ _Json = Annotated[bool, Option("--json", help="Print the scores as JSON.")]
 def run(
     problem: Annotated[str, Argument(help=_PROBLEMS)],
     out: Annotated[Path, Option(help="The policy file to write. The learning curve and checkpoint go beside it.")],
-    recipe: Annotated[str, Option(help="The method. `xapp-train recipes` lists them.")] = "tuned",
+    recipe: Annotated[
+        str | None,
+        Option(help="The method. `xapp-train recipes` lists them.", show_default="tuned, or quota with --trace"),
+    ] = None,
     scenario: _ScenarioFile = None,
+    trace: Annotated[list[Path] | None, Option(help="Train on this recorded trace or folder too. Repeat it.")] = None,
+    slices: SlicesOption = None,
+    prbs: PrbsOption = None,
     seed: _Seed = 0,
     rounds: Annotated[int | None, Option(min=1, help="How long to train. Each recipe has its own default.")] = None,
     push: Annotated[str | None, Option(metavar="URL", help="Send the policy to a running xApp, as a canary.")] = None,
-    name: Annotated[str | None, Option(help="The policy's name in that xApp. The default is the problem's.")] = None,
+    name: Annotated[
+        str | None, Option(help="The policy's name in that xApp. The default is the problem's, or quota.")
+    ] = None,
     as_json: _Json = False,
 ) -> None:
     """Train, evaluate and export a policy. After Ctrl-C or a crash, the same command goes on from where it stopped."""
@@ -44,18 +56,25 @@ def run(
     from trainer import run as runs
     from trainer.recipe import get_recipe
 
+    if not trace and (slices or prbs):
+        raise BadInput("--slice and --prbs describe a trace, but there is no --trace")
+    if trace and problem != "cell":
+        raise BadInput(f'--trace: traces are of problem "cell", not {quoted(problem)}')
+    recipe = recipe or (QUOTA if trace else "tuned")
+    name = name or (QUOTA if recipe == QUOTA else problem)
     chosen = get_recipe(problem, recipe)
+    traces = read_traces(trace, read_slices(slices or []), prbs) if trace else []
     settings = (
         chosen.scenario if scenario is None and chosen.scenario else load_scenario(get_problem(problem), scenario)
     )
-    job = runs.Job(problem, recipe, settings, seed, rounds or chosen.rounds)
+    job = runs.Job(problem, recipe, settings, seed, rounds or chosen.rounds, runs.digest(traces))
     if runs.checkpoint_path(out).exists():
         print(f"Resuming from {runs.checkpoint_path(out)}", file=sys.stderr)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TextColumn("{task.fields[latest]}"))
     try:
         with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as bar:
             task = bar.add_task(f"{problem} {recipe}", total=job.rounds, latest="")
-            scores = runs.run(job, out, lambda done, row: bar.update(task, completed=done, latest=_latest(row)))
+            scores = runs.run(job, out, lambda done, row: bar.update(task, completed=done, latest=_latest(row)), traces)
     except KeyboardInterrupt:
         print("Stopped. Run the same command to go on from here.", file=sys.stderr)
         raise Exit(130) from None
@@ -63,9 +82,11 @@ def run(
     _print(scores, as_json)
     notes = sys.stderr if as_json else sys.stdout
     print(tables.verdict(scores.results[0]), f"Wrote {out} and {runs.curve_path(out)}.", sep="\n", file=notes)
+    if traces:
+        print(f"Those scores are on modelled cells. For your traces: xapp-sim replay PATH --policy {out}", file=notes)
     if push:
-        _push(push, name or problem, out)
-        print(f'Pushed it to {push} as a canary of "{name or problem}".', file=notes)
+        _push(push, name, out)
+        print(f'Pushed it to {push} as a canary of "{name}".', file=notes)
 
 
 @app.command()

@@ -6,18 +6,17 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from trainer.evaluation import Decide, Screened
-from xapp.errors import BadInput, XappError
+from xapp.errors import BadInput
 from xapp.parsing import convert, quoted, suggest
+from xapp.policy.finding import find_policy
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
-from xapp.policy.vetting import MAX_FILE_BYTES, vet
 from xapp.policy.writing import scenario_keys
 from xapp.problems.base import AnyProblem, Json, Settings
 
@@ -34,18 +33,12 @@ class Method:
 
 
 def find(name: str) -> Source:
-    shipped = shipped_files()
-    if (path := shipped.get(name, Path(name))).is_file():
-        try:
-            with path.open("rb") as file:
-                content = file.read(MAX_FILE_BYTES + 1)
-            if name not in shipped:
-                vet(content)
-            return Policy(content)
-        except XappError as error:
-            raise BadInput(f"{name}: {error}") from None
+    if policy := find_policy(name):
+        return policy
     if not (found := _FUNCTION.fullmatch(name)):
-        raise BadInput(f"{quoted(name)} is no shipped policy, file or module:callable. {suggest(name, shipped)}")
+        raise BadInput(
+            f"{quoted(name)} is no shipped policy, file or module:callable. {suggest(name, shipped_files())}"
+        )
     if os.curdir not in sys.path:
         sys.path.append(os.curdir)
     try:

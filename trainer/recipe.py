@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import nn
 
+from simulator.traces import Trace
 from xapp.errors import BadInput
 from xapp.parsing import quoted, suggest
 from xapp.problems import get_problem
@@ -52,6 +53,8 @@ class Recipe:
     """torch's threads. It is fixed, since sums depend on it and a seed must repeat."""
     scenario: Any = None
     """What it trains on when no file is given. None is the problem's default."""
+    start_on_traces: Callable[[Any, int, int, Sequence[Trace]], Training] | None = None
+    """`start` with recorded traces too, where it can learn from them."""
 
 
 def get_recipes(problem: str) -> Mapping[str, Recipe]:

@@ -1,15 +1,18 @@
 """One training run: rounds, checkpoints, the learning curve, and the export."""
 
+import hashlib
 import pickle
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import numpy as np
 import torch
 
+from simulator.traces import Trace
 from trainer.evaluation import Evaluation, evaluate
 from trainer.export import export, with_evaluation
 from trainer.methods import prepare
@@ -33,6 +36,16 @@ class Job:
     scenario: Settings
     seed: int
     rounds: int
+    traces: str = ""
+    """The `digest` of those that it trains on."""
+
+
+def digest(traces: Sequence[Trace]) -> str:
+    hashed = hashlib.sha256()
+    for trace in traces:
+        for part in (trace.prbs, trace.slice_of, trace.present, trace.demand_prbs, trace.bps_per_prb):
+            hashed.update(np.asarray(part).tobytes())
+    return hashed.hexdigest() if traces else ""
 
 
 @dataclass
@@ -51,12 +64,17 @@ def curve_path(out: Path) -> Path:
     return out.with_name(f"{out.stem}.curve.csv")
 
 
-def run(job: Job, out: Path, on_round: Callable[[int, dict[str, float]], None] = lambda done, row: None) -> Evaluation:
+def run(
+    job: Job,
+    out: Path,
+    on_round: Callable[[int, dict[str, float]], None] = lambda done, row: None,
+    traces: Sequence[Trace] = (),
+) -> Evaluation:
     """Train, or go on from the checkpoint beside `out`, and write the policy file there."""
     if out.is_dir():
         raise BadInput(f"{out} is a folder. Give --out a file name, such as {out / 'policy.onnx'}.")
     out.parent.mkdir(parents=True, exist_ok=True)
-    training = _train(job, out, on_round)
+    training = _train(job, out, on_round, traces)
 
     recipe = get_recipe(job.problem, job.recipe)
     metadata = Metadata(
@@ -82,14 +100,20 @@ def run(job: Job, out: Path, on_round: Callable[[int, dict[str, float]], None] =
     return evaluation
 
 
-def _train(job: Job, out: Path, on_round: Callable[[int, dict[str, float]], None]) -> Training:
+def _train(job: Job, out: Path, on_round: Callable[[int, dict[str, float]], None], traces: Sequence[Trace]) -> Training:
     recipe = get_recipe(job.problem, job.recipe)
     torch.set_num_threads(recipe.threads)
     if checkpoint_path(out).exists():
         state = _resume(job, checkpoint_path(out))
     else:
         torch.manual_seed(job.seed)
-        state = _Checkpoint(job, recipe.start(job.scenario, job.seed, job.rounds), torch.get_rng_state())
+        if not traces:
+            training = recipe.start(job.scenario, job.seed, job.rounds)
+        elif recipe.start_on_traces:
+            training = recipe.start_on_traces(job.scenario, job.seed, job.rounds, traces)
+        else:
+            raise BadInput(f'recipe "{job.recipe}" of {job.problem} cannot train on traces. Use: cell --recipe quota')
+        state = _Checkpoint(job, training, torch.get_rng_state())
         _save(state, out)  # A folder that cannot be written fails now, and not after the training.
 
     saved_at = time.monotonic()

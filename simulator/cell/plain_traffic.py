@@ -54,7 +54,7 @@ class PlainCells:
         rates = _RATE_SPREAD ** rng.random((1, slices, 1))
         load = (np.minimum(offers, 1) * rates / bps_per_pct).sum(axis=(1, 2), keepdims=True) / 100
         load *= 0.5 if kind == "on/off" else 1
-        drawn = np.exp(rng.uniform(*np.log(loads), load.shape))
+        drawn = np.exp(rng.uniform(np.log(loads[0]), np.log(loads[1]), load.shape))
         scale = float(np.median(drawn / load))
         self.required_bps: Floats = rates * scale
         self._all_on = Traffic(seated, offers * self.required_bps, bps_per_pct * (load * scale / drawn))

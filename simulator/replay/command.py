@@ -14,6 +14,7 @@ from typer import Argument, Option, echo
 from simulator.cell.plain import Decide, grid_of_setup
 from simulator.replay.cells import RecordedCell
 from simulator.replay.loop import Replay, replay
+from simulator.replay.options import PrbsOption, SlicesOption
 from simulator.replay.plot import plot, printable
 from simulator.replay.results import Summary, combine, summarise
 from simulator.traces import read_slices, read_traces
@@ -24,7 +25,6 @@ from xapp.policy.finding import find_policy
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
 from xapp.problems.cell import PROBLEM
-from xapp.problems.cell.scenario import MAX_PRBS
 
 DEFAULT_PLOT = Path("replay.svg")
 RULE = "rule"
@@ -32,14 +32,12 @@ RULE = "rule"
 
 def replay_traces(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Colosseum files or folders, or recordings.")],
-    slices: Annotated[
-        list[str] | None, Option("--slice", metavar="NAME=UE,UE", help="Which UEs are in a slice. Repeat it.")
-    ] = None,
+    slices: SlicesOption = None,
     needs: Annotated[
         list[str] | None, Option("--need", metavar="NAME=BPS", help="What one UE of a slice needs. Repeat it.")
     ] = None,
     policy: Annotated[str, Option(metavar="NAME|FILE", help="A policy of problem cell.")] = DEFAULT_POLICY,
-    prbs: Annotated[int | None, Option(min=1, max=MAX_PRBS, help="The recorded cell's PRBs.")] = None,
+    prbs: PrbsOption = None,
     load: Annotated[float, Option(min=0.001, max=1000, help="Multiply the recorded demand by this.")] = 1.0,
     report_s: Annotated[float, Option(min=0.01, max=60, help="Seconds from one decision to the next.")] = 1.0,
     plot_path: Annotated[

@@ -9,8 +9,8 @@ from simulator.replay.loop import Replay
 
 
 class Result(msgspec.Struct):
-    """Unmet demand is the share of the offered bits that were not sent in their period. q is the mean satisfaction, over
-    the periods in which a slice offered anything."""
+    """Unmet demand is the share of the offered bits that were not sent in their period. q is the mean satisfaction,
+    over the periods in which a slice offered anything."""
 
     method: str
     unmet: float
@@ -35,7 +35,7 @@ def summarise(played: Replay, notes: Sequence[str] = ()) -> Summary:
     for name, method in played.methods.items():
         unmet_bps = method.unmet_bps.sum(axis=0)
         by_slice = dict(zip(trace.slices, map(_share, unmet_bps.tolist(), offered_bps.tolist()), strict=True))
-        q = 1 - _share(float((1 - method.satisfaction[busy]).sum()), np.count_nonzero(busy))
+        q = 1 - _share(float((1 - method.satisfaction[busy]).sum()), int(busy.sum()))
         results.append(Result(name, _share(float(unmet_bps.sum()), float(offered_bps.sum())), by_slice, round(q, 9)))
     offered_bits = dict(zip(trace.slices, (offered_bps * trace.period_s).round().tolist(), strict=True))
     seconds = played.cell.periods * trace.period_s

@@ -48,6 +48,8 @@ class Quota:
             raise BadInput(
                 'recipe "quota" is for plain cells: give the scenario sul_prbs = 0 and duplex "fdd" or "tdd"'
             )
+        if lone := [trace.name for trace in traces if len(trace.slices) == 1]:
+            raise BadInput(f"{lone[0]}: has one slice, so nothing to learn. Split its UEs with --slice NAME=UE,UE.")
         return QuotaTraining(self, scenario, seed, rounds, [RecordedCell(trace) for trace in traces])
 
 
@@ -146,4 +148,13 @@ def _log_uniform(rng: np.random.Generator, ends: tuple[float, float]) -> float:
     return float(np.exp(rng.uniform(*np.log(ends))))
 
 
-RECIPE = Recipe("PRB shares for plain cells of 2 to 8 slices", "quota", "score", (), 60, Quota().start, scenario=PLAIN)
+RECIPE = Recipe(
+    "PRB shares for plain cells of 2 to 8 slices",
+    "quota",
+    "score",
+    (),
+    60,
+    Quota().start,
+    scenario=PLAIN,
+    start_on_traces=Quota().start,
+)

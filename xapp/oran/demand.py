@@ -15,7 +15,7 @@ from xapp.problems.cell.radio import OFFERED
 QUEUED_S = 0.02
 """A longer delay is a queue. An unloaded cell shows about 3 ms."""
 FULL_PCT = 97.0
-_TYPICAL_PRB_BPS = 5e5
+_HALF_PRB_BPS = 2.5e5
 _EQUAL_SHARE = 0.9  # UEs that round robin treats alike still differ by this much.
 _MOST_STRETCH = 4.0
 _HEADROOM = 1.1
@@ -37,9 +37,9 @@ class Demand(NamedTuple):
     """What it uses, less any that takes it beyond its requirement."""
     level_pct: Floats
     """The most that a UE of the slice needs, as (cells, slices, 1)."""
-    ask_pct: Floats
-    """A whole maximum that would not hold it back."""
-    stretch: Floats
+    upper_pct: Floats
+    """The most that it may be using, within the rounding."""
+    stretch: Floats | float
     """The true PRB use over the reported, as (cells, 1, 1)."""
     pct_per_bps: Floats
     """Of the whole cell, as (cells, 1, 1)."""
@@ -49,42 +49,43 @@ def read_demand(measured: Measured, setup: Setup, in_force: Ratios) -> Demand:
     seated, throughput_bps, reported_pct, delay_s, stray_pct = measured
     half_prb_pct = 50 / setup.prbs
     known, counted = np.isfinite(throughput_bps), np.isfinite(reported_pct)
-    queued = delay_s >= QUEUED_S
-    least, most = np.fmax(in_force.least, 0) * (not setup.by_ue), np.fmin(in_force.most, 100)
-    least = np.minimum(least, most)
+    held = queued = delay_s >= QUEUED_S
+    most = np.fmin(in_force.most, 100)
+    least = np.zeros(most.shape) if setup.by_ue else np.minimum(np.fmax(in_force.least, 0), most)
 
-    # Reported PRBs are rounded. Within the rounding, a UE is taken to have the cell's mean channel.
     throughput_bps, reported_pct = np.fmax(throughput_bps, 0), np.fmax(reported_pct, 0)
-    pct_per_bps = (_total(reported_pct * known) + half_prb_pct) / (
-        _total(throughput_bps * counted) + _TYPICAL_PRB_BPS / 2
-    )
-    if not (complete := (known & counted).sum() == seated.sum()):
+    # Half a PRB of a typical channel is added, so that a silent cell has a channel too.
+    pct_per_bps = (_total(reported_pct * known) + half_prb_pct) / (_total(throughput_bps * counted) + _HALF_PRB_BPS)
+    if np.count_nonzero(known & counted) < np.count_nonzero(seated):
         # A UE that was not measured is taken to get what it requires, or half of that if it has a queue.
         assumed_bps = seated * setup.required_bps * np.where(queued, 0.5, 1)
         reported_pct = np.where(counted, reported_pct, np.where(known, throughput_bps, assumed_bps) * pct_per_bps)
         reported_pct = np.minimum(reported_pct, 100)
         throughput_bps = np.where(known, throughput_bps, np.minimum(assumed_bps, reported_pct / pct_per_bps))
-    sending = (throughput_bps > 0) | (reported_pct > 0) | queued
+    sending = (throughput_bps + reported_pct > 0) | queued
     lower_pct, upper_pct = np.maximum(reported_pct - half_prb_pct, 0), reported_pct + half_prb_pct * sending
-    ask_pct = (np.floor(_HEADROOM * upper_pct) + 1) * seated
 
-    held, stretch = queued, np.ones_like(pct_per_bps)
-    any_queue = queued.any(axis=(1, 2), keepdims=True)
-    # Delay is believed where it tells UEs apart, which it does not in a cell with no queue at all.
-    if (doubted := sending & ~(any_queue & np.isfinite(delay_s))).any():
-        at_limit = _at_limit(reported_pct, upper_pct, ask_pct, stray_pct, least, most, setup, in_force.ue_most)
-        held = queued | (doubted & at_limit & (complete or known | counted))
-    if any_queue.any():
+    # Delay is believed where it tells UEs apart, which it does not in a cell with no queue at all. Even there, a UE
+    # with a short delay gets no benefit of the doubt from rounding.
+    any_queue, timed = queued.any(axis=(1, 2), keepdims=True), np.isfinite(delay_s)
+    if np.count_nonzero(doubted := sending & ~(any_queue & timed)):
+        possible_pct = np.where(timed, reported_pct, upper_pct)
+        at_limit = _at_limit(reported_pct, possible_pct, stray_pct, Ratios(least, most, in_force.ue_most), setup)
+        held = queued | (doubted & at_limit & (known | counted))
+    stretch: Floats | float = 1.0
+    pool_pct = 100 - stray_pct + np.zeros(len(seated))
+    if np.count_nonzero(any_queue & (_total(upper_pct) < pool_pct[:, None, None])):
         stretch = _stretch(queued & (reported_pct > 0), upper_pct, stray_pct, in_force.most)
         lower_pct, upper_pct = lower_pct * stretch, upper_pct * stretch
-        ask_pct = (np.floor(_HEADROOM * upper_pct) + 1) * seated
-    used_pct = np.minimum(np.maximum(throughput_bps * pct_per_bps * stretch, lower_pct), upper_pct)
+        pool_pct = 100 - stray_pct * stretch[:, 0, 0]
+    # Reported PRBs are rounded. Within the rounding, a UE is taken to have the cell's mean channel.
+    used_pct = np.minimum(np.maximum(throughput_bps * (pct_per_bps * stretch), lower_pct), upper_pct)
 
     # What the scheduler gives the held UEs follows from the ratios more exactly than from their rounded counts.
     wanted_pct = np.where(held, ENDLESS_PCT, used_pct)
     if in_force.ue_most is not None:
         wanted_pct = np.fmin(wanted_pct, in_force.ue_most)
-    modelled_pct = schedule(wanted_pct, least, most, 100 - stray_pct * stretch[:, 0, 0])
+    modelled_pct = schedule(wanted_pct, least, most, pool_pct)
     used_pct = np.where(held, np.minimum(np.maximum(modelled_pct, lower_pct), upper_pct), used_pct)
 
     satisfaction = np.where(held, np.minimum((throughput_bps + TINY) / (setup.required_bps + TINY), 1), 1)
@@ -99,7 +100,7 @@ def read_demand(measured: Measured, setup: Setup, in_force: Ratios) -> Demand:
         satisfaction,
         needed_pct,
         level_pct,
-        ask_pct,
+        upper_pct,
         stretch,
         pct_per_bps,
     )
@@ -110,27 +111,30 @@ def _total(by_seat: Floats) -> Floats:
     return total
 
 
+def ask_pct(upper_pct: Floats) -> Floats:
+    """A whole maximum that would not hold a UE back."""
+    ask: Floats = np.floor(_HEADROOM * upper_pct) + 1
+    return ask
+
+
 def _at_limit(
-    reported_pct: Floats,
-    upper_pct: Floats,
-    ask_pct: Floats,
-    stray_pct: Floats | float,
-    least: Floats,
-    most: Floats,
-    setup: Setup,
-    ue_most: Floats | None,
+    reported_pct: Floats, upper_pct: Floats, stray_pct: Floats | float, ratios: Ratios, setup: Setup
 ) -> Bools:
     """Whether a UE's slice may, within the rounding, use all that it is allowed, and no UE there gets more."""
+    least, most, ue_most = ratios
     slice_pct, top_pct = upper_pct.sum(axis=2), reported_pct.max(axis=2, keepdims=True)
     full = (slice_pct.sum(axis=1) + stray_pct >= FULL_PCT)[:, None]
+    at_limit: Bools
     if not setup.by_ue:
         limited = (slice_pct >= most) | (full & (slice_pct >= least))
-        at_limit: Bools = limited[..., None] & (reported_pct >= _EQUAL_SHARE * top_pct)
+        at_limit = limited[..., None] & (reported_pct >= _EQUAL_SHARE * top_pct)
         return at_limit
     # With maximums alone, a full cell holds back only the UEs that get most.
     at_limit = full[..., None] & (reported_pct >= _EQUAL_SHARE * top_pct.max(axis=1, keepdims=True))
     # Whole percents leave the UEs of one slice a percent apart.
-    inferred = (ask_pct.sum(axis=2) >= most)[..., None] & (reported_pct + 1 >= _EQUAL_SHARE * top_pct)
+    inferred = ((ask_pct(upper_pct) * (upper_pct > 0)).sum(axis=2) >= most)[..., None] & (
+        reported_pct + 1 >= _EQUAL_SHARE * top_pct
+    )
     at_limit |= inferred if ue_most is None else np.where(np.isnan(ue_most), inferred, upper_pct >= ue_most - TINY)
     return at_limit
 

@@ -1,36 +1,58 @@
 """A KPM indication of any report style, as numbers in our units. What is missing or absurd is NaN, never zero."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
 
-from xapp.errors import Malformed, TooLarge
+from xapp.errors import BadInput, TooLarge
 from xapp.oran.messages import MAX_UES, LeftOut
-from xapp.parsing import convert
+from xapp.parsing import Reader
 
 KINDS = ("null_items", "absurd_values", "unknown_measurements", "ues_in_no_slice", "ues_not_reported")
 """Of what can be left out."""
 MAX_NAMED = 8
 
-_THROUGHPUT, _USED, _DELAY, _PERCENT, _AVAILABLE, _VOLUME, _AIR_DELAY = range(7)
-_PLACES = 7
+
+class Names(NamedTuple):
+    """One direction's measurements. The last four stand in for the first three."""
+
+    throughput: str
+    used: str
+    delay: str
+    volume: str
+    percent: str
+    available: str
+    air_delay: str
+
+
+NAMES = (
+    Names(
+        "DRB.UEThpDl",
+        "RRU.PrbUsedDl",
+        "DRB.RlcSduDelayDl",
+        "DRB.RlcSduTransmittedVolumeDL",
+        "RRU.PrbTotDl",
+        "RRU.PrbAvailDl",
+        "DRB.AirIfDelayDl",
+    ),
+    Names(
+        "DRB.UEThpUl",
+        "RRU.PrbUsedUl",
+        "DRB.RlcDelayUl",
+        "DRB.RlcSduTransmittedVolumeUL",
+        "RRU.PrbTotUl",
+        "RRU.PrbAvailUl",
+        "DRB.AirIfDelayUl",
+    ),
+)
+_KNOWN = frozenset(name for names in NAMES for name in names)
 _MOST_KBPS = 1e8
 _MOST_DELAY = 6e6  # Ten minutes, in 0.1 ms.
 _HALF_PRB_BPS = 5e6  # No radio gets more from PRBs that round to zero.
-_NAMES = {
-    _THROUGHPUT: ("DRB.UEThpDl", "DRB.UEThpUl"),
-    _USED: ("RRU.PrbUsedDl", "RRU.PrbUsedUl"),
-    _DELAY: ("DRB.RlcSduDelayDl", "DRB.RlcDelayUl"),
-    _PERCENT: ("RRU.PrbTotDl", "RRU.PrbTotUl"),
-    _AVAILABLE: ("RRU.PrbAvailDl", "RRU.PrbAvailUl"),
-    _VOLUME: ("DRB.RlcSduTransmittedVolumeDL", "DRB.RlcSduTransmittedVolumeUL"),
-    _AIR_DELAY: ("DRB.AirIfDelayDl", "DRB.AirIfDelayUl"),
-}
-_PLACE_OF = {name: way * _PLACES + place for place, names in _NAMES.items() for way, name in enumerate(names)}
 _NUMBERS = (float, int)
-_NOTHING = [math.nan] * (2 * _PLACES)
 
 
 class _Block(msgspec.Struct, rename="camel", gc=False):
@@ -42,86 +64,122 @@ class _Indication(_Block, rename="camel", gc=False):
     ue_meas_data: dict[str, _Block | None] | None = None
 
 
+class _LenientReader(Reader[_Indication]):
+    """Slower, but a number too large for a float is infinite, and so absurd like any other, not an error."""
+
+    def __init__(self) -> None:
+        super().__init__(_Indication, "indication")
+        self._decode = msgspec.json.Decoder(_Indication, float_hook=float).decode
+
+
+_read, _read_leniently = Reader(_Indication, "indication"), _LenientReader()
+
+
 class Omissions:
     """What was left out, counted in full and named in part."""
 
     def __init__(self) -> None:
         self.by_kind: dict[str, LeftOut] = {}
 
-    def add(self, kind: str, name: str) -> None:
+    def add(self, kind: str, name: str, count: int = 1) -> None:
         entry = self.by_kind.get(kind) or self.by_kind.setdefault(kind, LeftOut(0, []))
-        entry.count += 1
-        if len(entry.names) < MAX_NAMED and name[:100] not in entry.names:
+        entry.count += count
+        if len(entry.names) < MAX_NAMED:
             entry.names.append(name[:100])
 
 
 class Readings(NamedTuple):
-    """A reading is bit/s, PRBs and seconds of delay, for the downlink and then the uplink."""
+    """A reading is bit/s, PRBs and seconds of delay, for the downlink and then, if asked for, the uplink."""
 
-    ues: dict[str, Sequence[float]]
-    cell: Sequence[float] | None
-
-
-# With a hook, a number too large for a float is infinite, and so absurd like any other, not an error.
-_decode = msgspec.json.Decoder(float_hook=float).decode
+    ues: dict[str, tuple[float, ...]]
+    cell: tuple[float, ...] | None = None
+    """Given where no UE is."""
 
 
-def read_indication(document: bytes | msgspec.Raw, prbs: int, omissions: Omissions) -> Readings:
+def read_indication(document: bytes | msgspec.Raw, prbs: int, omissions: Omissions, directions: int = 1) -> Readings:
     """Raises XappError only where the JSON is not shaped like an indication."""
     try:
-        indication = convert(_decode(document) or {}, _Indication, "indication")
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise Malformed(f"indication is not valid JSON: {error}") from None
-    blocks = indication.ue_meas_data or {}
-    if len(blocks) > MAX_UES:
-        raise TooLarge(f"indication.ueMeasData has {len(blocks)} UEs, but the limit is {MAX_UES}")
-    limits = [_MOST_KBPS, prbs, _MOST_DELAY, 100, prbs, _MOST_KBPS * 60, _MOST_DELAY] * 2
-    period_ms = indication.granul_period
-    ues = {
-        ue: _reading(block.meas_data, block.granul_period or period_ms, limits, omissions, ue)
-        for ue, block in blocks.items()
-        if block and block.meas_data
-    }
-    cell = _reading(indication.meas_data, period_ms, limits, omissions, None) if indication.meas_data else None
-    return Readings(ues, cell)
+        indication = _read(document)
+    except BadInput:
+        indication = _Indication() if bytes(document) == b"null" else _read_leniently(document)
+    by_ue = indication.ue_meas_data or {}
+    if len(by_ue) > MAX_UES:
+        raise TooLarge(f"indication.ueMeasData has {len(by_ue)} UEs, but the limit is {MAX_UES}")
+    blocks = {ue: block for ue, block in by_ue.items() if block and block.meas_data}
+    whole_cell = not blocks and bool(indication.meas_data)
+    columns = _Columns({"": indication} if whole_cell else blocks, whole_cell, omissions)
+    read = [
+        column for names in NAMES[:directions] for column in columns.direction(names, prbs, indication.granul_period)
+    ]
+    readings = zip(*read, strict=True)
+    return Readings({}, next(readings)) if whole_cell else Readings(dict(zip(blocks, readings, strict=True)))
 
 
-def _reading(data: dict[str, Any], period_ms: Any, limits: list[float], omissions: Omissions, ue: str | None) -> Any:
-    values = _NOTHING.copy()
-    for name, items in data.items():
-        if (place := _PLACE_OF.get(name)) is None:
-            omissions.add("unknown_measurements", name)
-        elif type(items) is list and len(items) == 1 and type(items[0]) in _NUMBERS and 0 <= items[0] <= limits[place]:
-            values[place] = items[0]
-        else:
-            values[place] = _mean(items, limits[place], omissions, name if ue is None else f"{name} of UE {ue}")
+class _Columns:
+    """Reads one measurement of every UE at a time, which takes half as long as UE by UE."""
 
-    reading: list[float] = []
-    for start in (0, _PLACES):
-        kbps, used, delay, percent, available, kbit, air_delay = values[start : start + _PLACES]
-        # NaN alone differs from itself.
-        if kbps != kbps and type(period_ms) in _NUMBERS and 1 <= period_ms <= 1e9:
-            kbps = min(kbit * 1e3 / period_ms, _MOST_KBPS)
-        if not used > 0:
-            # A zero gives way to any count that is not. PRBs left over tell only of the whole cell.
-            if percent > 0 or used != used:
-                used = percent * limits[_USED] / 100
-            if ue is None and (available < limits[_USED] or used != used) and not used > 0:
-                used = limits[_USED] - available
-            if used == 0 and kbps * 1e3 > _HALF_PRB_BPS:
-                used = math.nan
-                name = _NAMES[_USED][start > 0]
-                omissions.add("absurd_values", name if ue is None else f"{name} of UE {ue}")
-        reading += (kbps * 1e3, used, (delay if delay == delay else air_delay) * 1e-4)
-    return reading
+    def __init__(self, blocks: dict[str, _Block], whole_cell: bool, omissions: Omissions) -> None:
+        self._blocks, self._whole_cell, self._omissions = blocks, whole_cell, omissions
+        self._data = [block.meas_data or {} for block in blocks.values()]
+        self._present: set[str] = set().union(*self._data)
+        if unknown := self._present - _KNOWN:
+            for name, count in Counter(chain.from_iterable(self._data)).items():
+                if name in unknown:
+                    omissions.add("unknown_measurements", name, count)
+
+    def direction(self, names: Names, prbs: int, period_ms: Any) -> tuple[list[float], list[float], list[float]]:
+        """Every comparison with NaN is false, so `value >= 0` asks whether it is known."""
+        bps, used = self._column(names.throughput, _MOST_KBPS, 1e3), self._column(names.used, prbs)
+        delay_s = self._column(names.delay, _MOST_DELAY, 1e-4)
+        if names.volume in self._present:
+            periods = [block.granul_period or period_ms for block in self._blocks.values()]
+            bps = [
+                known if known >= 0 or type(ms) not in _NUMBERS or not 1 <= ms <= 1e9 else bits * 1000 / ms
+                for known, bits, ms in zip(bps, self._column(names.volume, _MOST_KBPS, 1e3), periods, strict=True)
+            ]
+        if names.air_delay in self._present:
+            air_s = self._column(names.air_delay, _MOST_DELAY, 1e-4)
+            delay_s = [known if known >= 0 else other for known, other in zip(delay_s, air_s, strict=True)]
+        if names.percent in self._present:
+            used = list(map(_better_count, used, self._column(names.percent, 100, prbs / 100)))
+        if self._whole_cell:  # PRBs left over tell only of the whole cell.
+            used = [_better_count(used[0], prbs - self._column(names.available, prbs)[0])]
+        if 0 in used:
+            for place, ue in enumerate(self._blocks):
+                if used[place] == 0 and bps[place] > _HALF_PRB_BPS:
+                    used[place] = math.nan
+                    self._omit("absurd_values", names.used, ue)
+        return bps, used, delay_s
+
+    def _column(self, name: str, limit: float, unit: float = 1.0) -> list[float]:
+        if name not in self._present:
+            return [math.nan] * len(self._data)
+        return [
+            unit * item
+            if type(items := data.get(name)) is list
+            and len(items) == 1
+            and type(item := items[0]) in _NUMBERS
+            and 0 <= item <= limit
+            else unit * self._mean(data, name, limit, ue)
+            for ue, data in zip(self._blocks, self._data, strict=True)
+        ]
+
+    def _mean(self, data: dict[str, Any], name: str, limit: float, ue: str) -> float:
+        """Over the periods whose item is sound."""
+        if name not in data:
+            return math.nan
+        items = (data[name] or [None]) if type(data[name]) is list else [data[name]]
+        sound = [item for item in items if type(item) in _NUMBERS and 0 <= item <= limit]
+        if nulls := items.count(None):
+            self._omit("null_items", name, ue, nulls)
+        if absurd := len(items) - len(sound) - nulls:
+            self._omit("absurd_values", name, ue, absurd)
+        return sum(sound) / len(sound) if sound else math.nan
+
+    def _omit(self, kind: str, name: str, ue: str, count: int = 1) -> None:
+        self._omissions.add(kind, name if self._whole_cell else f"{name} of UE {ue}", count)
 
 
-def _mean(items: Any, limit: float, omissions: Omissions, name: str) -> float:
-    """Over the periods whose item is sound."""
-    sound = []
-    for item in (items or [None]) if type(items) is list else [items]:
-        if type(item) in _NUMBERS and 0 <= item <= limit:
-            sound.append(item)
-        else:
-            omissions.add("null_items" if item is None else "absurd_values", name)
-    return sum(sound) / len(sound) if sound else math.nan
+def _better_count(first: float, second: float) -> float:
+    """A count of zero gives way to one that is not."""
+    return first if first > 0 or not second >= 0 else second

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xapp.oran.demand import TINY, Demand
+from xapp.oran.demand import TINY, Demand, ask_pct
 from xapp.oran.plain_cell import ENDLESS_PCT, Ratios, Setup
 from xapp.problems.arrays import Floats
 from xapp.problems.cell.allocation import whole_parts
@@ -33,11 +33,11 @@ NO_LIMITS = Limits()
 def settle(split_pct: Floats, demand: Demand, setup: Setup, in_force: Ratios, limits: Limits = NO_LIMITS) -> Ratios:
     """A slice with UEs of which none was measured keeps its minimum."""
     ceiling = np.maximum(limits.most, np.full(split_pct.shape, float(setup.floor)))
-    kept: Floats | float = 0.0
+    claims = [] if limits is NO_LIMITS else [limits.guaranteed]
     if (unseen := demand.seated.any(axis=2) > demand.known.any(axis=2)).any():
-        kept = unseen * _standing(in_force)
-    least = _minimums(split_pct, setup, in_force, ceiling, limits.guaranteed, kept)
-    most = _maximums(split_pct, least, demand, setup, ceiling, np.maximum(limits.guaranteed, kept))
+        claims.append(unseen * _standing(in_force))
+    least = _minimums(split_pct, setup, in_force, ceiling, *claims)
+    most = _maximums(split_pct, least, demand, setup, ceiling, np.maximum.reduce(claims) if claims else 0.0)
     return _finish(least, most, demand, setup, in_force, ceiling, limits)
 
 
@@ -46,7 +46,7 @@ def hold(demand: Demand, setup: Setup, in_force: Ratios, limits: Limits = NO_LIM
     ceiling = np.maximum(limits.most, np.full(in_force.least.shape, float(setup.floor)))
     standing = np.maximum(_standing(in_force), setup.floor)
     at_most = np.minimum(ceiling, np.maximum(standing, limits.guaranteed))
-    least = _minimums(standing, setup, in_force, at_most, limits.guaranteed, 0.0)
+    least = _minimums(standing, setup, in_force, at_most, limits.guaranteed)
     ratios = _finish(least, np.fmin(in_force.most, 100), demand, setup, in_force, ceiling, limits)
     if ratios.ue_most is None or in_force.ue_most is None:
         return ratios
@@ -66,9 +66,9 @@ def _minimums(wish_pct: Floats, setup: Setup, in_force: Ratios, ceiling: Floats,
     """Each claim in turn raises the least that a slice gets, as far as there is room."""
     low = np.full(wish_pct.shape, float(setup.floor))
     high = np.minimum(ceiling, np.maximum(np.fmin(np.fmin(in_force.least, in_force.most) + setup.max_step, 100), low))
-    for claim in (in_force.least - setup.max_step, *(claim for claim in claims if not isinstance(claim, float))):
+    for claim in (in_force.least - setup.max_step, *claims):
         raised = np.minimum(np.fmax(claim, low), high)
-        low = raised if raised.sum(axis=1).max() <= 100 else _whole(fit(raised, low, raised))
+        low = _whole(fit(raised, low, raised)) if np.count_nonzero(raised.sum(axis=1) > 100) else raised
     return _whole(fit(wish_pct, low, high))
 
 
@@ -109,14 +109,15 @@ def _among_ues(most: Floats, demand: Demand, setup: Setup, in_force: Ratios, lim
     ue_most = whole_parts(shares + spare[..., None] * demand.seated, most[..., None])
     if in_force.ue_most is not None:
         stepped = np.fmin(np.fmax(ue_most, in_force.ue_most - setup.max_step), in_force.ue_most + setup.max_step)
-        # Under a target's maximum, no step holds a UE above its share.
-        ue_most = np.where(np.less(limits.most, 100)[..., None], np.minimum(stepped, ue_most), stepped)
+        if limits is not NO_LIMITS:  # Under a target's maximum, no step holds a UE above its share.
+            stepped = np.where(np.less(limits.most, 100)[..., None], np.minimum(stepped, ue_most), stepped)
+        ue_most = stepped
     limited: Floats = np.maximum(np.minimum(ue_most, limits.ue_most), setup.prb_ratio)
     return limited
 
 
 def _asks(demand: Demand, setup: Setup) -> Floats:
-    return np.where(demand.held, ENDLESS_PCT, np.maximum(demand.ask_pct, setup.prb_ratio * demand.seated))
+    return np.where(demand.held, ENDLESS_PCT, np.maximum(ask_pct(demand.upper_pct), setup.prb_ratio) * demand.seated)
 
 
 def fit(wish: Floats, low: Floats, high: Floats) -> Floats:

@@ -1,52 +1,47 @@
 """A request's UEs in their slices' seats. Each direction that it steers is one row of the arrays."""
 
 import math
-from collections.abc import Sequence
+from itertools import chain, compress, cycle
 from typing import NamedTuple
 
 import numpy as np
 
-from xapp.oran.indication import Omissions, Readings
+from xapp.oran.indication import Omissions, read_indication
 from xapp.oran.messages import KpmRequest
 from xapp.oran.plain_cell import Measured, Ratios, Setup
-
-_UNREAD = (math.nan,) * 6
+from xapp.problems.arrays import Floats
 
 
 class Seating(NamedTuple):
     setup: Setup
     measured: Measured
     in_force: Ratios
-    notes: list[str]
 
 
-def seat(request: KpmRequest, readings: Readings, omissions: Omissions) -> Seating:
-    slices, notes = request.slices, []
+def seat(request: KpmRequest, omissions: Omissions, notes: list[str]) -> Seating:
+    slices = request.slices
     directions = 1 + any(part.ul_bps is not None for part in slices)
-    names = [[str(ue) for ue in part.ues] for part in slices]
-    counts = [len(ues) for ues in names]
-    seats = max(1, *counts)
+    counts = [len(part.ues) for part in slices]
+    listed = [str(ue) for part in slices for ue in part.ues]
+    seated = np.arange(max(1, *counts)) < np.array([counts] * directions)[..., None]
 
-    unseated = dict(readings.ues)
-    if readings.cell and not unseated:
-        unseated = _from_the_cell(readings.cell, names, notes)
-    numbers: list[float] = []
-    for ues in names:
-        for ue in ues:
-            reading = unseated.pop(ue, _UNREAD)
-            if reading[0] != reading[0]:
-                omissions.add("ues_not_reported", ue)
-            numbers += reading
-        numbers += _UNREAD * (seats - len(ues))
-    for ue in unseated:
-        omissions.add("ues_in_no_slice", ue)
-
-    table = np.array(numbers).reshape(len(slices), seats, 2, 3)[:, :, :directions].transpose(3, 2, 0, 1)
-    throughput_bps, used_prbs, delay_s = np.ascontiguousarray(table)
-    seated = np.arange(seats) < np.array([counts] * directions)[..., None]
-    stray_prbs = np.nansum([*unseated.values()], axis=0)[1 : 3 * directions : 3] if unseated else np.zeros(directions)
-    to_pct = 100 / request.prbs
-    measured = Measured(seated, throughput_bps, used_prbs * to_pct, delay_s, np.minimum(stray_prbs * to_pct, 100))
+    unseated, cell = read_indication(request.indication, request.prbs, omissions, directions)
+    if cell:
+        unseated = _from_the_cell(cell, listed, counts, notes)
+    unread = (math.nan,) * (3 * directions)
+    own = np.fromiter(
+        chain.from_iterable([unseated.pop(ue, unread) for ue in listed]), float, len(unread) * len(listed)
+    )
+    by_seat = np.full((3, *seated.shape), math.nan)
+    by_seat[:, :, seated[0]] = own.reshape(-1, directions, 3).T
+    by_seat[1] *= 100 / request.prbs
+    for ue in compress(listed, np.isnan(own[:: len(unread)]).tolist()):
+        omissions.add("ues_not_reported", ue)
+    stray_pct: Floats | float = 0.0
+    if unseated:
+        stray_pct = np.minimum(np.nansum([*unseated.values()], axis=0)[1::3] * (100 / request.prbs), 100)
+        for ue in unseated:
+            omissions.add("ues_in_no_slice", ue)
 
     stated = [[(part.dl_bps, part.min_prb_ratio, part.max_prb_ratio) for part in slices]]
     if directions > 1:
@@ -55,20 +50,21 @@ def seat(request: KpmRequest, readings: Readings, omissions: Omissions) -> Seati
     by_ue, ue_most = request.steer == "ue", None
     if by_ue and request.ue_quotas:
         given = {str(quota.ue): quota.max_prb_ratio for quota in request.ue_quotas}
-        ue_most = np.array([[given.get(ue, math.nan) for ue in ues] + [math.nan] * (seats - len(ues)) for ues in names])
+        ue_most = np.full(seated.shape[1:], math.nan)
+        ue_most[seated[0]] = [given.get(ue, math.nan) for ue in listed]
     setup = Setup(request.prbs, required_bps[..., None], by_ue, request.floor_prb_ratio, request.max_step)
-    return Seating(setup, measured, Ratios(least, most, ue_most), notes)
+    return Seating(setup, Measured(seated, by_seat[0], by_seat[1], by_seat[2], stray_pct), Ratios(least, most, ue_most))
 
 
-def _from_the_cell(cell: Sequence[float], names: list[list[str]], notes: list[str]) -> dict[str, Sequence[float]]:
+def _from_the_cell(
+    cell: tuple[float, ...], listed: list[str], counts: list[int], notes: list[str]
+) -> dict[str, tuple[float, ...]]:
     """A cell's measurements are a slice's only where no other slice has UEs. They are shared evenly among its UEs."""
-    peopled = [ues for ues in names if ues]
-    if len(peopled) != 1:
+    if not listed or len(listed) > max(counts):
         notes.append(
             "the indication measures only the whole cell, which does not tell the slices apart. "
             "Subscribe to report style 3, 4 or 5, and list each slice's UEs."
         )
         return {}
-    notes.append("the indication has no ueMeasData, so its measData is shared evenly among the one slice's UEs")
-    [ues] = peopled
-    return dict.fromkeys(ues, tuple(value / by for value, by in zip(cell, (len(ues), len(ues), 1) * 2, strict=True)))
+    notes.append("the indication has no ueMeasData, so its measData is shared evenly among the listed UEs")
+    return dict.fromkeys(listed, tuple(value / by for value, by in zip(cell, cycle((len(listed), len(listed), 1)))))

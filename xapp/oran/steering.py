@@ -1,11 +1,12 @@
 """One `/kpm` request, from its indication to a `cell` report, and from that report's decision to quotas."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from xapp.oran.demand import FULL_PCT, read_demand
-from xapp.oran.indication import Omissions, read_indication
+from xapp.oran.indication import NAMES, Omissions
 from xapp.oran.messages import Achieved, KpmRequest, Quota, UeQuota
 from xapp.oran.objectives import limits_of, outcomes
 from xapp.oran.quotas import NO_LIMITS, hold, settle
@@ -22,7 +23,7 @@ SLACK_PCT = 3.0
 class Use(NamedTuple):
     """One slice's downlink under the ratios in force, in percent. NaN is a ratio that the request did not give."""
 
-    place: int
+    name: str
     least: float
     most: float
     observed: float
@@ -41,8 +42,9 @@ class Steering:
         """`request.indication` is still JSON. Raises XappError."""
         self.request = request
         self.omissions = Omissions()
-        readings = read_indication(request.indication, request.prbs, self.omissions)
-        self._setup, self._measured, self._in_force, self.notes = seat(request, readings, self.omissions)
+        self.names = [part.name for part in request.slices]
+        self.notes: list[str] = []
+        self._setup, self._measured, self._in_force = seat(request, self.omissions, self.notes)
         self._demand = demand = read_demand(self._measured, self._setup, self._in_force)
         grid = grid_for(request.prbs, *map(tuple, self._setup.required_bps[..., 0].tolist()))
         self._contest = contest(demand, self._setup, grid, len(demand.seated))
@@ -77,12 +79,8 @@ class Steering:
         ues = None
         if ratios.ue_most is not None:
             # One maximum limits both directions, so the one that needs more sets it.
-            by_slice = ratios.ue_most.max(axis=0).astype(int).tolist()
-            ues = [
-                UeQuota(ue, most)
-                for part, row in zip(slices, by_slice, strict=True)
-                for ue, most in zip(part.ues, row, strict=False)
-            ]
+            by_ue = ratios.ue_most.max(axis=0)[demand.seated[0]].astype(int).tolist()
+            ues = list(map(UeQuota, chain.from_iterable(part.ues for part in slices), by_ue))
         return Quotas(dl, ul[0] if ul else None, ues, found)
 
     def achieved(self) -> Achieved | None:
@@ -90,11 +88,10 @@ class Steering:
         if self.blind:
             return None
         shortfalls = ((1 - self._demand.satisfaction) * self._demand.known).sum(axis=(0, 2)).tolist()
+        knowns = map(sum, zip(*self._known, strict=True))
         satisfaction = {
-            part.name: round(1 - shortfall / max(known, 1), 4)
-            for part, shortfall, known in zip(
-                self.request.slices, shortfalls, map(sum, zip(*self._known, strict=True)), strict=True
-            )
+            name: round(1 - shortfall / max(known, 1), 4)
+            for name, part, shortfall, known in zip(self.names, self.request.slices, shortfalls, knowns, strict=True)
             if known or not part.ues
         }
         return Achieved(round(sum(satisfaction.values()) / len(satisfaction), 4), satisfaction)
@@ -128,7 +125,7 @@ class Steering:
                 # A UE's maximum is never under one PRB, so many of them can rightly pass their slice's.
                 ceiling = max(high, counted * setup.prb_ratio) if setup.by_ue else high
                 ignored = over > 0 or pct > ceiling + slack or (full and held > 0 and pct < low - slack)
-                uses.append(Use(place, low, high, pct, ignored))
+                uses.append(Use(self.names[place], low, high, pct, ignored))
         return uses
 
     def _note_what_is_missing(self) -> None:
@@ -138,13 +135,10 @@ class Steering:
         if self.blind:
             self.notes.append("no listed UE has a throughput (DRB.UEThpDl), so the ratios in force stay")
             return
-        names = (
-            ("DRB.UEThpDl", "RRU.PrbUsedDl", "DRB.RlcSduDelayDl"),
-            ("DRB.UEThpUl", "RRU.PrbUsedUl", "DRB.RlcDelayUl"),
-        )
-        absent = np.isnan((measured.throughput_bps, measured.used_pct, measured.delay_s)).all(axis=(2, 3)).T.tolist()
+        values = np.array((measured.throughput_bps, measured.used_pct, measured.delay_s))
+        absent = np.isnan(np.fmax.reduce(values, (2, 3))).T.tolist()
         if missing := [
-            name for way, row in zip(names, absent, strict=False) for name, gone in zip(way, row, strict=True) if gone
+            name for way, row in zip(NAMES, absent, strict=False) for name, gone in zip(way, row, strict=False) if gone
         ]:
             self.notes.append(f"no UE has {' or '.join(missing)}, so idle and starved UEs are harder to tell apart")
         if unseen := [part.name for part, known in zip(slices, self._known[0], strict=True) if part.ues and not known]:

@@ -57,7 +57,7 @@ class Kpm(Collector):
         for kind, left_out in steering.omissions.by_kind.items():
             self._left_out[kind] += left_out.count
         if achieved and _follows_a_quota(request):
-            labels = [self._label(part.name, place, trusted) for place, part in enumerate(request.slices)]
+            labels = {name: self._label(name, place, trusted) for place, name in enumerate(steering.names)}
             self._credit(route, request, achieved, labels, trusted)
             self._watch(steering, labels)
         return KpmAnswer(
@@ -86,7 +86,9 @@ class Kpm(Collector):
         assert isinstance(decision, CellDecision)
         return decision, decided.reasons.get(0)
 
-    def _credit(self, route: Route, request: KpmRequest, achieved: Achieved, labels: list[str], trusted: bool) -> None:
+    def _credit(
+        self, route: Route, request: KpmRequest, achieved: Achieved, labels: dict[str, str], trusted: bool
+    ) -> None:
         """To the version that the request names, or else the one that this node's last report would have met."""
         seq = None if request.seq is None else request.seq - 1
         previous = request.previous
@@ -94,11 +96,7 @@ class Kpm(Collector):
             previous = Previous(route.choose(request.node, seq).policy.version)
             # Where versions take turns by the clock, whose turn that was cannot be told.
             trusted &= seq is not None or route.trial is None or route.trial.split != "blocks"
-        satisfaction = {
-            label: achieved.satisfaction[name]
-            for part, label in zip(request.slices, labels, strict=True)
-            if (name := part.name) in achieved.satisfaction
-        }
+        satisfaction = {labels[name]: value for name, value in achieved.satisfaction.items()}
         kpi = Kpi(
             policy=request.policy,
             version=previous.version,
@@ -110,16 +108,16 @@ class Kpm(Collector):
         )
         self._service.take_kpis([kpi], trusted=trusted)
 
-    def _watch(self, steering: Steering, labels: list[str]) -> None:
+    def _watch(self, steering: Steering, labels: dict[str, str]) -> None:
         for use in steering.uses():
-            label = labels[use.place]
+            label = labels[use.name]
             for kind, pct in (("min", use.least), ("max", use.most), ("observed", use.observed)):
                 if pct >= 0:
                     self._ratios[label, kind].add(pct)
             self._ignored[label] += use.ignored
             if use.ignored:
                 steering.notes.append(
-                    f"slice {steering.request.slices[use.place].name} used {use.observed:.0f}% of the PRBs, "
+                    f"slice {use.name} used {use.observed:.0f}% of the PRBs, "
                     "which the ratios in force rule out: the gNB may have ignored the control"
                 )
 

@@ -42,7 +42,7 @@ def round_robin_level(need_prbs: Array, pool_prbs: Array) -> Array:
     """
     xp = namespace(need_prbs)
     ordered = xp.sort(need_prbs, axis=-1)
-    met = xp.cumulative_sum(ordered, axis=-1) - ordered
+    met = ordered.cumsum(-1) - ordered
     others = xp.arange(need_prbs.shape[-1], 0, -1, dtype=need_prbs.dtype)
     return xp.max((pool_prbs[..., None] - met) / others, axis=-1, keepdims=True)
 

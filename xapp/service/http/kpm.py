@@ -25,7 +25,6 @@ def kpm_routes(service: Service, gate: Gate, docs: ApiDocs) -> APIRouter:
     router = APIRouter(tags=["deciding"])
     kpm, metrics = Kpm(service), service.metrics
 
-    @router.post("/kpm", openapi_extra=docs.route(KpmRequest, KpmAnswer, lambda: {"one UE": _EXAMPLE}))
     async def steer(request: Request) -> Response:
         """PRB quotas for a KPM indication. With the KPI token, what the quotas in force achieved reaches the guard."""
         body = await read_body(request, wire.MAX_REQUEST_BYTES)
@@ -43,4 +42,7 @@ def kpm_routes(service: Service, gate: Gate, docs: ApiDocs) -> APIRouter:
         metrics.replied(counted, "kpm", perf_counter() - received)
         return reply
 
+    # The plain route answers, some 50 µs sooner than FastAPI's, which is there for the OpenAPI document.
+    router.add_route("/kpm", steer, ["POST"], include_in_schema=False)
+    router.post("/kpm", openapi_extra=docs.route(KpmRequest, KpmAnswer, lambda: {"one UE": _EXAMPLE}))(steer)
     return router

@@ -1,0 +1,35 @@
+"""How fast `xapp-sim replay` reads and runs Colosseum files, in CPU time, at two sizes."""
+
+import contextlib
+import io
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import print_table
+from simulator.replay.command import replay_traces
+from tests.support.traces import row, write_metrics
+
+UES = 6
+
+
+def main() -> None:
+    rng, rows = np.random.default_rng(0), []
+    for count in (60_000, 600_000):
+        with tempfile.TemporaryDirectory() as folder:
+            for ue in range(UES):
+                requested = rng.integers(5000, size=count // UES).tolist()
+                lines = [row(250 * period, prbs, ue, slice_id=ue % 3) for period, prbs in enumerate(requested)]
+                write_metrics(Path(folder), lines, ue)
+            began = time.process_time()
+            with contextlib.redirect_stdout(io.StringIO()):
+                replay_traces([Path(folder)], plot_path=Path(folder, "replay.svg"))
+            seconds = time.process_time() - began
+        rows.append([count, seconds, count / seconds])
+    print_table("Replay, with every method, the table and the plot", ["Rows", "Seconds", "Rows/s"], rows)
+
+
+if __name__ == "__main__":
+    main()

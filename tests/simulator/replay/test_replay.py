@@ -1,0 +1,104 @@
+import json
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from simulator.cli import commands
+from simulator.replay import loop
+from simulator.replay.cells import RecordedCell
+from simulator.replay.results import summarise
+from simulator.traces import read_traces
+from tests.support.traces import recorded, row, write_metrics
+from xapp.errors import BadInput
+from xapp.policy.finding import find_policy
+
+FULL = 50 * 250
+"""The PRBs of a whole period."""
+
+
+def shifting(folder, periods=400, slice_prb=25):
+    """Two UEs, each in a slice of its own, that take turns to want 80% and 30% of the cell."""
+    for ue in (0, 1):
+        wanted = [FULL * (0.8 if period // 100 % 2 == ue else 0.3) for period in range(periods)]
+        rows = [row(250 * at, int(prbs), ue, slice_id=ue, slice_prb=slice_prb) for at, prbs in enumerate(wanted)]
+        write_metrics(folder, rows, ue)
+    return folder
+
+
+def run(*arguments):
+    return CliRunner().invoke(commands, ["replay", *map(str, arguments)], catch_exceptions=False).stdout
+
+
+def unmet(*arguments):
+    return {result["method"]: result["unmet"] for result in json.loads(run(*arguments, "--json"))["results"]}
+
+
+def test_each_method_is_scored_on_the_same_demand(tmp_path):
+    shares = unmet(shifting(tmp_path))
+    assert list(shares)[:2] == ["quota", "rule"]
+    assert shares["even split"] == shares["recorded split"] == pytest.approx(0.3 / 1.1)
+    assert shares["no quotas"] == shares["even minimums"] == pytest.approx(0.1 / 1.1)
+    assert shares["recorded grants"] == 0
+    assert 0.1 / 1.1 - 1e-6 <= shares["quota"] < 0.11
+    assert unmet(tmp_path, "--load", 0.5)["quota"] == 0
+
+
+def test_lanes_give_what_one_unbroken_loop_gives(tmp_path, monkeypatch):
+    [trace] = read_traces([shifting(tmp_path, 1003)])
+    cell, deciders = RecordedCell(trace), {"quota": find_policy("quota").decide}
+    whole = loop.replay(cell, deciders, lane_reports=1000)
+    monkeypatch.setattr(loop, "_SEATS_AT_ONCE", 30)
+    laned = loop.replay(cell, deciders)
+    assert len(np.unique(whole.methods["quota"].min_ratio)) > 3
+    assert abs(laned.methods["quota"].min_ratio - whole.methods["quota"].min_ratio).mean() < 0.5
+    assert summarise(laned).results[0].q == pytest.approx(summarise(whole).results[0].q, abs=0.002)
+
+
+def test_gaps_and_absent_ues_are_not_idle_time(tmp_path):
+    write_metrics(tmp_path, [row(250 * at + 600_000 * (at > 9), FULL, 0) for at in range(20)], 0)
+    write_metrics(tmp_path, [row(250 * at, FULL, 1, slice_id=1) for at in range(10)], 1)
+    [cell] = json.loads(run(tmp_path, "--json"))["cells"]
+    assert cell["seconds"] == 5
+    assert {each["method"]: each["q"] for each in cell["results"]}["even split"] == pytest.approx(0.5)
+
+
+def test_the_table_and_the_plot_keep_names_as_text(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    printed = run(shifting(tmp_path / "bs1"), "--slice", "[b]<&=000", "--slice", "b\x1b=001")
+    assert "of [b]<&" in printed
+    assert "\x1b" not in printed
+    picture = ElementTree.parse("replay.svg").getroot()
+    assert {"[b]<&", "b?"} <= set(picture.itertext())
+    assert len(picture.findall("{*}polyline")) == 2 + 2 + 6
+
+
+def test_a_recording_and_several_cells_add_up(tmp_path):
+    lines = [recorded(second, {0: (7100, 11, 27.6), 2: (900, 2, 30)}) for second in range(12)]
+    (tmp_path / "bridge.jsonl").write_text("\n".join(lines))
+    result = json.loads(run(shifting(tmp_path / "bs1"), tmp_path / "bridge.jsonl", "--json"))
+    assert result["rows"] == 824
+    light, heavy = sorted(cell["results"][0]["unmet"] for cell in result["cells"])
+    assert light == 0 < result["results"][0]["unmet"] < heavy
+
+
+def test_one_slice_of_one_row_is_answered_with_advice(tmp_path):
+    printed = run(write_metrics(tmp_path, [row(0, 0)]), "--plot", tmp_path / "one.svg")
+    assert "--slice NAME=UE,UE" in printed
+    assert (tmp_path / "one.svg").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--policy", "aoi"], 'a replay needs "cell"'),
+        (["--policy", "qota"], 'Did you mean "quota"'),
+        (["--need", "embb"], "expected NAME=BPS"),
+        (["--need", "nobody=1e6"], "there is no slice"),
+        (["--plot", "a.png"], r"ends in \.svg"),
+    ],
+)
+def test_a_bad_option_is_explained(tmp_path, options, message):
+    with pytest.raises(BadInput, match=message):
+        run(shifting(tmp_path, 4), *options)
