@@ -14,7 +14,10 @@ from xapp.errors import BadInput, Malformed
 
 T = TypeVar("T")
 
-_STRING_OR_NON_FINITE = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|-?Infinity|NaN')
+MAX_NON_FINITE = 100_000
+"""A document with more NaNs and infinities is refused whole, as not JSON."""
+
+_UP_TO_NON_FINITE = re.compile(rb'((?:[^"NI]++|"(?:[^"\\]++|\\.)*+")*+)(?:Infinity|NaN)')
 _LOCATED = re.compile(r"(.*) - at `(?:key` in `)?\$([\w.\[\]-]*)`", re.DOTALL)
 _UNKNOWN_WORD = re.compile(r"Invalid enum value ['\"]?(.*?)['\"]?")
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
@@ -38,10 +41,8 @@ class Reader(Generic[T]):
             if text.startswith(codecs.BOM_UTF8):  # Windows editors write one.
                 return self(text.lstrip(codecs.BOM_UTF8))
             # Python's json module writes NaN and Infinity. As an overflow they get an error that names their field.
-            if b"NaN" in text or b"Infinity" in text:
-                respelled = _STRING_OR_NON_FINITE.sub(lambda found: found[1] or b"1e999", text)
-                if respelled != text:
-                    return self(respelled)
+            if (b"NaN" in text or b"Infinity" in text) and (respelled := _as_overflows(text)):
+                return self(respelled)
             cause = str(error).removeprefix("JSON is malformed: ")
             raise Malformed(f"{self._name or 'the body'} is not valid JSON: {cause}") from None
         except RecursionError:
@@ -66,6 +67,17 @@ def suggest(word: str, known: Iterable[str]) -> str:
     names = sorted(known)
     nearest = difflib.get_close_matches(word[:64].lower(), names, n=1)
     return f'Did you mean "{nearest[0]}"?' if nearest else f"Expected one of: {', '.join(names)}."
+
+
+def _as_overflows(text: bytes) -> bytes | None:
+    """The text with each NaN and Infinity outside its strings respelled, unless there are none or too many."""
+    pieces, start = [], 0
+    while found := _UP_TO_NON_FINITE.match(text, start):
+        pieces.append(found[1])
+        start = found.end()
+        if len(pieces) > MAX_NON_FINITE:
+            return None
+    return b"1e999".join([*pieces, text[start:]]) if pieces else None
 
 
 def _explain(error: msgspec.ValidationError, kind: type, name: str) -> BadInput:

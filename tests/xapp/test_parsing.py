@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from typing import Annotated
 
 import msgspec
@@ -7,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from xapp.errors import BadInput, Malformed
-from xapp.parsing import Reader, convert, quoted, suggest
+from xapp.parsing import MAX_NON_FINITE, Reader, convert, quoted, suggest
 
 
 class Slice(msgspec.Struct, forbid_unknown_fields=True):
@@ -64,6 +65,21 @@ def test_an_error_names_the_field_and_the_fault_in_json_and_in_plain_data(docume
 def test_a_number_that_is_not_finite_is_refused_by_its_place(number):
     with pytest.raises(BadInput, match=r"cell.load\[1\]: expected a finite number"):
         read(f'{{"prbs": 6, "slices": [{{"name": "a \\" NaN"}}], "load": [1, {number}]}}'.encode())
+
+
+def test_a_nan_among_many_strings_costs_only_a_few_copies_of_the_document():
+    document = b'{"prbs": NaN, "load": [' + b'"",' * 200_000 + b"1]}"
+    tracemalloc.start()
+    with pytest.raises(BadInput, match="prbs"):
+        read(document)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 5 * len(document)
+
+
+def test_a_document_of_endless_nans_is_refused_whole():
+    with pytest.raises(Malformed):
+        read(b'{"prbs": 6, "load": [' + b"NaN," * MAX_NON_FINITE + b"NaN]}")
 
 
 @pytest.mark.parametrize(

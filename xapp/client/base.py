@@ -1,13 +1,13 @@
 """What a node does, over either transport."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import msgspec
 
 from xapp.errors import Unavailable, XappError
-from xapp.wire import DEFAULT_POLICY, Answer, Kpi, ProblemDetails, Refusal, Request
+from xapp.wire import DEFAULT_POLICY, MAX_BATCH_ITEMS, Answer, Kpi, ProblemDetails, Refusal, Request
 
 
 class NoAnswer(Unavailable):
@@ -70,6 +70,16 @@ def _as_list(value: Any) -> Any:
 encode = msgspec.json.Encoder(enc_hook=_as_list).encode
 read_answer = msgspec.json.Decoder(Answer).decode
 _read_refusal = msgspec.json.Decoder(Refusal).decode
+
+
+def documents(field: str, items: Sequence[Any], max_bytes: int) -> Iterator[bytes]:
+    """`{field: items}`, in as many parts as the limits on items and bytes call for."""
+    if len(items) <= MAX_BATCH_ITEMS and (len(whole := encode({field: items})) <= max_bytes or len(items) == 1):
+        if items:
+            yield whole
+        return
+    for half in (items[: len(items) // 2], items[len(items) // 2 :]):
+        yield from documents(field, half, max_bytes)
 
 
 def read_result(document: bytes | msgspec.Raw) -> Answer | Refusal:

@@ -1,23 +1,41 @@
 """The xApp over REST."""
 
 import ipaddress
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 import msgspec
 
 from xapp import tokens
-from xapp.client.base import BaseClient, Refused, encode, read_answer, read_result
+from xapp.client.base import BaseClient, NoAnswer, Refused, documents, encode, read_answer, read_result
 from xapp.client.connection import Connection
-from xapp.wire import MAX_BATCH_ITEMS, Answer, Kpi, Kpis, ProblemDetails, Refusal, Request, Stage, details_of
+from xapp.wire import MAX_BATCH_BYTES, MAX_KPI_BYTES, Answer, Kpi, ProblemDetails, Refusal, Request, Stage, details_of
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 CHANGE_TIMEOUT_S = 120.0
 
 _JSON = {"content-type": "application/json"}
-_read_responses = msgspec.json.Decoder(dict[str, list[msgspec.Raw]]).decode
+T = TypeVar("T")
+
+
+class _Responses(msgspec.Struct):
+    responses: list[msgspec.Raw]
+
+
+class _Policies(msgspec.Struct):
+    policies: list[dict[str, Any]]
+
+
+_read_responses = msgspec.json.Decoder(_Responses).decode
+_read_policies = msgspec.json.Decoder(_Policies).decode
+
+
+def _read_policy(reply: bytes) -> dict[str, Any]:
+    if "live" not in (policy := msgspec.json.decode(reply, type=dict[str, Any])):
+        raise msgspec.ValidationError("not a policy")
+    return policy
 
 
 class Client(BaseClient):
@@ -31,27 +49,26 @@ class Client(BaseClient):
 
     def send(self, request: Request) -> Answer | Refusal:
         try:
-            return read_answer(self.call("POST", "/decide", encode(request)))
+            return self._read(read_answer, self.call("POST", "/decide", encode(request)))
         except Refused as error:
             return Refusal(node=request.node, seq=request.seq, error=details_of(error))
 
     def decide_batch(self, requests: Sequence[Request]) -> list[Answer | Refusal]:
         results = []
-        for start in range(0, len(requests), MAX_BATCH_ITEMS):
-            reply = self.call("POST", "/decide/batch", encode({"requests": requests[start : start + MAX_BATCH_ITEMS]}))
-            results += [read_result(item) for item in _read_responses(reply)["responses"]]
+        for body in documents("requests", requests, MAX_BATCH_BYTES):
+            reply = self._read(_read_responses, self.call("POST", "/decide/batch", body))
+            results += [read_result(item) for item in reply.responses]
         return results
 
     def send_kpis(self, kpis: Sequence[Kpi]) -> None:
-        for start in range(0, len(kpis), MAX_BATCH_ITEMS):
-            self.call("POST", "/kpis", encode(Kpis(list(kpis[start : start + MAX_BATCH_ITEMS]))), self.kpi_token)
+        for body in documents("kpis", kpis, MAX_KPI_BYTES):
+            self.call("POST", "/kpis", body, self.kpi_token)
 
     def policies(self) -> list[dict[str, Any]]:
-        found: list[dict[str, Any]] = msgspec.json.decode(self.call("GET", "/policies"))["policies"]
-        return found
+        return self._read(_read_policies, self.call("GET", "/policies")).policies
 
     def policy(self, name: str) -> dict[str, Any]:
-        return msgspec.json.decode(self.call("GET", self.path_of(name)), type=dict)
+        return self._read(_read_policy, self.call("GET", self.path_of(name)))
 
     def download(self, name: str) -> bytes:
         return self.call("GET", self.path_of(name, "/onnx"), token=self._token)
@@ -106,7 +123,14 @@ class Client(BaseClient):
 
     def _change(self, method: str, path: str, body: bytes = b"") -> dict[str, Any]:
         self.close()  # On a new connection nothing is ever sent twice.
-        return msgspec.json.decode(self.call(method, path, body, self._token, CHANGE_TIMEOUT_S) or b"{}", type=dict)
+        reply = self.call(method, path, body, self._token, CHANGE_TIMEOUT_S)
+        return self._read(_read_policy, reply) if reply or method != "DELETE" else {}
+
+    def _read(self, read: Callable[[bytes], T], reply: bytes) -> T:
+        try:
+            return read(reply)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise NoAnswer(f"what answers at {self._connection.url} is not an xApp") from None
 
 
 def _is_loopback(host: str) -> bool:

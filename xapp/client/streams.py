@@ -10,8 +10,9 @@ import hiredis
 import msgspec
 
 from xapp import wire
-from xapp.client.base import BaseClient, NoAnswer, encode, read_result
-from xapp.errors import BadInput
+from xapp.client.base import BaseClient, NoAnswer, documents, encode, read_result
+from xapp.errors import TooLarge
+from xapp.redis_url import make_pool
 from xapp.wire import Answer, Kpi, Refusal, Request
 
 WINDOW = 2048
@@ -27,14 +28,10 @@ class RedisClient(BaseClient):
     def __init__(self, url: str, timeout_s: float = 5.0) -> None:
         import redis  # REST users need not wait for it.
 
-        try:
-            pool: Any = redis.ConnectionPool.from_url(
-                url, protocol=2, socket_timeout=5, socket_connect_timeout=timeout_s
-            )
-        except ValueError:
-            raise BadInput(f"the Redis URL must be like {wire.REDIS_URL_FORM}") from None
+        pool = make_pool(redis.ConnectionPool, url, socket_timeout=5, socket_connect_timeout=timeout_s)
         self._connection = pool.make_connection()
-        self._redis_error = redis.RedisError
+        self._redis_error, self._connection_error = redis.RedisError, redis.ConnectionError
+        self._connected = False
         self._name = f"client-{secrets.token_hex(8)}"
         self._read_to = b"0"
         self._count = 0
@@ -49,9 +46,17 @@ class RedisClient(BaseClient):
         sent = [self._numbered(r) if r.seq is None or repeats[r.node, r.seq] > 1 else r for r in requests]
         results: dict[tuple[str | None, int | None], Answer | Refusal] = {}
         deadline = time.monotonic() + self.timeout_s
-        for start in range(0, len(sent), WINDOW):
-            self._exchange(sent[start : start + WINDOW], results, deadline)
-        self.unanswered += len(sent) - len(results)
+        try:
+            for start in range(0, len(sent), WINDOW):
+                self._exchange(sent[start : start + WINDOW], results, deadline)
+        except NoAnswer:
+            if not results:
+                raise
+        finally:
+            if missing := len(sent) - len(results):
+                self.unanswered += missing
+                # Late answers go to the old stream, where they can be mistaken for nothing.
+                self._name, self._read_to = f"client-{secrets.token_hex(8)}", b"0"
         silence = NoAnswer(f"no xApp answered through Redis within {self.timeout_s:g} s. Is one running with --redis?")
         if sent and not results:
             raise silence
@@ -63,11 +68,12 @@ class RedisClient(BaseClient):
         return ordered
 
     def send_kpis(self, kpis: Sequence[Kpi]) -> None:
-        for start in range(0, len(kpis), WINDOW):
-            self._call([("XADD", wire.KPIS_STREAM, *_BOUND, "json", encode({"kpis": kpis[start : start + WINDOW]}))])
+        for document in documents("kpis", kpis, wire.MAX_KPI_BYTES):
+            self._call([("XADD", wire.KPIS_STREAM, *_BOUND, "json", document)])
 
     def close(self) -> None:
         self._connection.disconnect()
+        self._connected = False
 
     def send(self, request: Request) -> Answer | Refusal:
         return self.decide_batch([request])[0]
@@ -77,11 +83,17 @@ class RedisClient(BaseClient):
         return msgspec.structs.replace(request, seq=self._count - 2**52)
 
     def _exchange(self, requests: Sequence[Request], results: dict[Any, Answer | Refusal], deadline: float) -> None:
-        waiting = {(request.node, request.seq) for request in requests}
-        commands: list[tuple[Any, ...]] = [
-            ("XADD", wire.REPORTS_STREAM, *_BOUND, "json", encode(request), "reply_to", self._name)
-            for request in requests
-        ]
+        waiting: set[tuple[str | None, int | None]] = set()
+        commands: list[tuple[Any, ...]] = []
+        for request in requests:
+            key = (request.node, request.seq)
+            if len(body := encode(request)) > wire.MAX_REQUEST_BYTES:
+                # The xApp would not read it, so its refusal could name no node and seq.
+                error = TooLarge(f"a request holds at most {wire.MAX_REQUEST_BYTES} bytes")
+                results[key] = Refusal(node=request.node, error=wire.details_of(error))
+            else:
+                waiting.add(key)
+                commands.append(("XADD", wire.REPORTS_STREAM, *_BOUND, "json", body, "reply_to", self._name))
         while waiting and (left_ms := int((deadline - time.monotonic()) * 1000)) > 0:
             stream = wire.REPLY_PREFIX + self._name
             streams = self._call([*commands, ("XREAD", "BLOCK", min(left_ms, 1000), "STREAMS", stream, self._read_to)])
@@ -91,15 +103,15 @@ class RedisClient(BaseClient):
                 if (key := (result.node, result.seq)) in waiting:
                     waiting.remove(key)
                     results[key] = result
-        if waiting:
-            # Late answers go to the old stream, where they can be mistaken for nothing.
-            self._name, self._read_to = f"client-{secrets.token_hex(8)}", b"0"
 
     def _call(self, commands: list[tuple[Any, ...]]) -> Any:
-        """The last command's reply."""
+        """The last command's reply. They are sent again if a reused connection turns out to have been closed."""
+        reused, self._connected = self._connected, True
         try:
             self._connection.send_packed_command([b"".join(map(hiredis.pack_command, commands))], check_health=False)
             return [self._connection.read_response() for _ in commands][-1]
         except self._redis_error as error:
             self.close()
+            if reused and isinstance(error, self._connection_error):
+                return self._call(commands)
             raise NoAnswer(f"Redis is out of reach: {error}") from None

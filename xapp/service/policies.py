@@ -68,7 +68,10 @@ class Policies(Collector):
     ) -> str:
         """Check, store, load and warm a file, then switch to it. Gives its version."""
         if not _NAME.fullmatch(name):
-            raise BadInput(f"name: {quoted(name)} must be 1 to 64 letters, digits, dots, dashes or underscores")
+            raise BadInput(
+                f"name: {quoted(name)} must be 1 to 64 letters, digits, dots, dashes or underscores, "
+                "and start with a letter or digit"
+            )
         if percent is not None and (stage != "canary" or not 0 < percent < 100):
             raise BadInput("percent: expected a number above 0 and below 100, and only with stage=canary")
         version = version_of(content)

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from tests.support.policy_files import constant_policy
 from tests.support.processes import eventually
-from xapp.client import Request
+from tests.support.receiver import Receiver
+from xapp.client import Client, Kpi, NoAnswer, Request
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
 from xapp.tokens import kpi_token
@@ -125,6 +126,22 @@ def test_a_large_batch_keeps_its_order_and_a_larger_one_is_refused(xapp, state):
     assert xapp.http.post("/decide/batch", json={"requests": [{}] * (MAX_BATCH_ITEMS + 1)}).status_code == 413
 
 
+def test_the_client_divides_what_is_past_a_calls_limit_in_bytes(xapp):
+    requests = [Request("none", seq=seq, report="x" * 900_000) for seq in range(20)]
+    assert [(r.seq, r.error.status) for r in xapp.client.decide_batch(requests)] == [(seq, 404) for seq in range(20)]
+    before = xapp.metric("xapp_kpi_score_count", policy="d3qn", stage="previous")
+    xapp.client.send_kpis([Kpi(policy="d3qn", version="v" * 250, node="n" * 250, score=1)] * 9000)
+    assert xapp.metric("xapp_kpi_score_count", policy="d3qn", stage="previous") == before + 9000
+
+
+@pytest.mark.parametrize("reply", [None, "a page", {"other": "service"}])
+def test_the_client_says_so_when_another_program_has_the_port(reply):
+    with Receiver(lambda _: (200, reply)) as other, Client(other.url, "token") as client:
+        for call in (lambda: client.decide(state=[1]), lambda: client.decide_batch([Request(state=[1])])):
+            with pytest.raises(NoAnswer, match="is not an xApp"):
+                call()
+
+
 def test_what_the_policy_was_not_trained_for_falls_back_and_says_why(xapp):
     wide = xapp.client.decide(policy="rapo-td3", report=REPORT | {"scenario": {"bandwidth_hz": 20e6}})
     assert (wide.source, wide.reason) == ("fallback", "bandwidth_hz is 2e+07, but the policy was trained for 1e+07")
@@ -188,6 +205,12 @@ def test_every_openapi_example_fits_its_schema_and_works(xapp):
                 jsonschema.validate(reply.json(), schema | {"components": document["components"]})
             tried.add(path)
     assert tried >= {"/decide", "/decide/batch", "/kpis"}
+
+
+def test_openapi_has_both_answers_to_an_a1_put(xapp):
+    paths = xapp.http.get("/openapi.json").json()["paths"]
+    answers = paths["/A1-P/v2/policytypes/{type_id}/policies/{policy_id}"]["put"]["responses"]
+    assert answers["201"]["content"] == answers["200"]["content"]
 
 
 def test_an_unknown_route_is_a_problem_object_too(xapp):

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import signal
 import subprocess
@@ -5,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from redis.asyncio.connection import AbstractConnection
+from redis.exceptions import ConnectionError as RedisConnectionError
 
 from simulator.backhaul import WORLD
 from simulator.nodes import Nodes
@@ -13,9 +16,17 @@ from tests.support.processes import RedisServer, command, eventually, free_port,
 from tests.support.variants import blended
 from xapp import wire
 from xapp.client import Answer, NoAnswer, RedisClient, Refused, Request
+from xapp.errors import BadInput, StorageFailed
 from xapp.policy.metadata import version_of
 from xapp.policy.shipped import shipped_files
 from xapp.problems.backhaul.scenario import Scenario
+from xapp.service.metrics import Metrics
+from xapp.service.redis.link import Link
+from xapp.service.redis.mirror import RedisMirror
+from xapp.service.redis.pool import KEEP_S, MAX_BYTES, RedisPool
+from xapp.service.rollout.evidence import Sums
+from xapp.service.store.folder import Folder
+from xapp.service.store.store import Edit, Store
 
 REPORT = {"hour": 1, "gain": [1] * 4, "demand_bps": {"embb": [1e7] * 4, "urllc": [3e5] * 4, "mmtc": [1e5] * 4}}
 A, B, C = (linear_policy(seed=seed) for seed in range(3))
@@ -204,6 +215,103 @@ def test_the_simulator_and_the_client_work_through_redis(replica, redis_server):
         for bad, cause in (({"report": {}}, "missing required field"), ({"report": REPORT, "node": "n" * 300}, "node")):
             with pytest.raises(Refused, match=cause):
                 client.decide(**bad)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        *(f"redis://:4711{mark}secret@127.0.0.1:1" for mark in "/?#"),
+        "redis://:secret@127.0.0.1:1?no_such_option=3",
+        "redis://:secret@127.0.0.1:1?socket_connect_timeout=secret",
+        "secret@127.0.0.1:1",
+    ],
+)
+def test_a_url_that_would_be_misread_is_refused_and_never_quoted(url):
+    for make in (RedisClient, lambda url: Link(url, Metrics(print))):
+        with pytest.raises(BadInput, match="the Redis URL") as refusal:
+            make(url)
+        assert "secret" not in str(refusal.value)
+        assert "4711" not in str(refusal.value)
+
+
+def test_the_client_outlasts_a_restart_counts_what_it_lost_and_ignores_other_programs_options(start_xapp, redis_server):
+    url = f"{redis_server.url}?protocol=3&decode_responses=true&socket_timeout=0.001"
+    start_xapp("--redis", url, "--max-report-age", 30)
+    with RedisClient(url, 60) as client:
+        assert client.decide(report=REPORT).source == "policy"
+        redis_server.stop()
+        redis_server.start()
+        results = client.decide_batch([Request(state=[0.123456789] * 100_000), Request(report=REPORT)])
+        assert (results[0].error.status, results[1].source, client.unanswered) == (413, "policy", 0)
+        redis_server.stop()
+        with pytest.raises(NoAnswer, match="out of reach"):
+            client.decide(report=REPORT)
+        assert client.unanswered == 1
+
+
+def test_a_record_whose_file_was_briefly_missing_is_taken_once_it_is_back(replica, redis_server):
+    redis, first = redis_server.client, replica()
+    first.client.push("late", A)
+    first.stop()
+    redis.delete("xapp:store:files:policy/late")
+    second = replica()
+    assert live(second, "late") is None
+    redis.hset("xapp:store:files:policy/late", version_of(A), A)
+    redis.set("xapp:store:stamp", "changed")
+    eventually(lambda: live(second, "late") == version_of(A))
+
+
+def with_link(redis_server, work):
+    async def run():
+        link = Link(redis_server.url, Metrics(print))
+        try:
+            await work(link)
+        finally:
+            await link.close()
+
+    asyncio.run(run())
+
+
+def change_once(redis_server, folder, edit):
+    with_link(redis_server, lambda link: Store(Folder(folder, True), RedisMirror(link)).change("k", "n", edit, {}))
+
+
+def test_a_change_that_the_disk_refuses_reaches_no_other_replica(redis_server, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    with pytest.raises(StorageFailed):
+        change_once(redis_server, tmp_path, lambda: monkeypatch.setattr("os.fsync", full) or Edit(1))
+    assert redis_server.client.hgetall("xapp:store:records") == {}
+
+
+def test_a_change_whose_acknowledgement_is_lost_is_made_once(redis_server, tmp_path, monkeypatch):
+    read, edits = AbstractConnection.read_response, []
+
+    async def lose_the_first_exec(*arguments, **keywords):
+        reply = await read(*arguments, **keywords)
+        if len(edits) == 1 and isinstance(reply, list) and reply[-1:] == [b"OK"]:
+            edits.append("lost")
+            raise RedisConnectionError
+        return reply
+
+    monkeypatch.setattr(AbstractConnection, "read_response", lose_the_first_exec)
+    change_once(redis_server, tmp_path, lambda: edits.append("made") or Edit(1))
+    assert edits == ["made", "lost"]
+
+
+def test_the_pooled_evidence_of_a_large_network_stays_small_and_expires(redis_server):
+    sums = [Sums(True, f"{node:0100}", 1, 1, 0.5, 2.5) for node in range(1000)]
+
+    async def pool_often(link):
+        pool = RedisPool(link)
+        for _ in range(150):
+            await pool.exchange({"trial": sums}, ["trial"])
+
+    with_link(redis_server, pool_often)
+    key = "xapp:guard:evidence:trial"
+    assert 0 < sum(len(fields[b"json"]) for _, fields in redis_server.client.xrange(key)) <= MAX_BYTES
+    assert 0 < redis_server.client.ttl(key) <= KEEP_S
 
 
 def test_tls_works_through_the_url(start_xapp, tmp_path):

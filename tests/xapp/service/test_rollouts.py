@@ -101,6 +101,18 @@ def test_a_rise_in_load_after_a_push_rolls_nothing_back(xapp):
     assert (policy["live"], policy["last_change"]["action"]) == (new, "keep")
 
 
+def test_a_guard_that_cannot_store_its_rollback_says_so_once_and_acts_when_it_can(start_xapp):
+    xapp = start_xapp()
+    xapp.client.push("rapo-td3", INFEASIBLE, "canary", 50)
+    records = (xapp.data_dir / "records").rename(xapp.data_dir / "away")
+    loop = nodes(xapp, "rapo-td3", 30)
+    for _ in range(2):
+        run_until(loop, xapp, lambda _: "the guard cannot act" in xapp.log())
+    records.rename(xapp.data_dir / "records")
+    run_until(loop, xapp, lambda policy: policy["candidate"] is None)
+    assert xapp.log().count("the guard cannot act") == 1
+
+
 def test_with_the_guard_off_a_verdict_is_shown_and_nothing_is_done(start_xapp):
     xapp = start_xapp("--no-guard")
     xapp.client.push("rapo-td3", WORSE, "canary", 50)

@@ -236,7 +236,10 @@ def test_a_data_folder_of_format_1_opens_whole(start_xapp, tmp_path):
     [
         (lambda xapp: ("--port", xapp.port, "--data-dir", xapp.data_dir), "Address already in use"),
         (lambda xapp: ("--port", 0, "--data-dir", xapp.data_dir), "another xApp is using the data folder"),
-        (lambda xapp: ("--port", 0, "--data-dir", xapp.data_dir, "--redis", "//:secret@x"), "--redis: expected"),
+        (
+            lambda xapp: ("--port", 0, "--data-dir", xapp.data_dir, "--redis", "//:secret@x"),
+            "the Redis URL must be like",
+        ),
     ],
 )
 def test_a_service_that_cannot_start_says_why_in_one_line(xapp, options, cause):

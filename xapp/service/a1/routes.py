@@ -46,7 +46,10 @@ def a1_routes(service: Service, gate: Gate, docs: ApiDocs) -> APIRouter:
         _check_type(type_id)
         return json_reply(list(policies.entries))
 
-    @router.put(one, openapi_extra=docs.route(SliceSlaPolicy, SliceSlaPolicy, lambda: {"guarantee": _EXAMPLE}, True))
+    putting = docs.route(SliceSlaPolicy, SliceSlaPolicy, lambda: {"guarantee": _EXAMPLE}, True)
+    putting["responses"]["201"] = {"description": "Created", **putting["responses"]["200"]}
+
+    @router.put(one, openapi_extra=putting)
     async def put_a1_policy(
         request: Request,
         type_id: str,

@@ -12,9 +12,9 @@ from typing import Any
 import redis.asyncio
 from redis.exceptions import RedisError
 
-from xapp.errors import BadInput, Unavailable
+from xapp.errors import Unavailable
+from xapp.redis_url import make_pool
 from xapp.service.metrics import Metrics
-from xapp.wire import REDIS_URL_FORM
 
 TIMEOUT_S = 5.0
 FIRST_PAUSE_S = 0.05
@@ -25,12 +25,9 @@ log = logging.getLogger(__name__)
 
 class Link:
     def __init__(self, url: str, metrics: Metrics) -> None:
-        try:
-            # RESP2 fixes the shape of XREADGROUP's reply. Time limits are set around whole exchanges, which is cheaper.
-            self.client: Any = redis.asyncio.from_url(url, protocol=2, socket_timeout=None, socket_connect_timeout=2)
-        except ValueError:
-            # Its message may quote part of a password.
-            raise BadInput(f"--redis: expected {REDIS_URL_FORM}") from None
+        # Time limits are set around whole exchanges, which is cheaper.
+        pool = make_pool(redis.asyncio.ConnectionPool, url, socket_timeout=None, socket_connect_timeout=2)
+        self.client: Any = redis.asyncio.Redis.from_pool(pool)
         self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
         self._up: bool | None = None
         metrics.gauge("redis_up", "1 while Redis answers.").set_function(lambda: bool(self._up))

@@ -68,7 +68,7 @@ class RedisMirror:
         return content
 
     async def replace(self, record: Record, expected: int, file: Callable[[str], bytes | None]) -> bool:
-        files = _FILES + record.key
+        files, document = _FILES + record.key, msgspec.json.encode(record)
         async with self._link.reaching(FILES_S) as redis, redis.pipeline() as transaction:
             await transaction.watch(_REVISIONS, files)
             if int(await transaction.hget(_REVISIONS, record.key) or 0) > expected:
@@ -80,11 +80,12 @@ class RedisMirror:
                     transaction.hset(files, version, content)
             for version in held - set(record.files):
                 transaction.hdel(files, version)
-            transaction.hset(_RECORDS, record.key, msgspec.json.encode(record))
+            transaction.hset(_RECORDS, record.key, document)
             transaction.hset(_REVISIONS, record.key, record.revision)
             transaction.set(_STAMP, secrets.token_hex(8))
             try:
                 await transaction.execute()
             except WatchError:
-                return False
+                # redis-py also raises this for a connection lost after EXEC, when the write may have been made.
+                return bool(await redis.hget(_RECORDS, record.key) == document)
         return True

@@ -8,8 +8,10 @@ from xapp.service.redis.link import Link
 from xapp.service.rollout.evidence import Sums
 
 LEASE_MS = 2000
-KEEP_S = 3600
+KEEP_S = 120
+"""After the last replica has stopped following the trial."""
 MAX_ENTRIES = 2000
+MAX_BYTES = 8 << 20
 READ_ENTRIES = 50
 
 _EVIDENCE = "xapp:guard:evidence:"
@@ -26,7 +28,10 @@ class RedisPool:
         self._read_to = {trial: self._read_to.get(trial, b"0") for trial in trials}
         async with self._link.reaching() as redis, redis.pipeline(transaction=False) as commands:
             for trial, sums in ours.items():
-                commands.xadd(_EVIDENCE + trial, {"json": msgspec.json.encode(sums)}, maxlen=MAX_ENTRIES)
+                entry = msgspec.json.encode(sums)
+                kept = min(max(MAX_BYTES // len(entry), READ_ENTRIES), MAX_ENTRIES)
+                commands.xadd(_EVIDENCE + trial, {"json": entry}, maxlen=kept, approximate=False)
+            for trial in trials:
                 commands.expire(_EVIDENCE + trial, KEEP_S)
             commands.xread({_EVIDENCE + trial: last for trial, last in self._read_to.items()}, count=READ_ENTRIES)
             streams = (await commands.execute())[-1]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Protocol
 
-from xapp.errors import XappError
+from xapp.errors import NotFound, Unavailable, XappError
 from xapp.service.decider import Decided
 from xapp.service.engine import Group
 from xapp.service.policies import Policies
@@ -61,6 +61,8 @@ class Guard:
         self._unpooled: dict[str, dict[tuple[bool, str, int], Sums]] = {}
         self._evidence: dict[str, Evidence] = {}
         self._heard: dict[str, list[str | None]] = {}
+        self._stuck: set[str] = set()
+        """Trials whose outcome could not be stored, which the log has said once."""
         self._news = asyncio.Event()
 
     def add(self, kpi: Kpi, trial: Trial) -> None:
@@ -107,6 +109,7 @@ class Guard:
         splits = {trial.id: trial.split for trial in trials.values()}
         self._evidence = {key: self._evidence.get(key) or Evidence(split) for key, split in splits.items()}
         self._heard = {key: heard for key, heard in self._heard.items() if key in splits}
+        self._stuck &= splits.keys()
         news = {key: list(sums.values()) for key, sums in self._unpooled.items() if key in splits}
         self._unpooled = {}
         if not trials:
@@ -121,7 +124,19 @@ class Guard:
         if self._pool is None or await self._pool.is_judge():
             for name, trial in trials.items():
                 if self._outcome(self._policies.states[name], trial):
-                    await self._policies.change(name, partial(self._outcome, trial=trial))
+                    await self._act(name, trial)
+
+    async def _act(self, name: str, trial: Trial) -> None:
+        try:
+            await self._policies.change(name, partial(self._outcome, trial=trial))
+        except (Unavailable, NotFound):
+            raise
+        except XappError as error:
+            if trial.id not in self._stuck:
+                self._stuck.add(trial.id)
+                log.error(
+                    "the guard cannot act", extra={"policy": name, "version": trial.version, "detail": str(error)}
+                )
 
     def _outcome(self, state: PolicyState, trial: Trial) -> PolicyState | None:
         if state.trial != trial:

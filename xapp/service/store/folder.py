@@ -11,7 +11,7 @@ import hashlib
 import os
 import tempfile
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -65,11 +65,19 @@ class Folder:
     def records(self) -> list[Record]:
         return [self._record(path) for path in sorted((self.path / "records").glob("*.json"))]
 
-    def save(self, record: Record) -> None:
+    def draft(self, record: Record) -> Callable[[], None]:
+        """Write a record out, which is what a full disk refuses, and give the call that makes it count."""
         path = self.path / "records" / f"{hashlib.sha256(record.key.encode()).hexdigest()[:32]}.json"
-        with self._storing(), self._turn():
-            if not path.exists() or self._record(path).revision < record.revision:
-                _write(path, msgspec.json.encode(record))
+        with self._storing():
+            partial = _draft(path, msgspec.json.encode(record))
+
+        def save() -> None:
+            with self._storing(), self._turn():
+                if not path.exists() or self._record(path).revision < record.revision:
+                    _place(partial, path)
+                partial.unlink(missing_ok=True)
+
+        return save
 
     def file(self, version: str) -> bytes | None:
         """A policy file, unless it is missing or damaged."""
@@ -84,7 +92,7 @@ class Folder:
             _write(self.path / "files" / f"{version_of(content)}.onnx", content)
 
     def sweep(self, keep: Collection[str]) -> None:
-        """Delete the files that no record needs, and what a crash left half written. Another replica may be about to
+        """Delete the files that no record needs, and drafts that came to nothing. Another replica may be about to
         write the record for a new file, so in a shared folder those wait."""
         if self._grace_s:
             keep = {*keep, *(version for record in self.records() for version in record.files)}
@@ -121,15 +129,24 @@ class Folder:
 
 def _write(path: Path, content: bytes) -> None:
     """Atomic and durable, with mode 0600."""
+    _place(_draft(path, content), path)
+
+
+def _draft(path: Path, content: bytes) -> Path:
     handle, partial = tempfile.mkstemp(prefix=".partial-", dir=path.parent)
     try:
         with os.fdopen(handle, "wb") as file:
             file.write(content)
             file.flush()
             os.fsync(handle)
-        Path(partial).replace(path)
-    finally:
-        Path(partial).unlink(missing_ok=True)
+    except OSError:
+        Path(partial).unlink()
+        raise
+    return Path(partial)
+
+
+def _place(partial: Path, path: Path) -> None:
+    partial.replace(path)
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)

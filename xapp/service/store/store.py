@@ -48,6 +48,8 @@ class Store:
         self._mirror = mirror
         self._lock = asyncio.Lock()
         self._refused: dict[str, int] = {}
+        self._incomplete: set[str] = set()
+        """Records whose files the mirror lacked, as it does for a moment after a flush. They are tried again."""
 
     async def open(self) -> None:
         for record in self.folder.records():
@@ -84,9 +86,11 @@ class Store:
             if await asyncio.to_thread(self.folder.file, version) is None:
                 await asyncio.to_thread(self.folder.save_file, files[version])
         switch = await self._prepare(record)
+        # Before the mirror, or the other replicas would serve a change that this one then refuses.
+        save = await asyncio.to_thread(self.folder.draft, record)
         if self._mirror and not await self._mirror.replace(record, known, self.folder.file):
             return False
-        await self._commit(record, switch)
+        await self._commit(record, save, switch)
         return True
 
     async def _catch_up(self) -> bool:
@@ -97,18 +101,21 @@ class Store:
             if record.revision > theirs.get(key, 0):
                 await self._mirror.replace(record, record.revision - 1, self.folder.file)
         ours = {key: record.revision for key, record in self.records.items()}
-        newer = [key for key, revision in theirs.items() if revision > max(ours.get(key, 0), self._refused.get(key, 0))]
+        refused = {key: revision for key, revision in self._refused.items() if key not in self._incomplete}
+        newer = [key for key, revision in theirs.items() if revision > max(ours.get(key, 0), refused.get(key, 0))]
         for key in newer:
             try:
                 await self._take(self._mirror, key)
             except (Unavailable, StorageFailed):
                 raise
             except XappError as error:
+                if self._refused.get(key) != theirs[key]:
+                    log.error("refused a record from Redis", extra={"record": key, "detail": str(error)})
                 self._refused[key] = theirs[key]
-                log.error("refused a record from Redis", extra={"record": key, "detail": str(error)})
         return bool(newer)
 
     async def _take(self, mirror: Mirror, key: str) -> None:
+        self._incomplete.discard(key)
         record = await mirror.record(key)
         if record is None or (key in self.records and record.revision <= self.records[key].revision):
             return
@@ -117,19 +124,21 @@ class Store:
                 content = await mirror.file(key, version)
                 if content is None:
                     # Replaced meanwhile, or lost by its writer. `_prepare` refuses the record if it needs the file.
+                    self._incomplete.add(key)
                     continue
                 if version_of(content) != version:
                     raise BadInput(f"the file of version {version} is damaged")
                 await asyncio.to_thread(vet, content)
                 await asyncio.to_thread(self.folder.save_file, content)
-        await self._commit(record, await self._prepare(record))
+        switch = await self._prepare(record)
+        await self._commit(record, await asyncio.to_thread(self.folder.draft, record), switch)
 
     async def _prepare(self, record: Record) -> Callable[[], None]:
         # A kind from a later release is kept and passed on, and does nothing here.
         return await self.kinds[record.kind](record) if record.kind in self.kinds else lambda: None
 
-    async def _commit(self, record: Record, switch: Callable[[], None]) -> None:
-        await asyncio.to_thread(self.folder.save, record)
+    async def _commit(self, record: Record, save: Callable[[], None], switch: Callable[[], None]) -> None:
+        await asyncio.to_thread(save)
         self.records[record.key] = record
         switch()
 
