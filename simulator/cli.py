@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import signal
 import time
 from pathlib import Path
@@ -31,8 +32,8 @@ commands = command_group("Emulated networks for a running xApp.")
 @commands.command("run")
 def run_nodes(
     problem: Annotated[str, Argument(help=f"One of: {', '.join(NAMES)}.")],
-    url: Annotated[str | None, Option(envvar="XAPP_URL", help="The xApp.", show_default=DEFAULT_URL)] = None,
-    redis: Annotated[str | None, Option(envvar="XAPP_REDIS", help="Reach the xApp through this Redis.")] = None,
+    url: Annotated[str | None, Option(help="The xApp.", show_default=f"XAPP_URL, or {DEFAULT_URL}")] = None,
+    redis: Annotated[str | None, Option(help="Reach the xApp through this Redis.", show_default="XAPP_REDIS")] = None,
     policy: Annotated[str | None, Option(show_default="the problem's name")] = None,
     scenario: Annotated[Path | None, Option(help="A TOML file.")] = None,
     nodes: Annotated[int, Option(min=1, max=100_000, help="Independent networks.")] = 1,
@@ -54,8 +55,7 @@ def run_nodes(
     world = kind(load_scenario(kind.problem, scenario), nodes, np.random.default_rng(seed))
     pace_s = period or (world.period_s if realtime else 0.0)
     timeout_s = deadline or pace_s or 5.0
-    redis = redis or (None if url else from_environment("XAPP_REDIS"))
-    client: BaseClient = RedisClient(redis, timeout_s) if redis else Client(url or DEFAULT_URL, timeout_s=timeout_s)
+    client = _client(url, redis, timeout_s)
     loop = Nodes(world, client, policy or problem, name or problem)
     steering = Steering(loop, client) if steered and isinstance(client, Client) else None
     about: Json = {"problem": problem, "nodes": nodes, "seed": seed, "yardstick": kind.yardstick}
@@ -92,6 +92,15 @@ def run_nodes(
 
 
 commands.command("replay")(replay_traces)
+
+
+def _client(url: str | None, redis: str | None, timeout_s: float) -> BaseClient:
+    """An option comes before any variable, so that reports never go to an xApp other than the one named."""
+    if url and redis:
+        raise BadInput("give either --url or --redis, not both")
+    if not url and (redis := redis or from_environment("XAPP_REDIS")):
+        return RedisClient(redis, timeout_s)
+    return Client(url or os.environ.get("XAPP_URL") or DEFAULT_URL, timeout_s=timeout_s)
 
 
 def _training(client: BaseClient, policy: str, problem: str) -> Json:

@@ -48,6 +48,13 @@ def test_a_node_keeps_its_allocation_when_the_answer_is_late(start_xapp):
     assert (tally.summary()["decisions"], tally.summary()["missed"]) == (1, 1)
 
 
+def test_an_option_names_the_xapp_whatever_the_variables_say(xapp):
+    result = command(
+        "simulator", "run", "backhaul", "--url", xapp.url, "--steps", 1, XAPP_REDIS=f"redis://127.0.0.1:{free_port()}"
+    )
+    assert "missed        0 answers" in result.stdout, result.stderr
+
+
 def test_a_wrong_set_up_gives_one_clear_line(xapp, tmp_path):
     (tmp_path / "bad.toml").write_text("hass = 3\n")
     for words, cause in [
@@ -55,6 +62,7 @@ def test_a_wrong_set_up_gives_one_clear_line(xapp, tmp_path):
         (("backhaul", "--redis", f"redis://127.0.0.1:{free_port()}"), "Redis is out of reach"),
         (("backhaul", "--url", xapp.url, "--scenario", tmp_path / "bad.toml"), 'Did you mean "haas"'),
         (("backhaul", "--url", xapp.url, "--policy", "aoi"), 'decides problem "aoi"'),
+        (("backhaul", "--url", xapp.url, "--redis", f"redis://127.0.0.1:{free_port()}"), "not both"),
         (("backhall",), 'Did you mean "backhaul"'),
     ]:
         result = command("simulator", "run", *words)
