@@ -1,15 +1,12 @@
 """Power and reliability of the `aoi` policies through a running xApp: python -m benchmarks.scores_aoi"""
 
-import tempfile
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks.closed_loop import served
+from benchmarks.harness import pinned_xapp, print_table
 from simulator.aoi import WORLD
-from simulator.nodes import Nodes
-from simulator.tally import Tally
-from tests.support.processes import Xapp
 from xapp.problems.aoi.rule import keep_fresh, proportional_fair
 from xapp.problems.aoi.scenario import Node, Scenario
 
@@ -50,14 +47,6 @@ RUNS = [
 ]
 
 
-def served(client, policy, scenario, cells):
-    world = WORLD(scenario, cells, np.random.default_rng(SEED))
-    nodes, tally = Nodes(world, client, policy, "scores"), Tally()
-    for _ in range(world.episode_steps):
-        tally.add(nodes.period())
-    return tally.summary()
-
-
 @cache
 def power_w(method, scenario, cells):
     """Of a method that needs no xApp, in the same slots."""
@@ -67,29 +56,22 @@ def power_w(method, scenario, cells):
 
 
 def row(client, policy, name, scenario, cells):
-    result = served(client, policy, scenario, cells)
-    assert not result["missed"]
+    result = served(client, policy, WORLD, scenario, cells, SEED)
     spent_w, bound_w = result["details"]["power_w"], result["details"]["bound_w"]
     nodes, prbs = scenario.size
     # With fewer PRBs than nodes, proportional fair never serves some of them.
     fair = f"{power_w(proportional_fair, scenario, cells):.3g}" if nodes <= prbs else ""
     reliability = ", ".join(f"{value:.4f}" for value in result["satisfaction"].values())
-    return (
-        f"| `{policy}` | {name} | {spent_w:.3g} | {bound_w:.3g} | {spent_w / bound_w:.2f} "
-        f"| {power_w(keep_fresh, scenario, cells):.3g} | {fair} | {reliability} | {result['fallback_share']:.2%} |"
-    )
+    powers = (f"{spent_w:.3g}", f"{bound_w:.3g}", f"{spent_w / bound_w:.2f}")
+    rule = f"{power_w(keep_fresh, scenario, cells):.3g}"
+    return f"`{policy}`", name, *powers, rule, fair, reliability, f"{result['fallback_share']:.2%}"
 
 
 def main():
-    print("| Policy | Case | Power, W | Bound, W | × bound | Rule, W | Fair, W | Reliability | Fallbacks |")
-    print("|---" * 9 + "|")
-    with tempfile.TemporaryDirectory() as folder:
-        xapp = Xapp(Path(folder))
-        try:
-            for run in RUNS:
-                print(row(xapp.client, *run), flush=True)
-        finally:
-            xapp.stop()
+    with pinned_xapp() as xapp:
+        rows = [row(xapp.client, *run) for run in RUNS]
+    head = ("Policy", "Case", "Power, W", "Bound, W", "× bound", "Rule, W", "Fair, W", "Reliability", "Fallbacks")
+    print_table("Power and reliability", head, rows)
 
 
 if __name__ == "__main__":

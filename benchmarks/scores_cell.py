@@ -1,15 +1,15 @@
-"""q of the `cell` policies through a running xApp: python -m benchmarks.scores_cell [URL]"""
+"""q of the `cell` policies through a running xApp: python -m benchmarks.scores_cell"""
 
-import sys
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import msgspec
 import numpy as np
 
+from benchmarks.harness import pinned_xapp, print_table
 from simulator.cell import WORLD
 from simulator.cell.baselines import static
-from xapp.client import DEFAULT_URL, Client, Request
+from xapp.client import Client, Request
 from xapp.problems.cell import PROBLEM
 from xapp.problems.cell.allocation import THRESHOLD
 from xapp.problems.cell.scenario import Scenario, Slice
@@ -84,56 +84,56 @@ def third_decision(decide, scenario, cells):
     return [f"{best.mean():.3f}", f"{gap.mean():.4f}", f"{np.quantile(gap, 0.95):.4f}"]
 
 
-def table(*headings):
-    print("\n| " + " | ".join(headings) + " |\n" + "|---" * len(headings) + "|")
-
-
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
 def episode(ours, paper):
     scenario = Scenario(weights="even")
     played = [play(method, scenario, CELLS, len(LOADS))[0] for method in (ours, paper, PROBLEM.rule)]
     fixed, _, best, _ = play(static, scenario, CELLS, len(LOADS), best_at=range(len(LOADS)))
     rotating = play(paper, Scenario(), CELLS, len(LOADS))[0]
-    table("UEs", "Optimum", "`cell`", "`qgjra`", "Rule", "Static", "`qgjra`, one raised", "ς, `cell`", "ς, `qgjra`")
+    head = ("UEs", "Optimum", "`cell`", "`qgjra`", "Rule", "Static", "`qgjra`, one raised", "ς, `cell`", "ς, `qgjra`")
+    rows = []
     for period, ues in enumerate(LOADS):
         scores = [best[period], *(outcomes[period].score for outcomes in (*played, fixed, rotating))]
         variances = [outcomes[period].details["load_variance"] for outcomes in played[:2]]
-        row(ues, *(f"{each.mean():.3f}" for each in scores), *(f"{each.mean():.4f}" for each in variances))
-    print(f"Fallbacks: cell {ours.fallbacks()}, qgjra {paper.fallbacks()}")
+        rows.append((ues, *(f"{each.mean():.3f}" for each in scores), *(f"{each.mean():.4f}" for each in variances)))
+    print_table(f"Fallbacks: cell {ours.fallbacks()}, qgjra {paper.fallbacks()}", head, rows)
 
 
 def loads(ours):
-    table("UEs", "Optimum, even", "Gap", "95th percentile", "Optimum, one raised", "Gap", "95th percentile")
+    head = ("UEs", "Optimum, even", "Gap", "95th percentile", "Optimum, one raised", "Gap", "95th percentile")
+    rows = []
     for ues in LOADS:
         even, raised = (third_decision(ours, Scenario(ues=ues, weights=kind), CELLS) for kind in ("even", "rotating"))
-        row(ues, *even, *raised)
-    print(f"Fallbacks: {ours.fallbacks()}")
+        rows.append((ues, *even, *raised))
+    print_table(f"Fallbacks: {ours.fallbacks()}", head, rows)
 
 
 def changes(ours):
-    table("Change", "UEs", "Optimum", "Gap", "95th percentile", "The rule's gap", "Fallbacks")
+    head = ("Change", "UEs", "Optimum", "Gap", "95th percentile", "The rule's gap", "Fallbacks")
+    rows = []
     for name, scenario in CHANGES.items():
         gaps, rule = (third_decision(method, scenario, CELLS // 2) for method in (ours, PROBLEM.rule))
-        row(name, scenario.ues, *gaps, rule[1], ours.fallbacks())
+        rows.append((name, scenario.ues, *gaps, rule[1], ours.fallbacks()))
+    print_table("Other cells", head, rows)
 
 
 def steadiness(ours):
-    table("UEs", "Moved by each decision", "Cells that swing by 1%", "Cells whose threshold swings")
+    head = ("UEs", "Moved by each decision", "Cells that swing by 1%", "Cells whose threshold swings")
+    rows = []
     for ues in (50, 70, 80, 100, 120):
         _, decisions, _, reports = play(ours, Scenario(ues=ues), CELLS, DECISIONS)
         moved = [PROBLEM.difference(*pair, reports) for pair in pairwise(decisions[2:])]
         undone = (moved[-1] + moved[-2] - PROBLEM.difference(decisions[-1], decisions[-3], reports)) / 2
         steps_db = np.diff([each[:, THRESHOLD] for each in decisions[-3:]], axis=0)
-        row(ues, f"{np.mean(moved):.2%}", f"{(undone > 0.01).mean():.1%}", f"{(steps_db.prod(axis=0) < 0).mean():.1%}")
-    print(f"Fallbacks: {ours.fallbacks()}")
+        rows.append(
+            (ues, f"{np.mean(moved):.2%}", f"{(undone > 0.01).mean():.1%}", f"{(steps_db.prod(axis=0) < 0).mean():.1%}")
+        )
+    print_table(f"Fallbacks: {ours.fallbacks()}", head, rows)
 
 
 def weights(ours, paper):
     names = Scenario().names
-    table("Satisfaction of", "`cell`, even", "`cell`, raised", "`qgjra`, even", "`qgjra`, raised")
+    head = ("Satisfaction of", "`cell`, even", "`cell`, raised", "`qgjra`, even", "`qgjra`, raised")
+    rows = []
 
     def satisfaction(method, raised):
         weight = tuple(0.35 if pool == raised else 0.13 for pool in range(6))
@@ -143,13 +143,13 @@ def weights(ours, paper):
     for pool in range(6):
         pairs = [(even[method.policy], satisfaction(method, pool)) for method in (ours, paper)]
         name = f"`{names[pool % 3]}`, {('downlink', 'uplink')[pool // 3]}"
-        row(name, *(f"{each.flat[pool]:.3f}" for pair in pairs for each in pair))
-    print(f"Fallbacks: cell {ours.fallbacks()}, qgjra {paper.fallbacks()}")
+        rows.append((name, *(f"{each.flat[pool]:.3f}" for pair in pairs for each in pair)))
+    print_table(f"Fallbacks: cell {ours.fallbacks()}, qgjra {paper.fallbacks()}", head, rows)
 
 
 def main():
-    with Client(sys.argv[1] if sys.argv[1:] else DEFAULT_URL, timeout_s=60) as client:
-        ours, paper = Served(client, "cell"), Served(client, "qgjra")
+    with pinned_xapp() as xapp:
+        ours, paper = Served(xapp.client, "cell"), Served(xapp.client, "qgjra")
         episode(ours, paper)
         loads(ours)
         changes(ours)

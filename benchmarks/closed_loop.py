@@ -1,0 +1,17 @@
+"""One episode of emulated nodes against a running xApp, as `xapp-sim run` plays it."""
+
+import numpy as np
+
+from simulator.nodes import Nodes
+from simulator.tally import Tally
+
+
+def served(client, policy, kind, scenario, networks, seed):
+    """The episode's summary."""
+    world = kind(scenario, networks, np.random.default_rng(seed))
+    nodes, tally = Nodes(world, client, policy, "scores"), Tally()
+    for _ in range(world.episode_steps):
+        tally.add(nodes.period())
+    summary = tally.summary()
+    assert not summary["missed"], "the figures would not be the policy's"
+    return summary
