@@ -54,3 +54,17 @@ def test_behind_a_backlog_only_fresh_reports_are_decided_until_it_is_gone(start_
     assert first["2000"]["error"]["detail"] == "the report is over 1000 s old"
     assert first["500"]["error"]["detail"] == "the report is over 100 s old, and the xApp is overloaded"
     assert first["50"]["source"] == "policy"
+
+
+def test_a_long_batch_is_answered_up_to_the_limit_and_refused_past_it(xapp):
+    def post(count):
+        return xapp.http.post("/decide/batch", content=json.dumps({"requests": [0] * count}).ljust(2 << 20))
+
+    assert len(post(wire.MAX_BATCH_ITEMS).json()["responses"]) == wire.MAX_BATCH_ITEMS
+    assert post(wire.MAX_BATCH_ITEMS + 1).status_code == post(3_000_000).status_code == 413
+
+
+def test_a_request_that_offers_http2_keeps_its_body(xapp):
+    offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": ""}
+    body = json.dumps({"report": REPORT}).encode()
+    assert xapp.client._connection.request("POST", "/decide", body, offer, 60)[0] == 200

@@ -1,8 +1,9 @@
 """Routes that nodes call."""
 
 import asyncio
+from functools import cache
 from time import perf_counter
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Request, Response
@@ -31,6 +32,22 @@ class BatchRequest(msgspec.Struct, forbid_unknown_fields=True):
 
 _read_bodies = Reader(_Bodies)
 _read_kpis = Reader(wire.Kpis)
+
+
+def _split(batch: bytes) -> list[msgspec.Raw]:
+    # msgspec checks a list's length only once it is built, and 16 MiB of tiny items would take 600 MB.
+    too_many = len(batch) > wire.MAX_REQUEST_BYTES and len(_overflow_reader()(batch).requests.past_the_limit)
+    if too_many or len(bodies := _read_bodies(batch).requests) > wire.MAX_BATCH_ITEMS:
+        raise TooLarge(f"requests: a batch holds at most {wire.MAX_BATCH_ITEMS} items")
+    return bodies
+
+
+@cache
+def _overflow_reader() -> Reader[Any]:
+    """Reads a batch up to one item past the limit, and skips the rest without keeping it."""
+    names = [*(f"item{place}" for place in range(wire.MAX_BATCH_ITEMS)), "past_the_limit"]
+    items = msgspec.defstruct("Items", [(name, msgspec.Raw, msgspec.Raw()) for name in names], array_like=True)
+    return Reader(msgspec.defstruct("Batch", [("requests", items)]))
 
 
 def deciding_routes(service: Service, gate: Gate, docs: ApiDocs) -> APIRouter:
@@ -75,9 +92,7 @@ def deciding_routes(service: Service, gate: Gate, docs: ApiDocs) -> APIRouter:
 
     async def answer_batch(body: bytes) -> Response:
         received = perf_counter()
-        bodies = _read_bodies(body).requests
-        if len(bodies) > wire.MAX_BATCH_ITEMS:
-            raise TooLarge(f"requests: has {len(bodies)} items, but a batch holds at most {wire.MAX_BATCH_ITEMS}")
+        bodies = _split(body)
         results: list[wire.Answer | wire.Refusal] = []
         for start in range(0, len(bodies), MAX_BATCH):
             if start:

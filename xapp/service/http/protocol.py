@@ -6,6 +6,7 @@ Anything else goes to uvicorn and FastAPI, whose `/decide` route calls the same 
 
 import asyncio
 import math
+import re
 from functools import lru_cache
 from time import perf_counter
 from typing import Any
@@ -26,6 +27,7 @@ MAX_HEAD_BYTES = 64 * 1024
 
 _REQUEST_LINE = b"POST /decide HTTP/1.1\r\n"
 _REPLY = b"%bcontent-type: %b\r\ncontent-length: %d\r\n%b\r\n%b"
+_UPGRADE = re.compile(rb"\r\nupgrade:[^\r]*", re.IGNORECASE)
 _OK = STATUS_LINE[200]
 _encode = msgspec.json.Encoder().encode
 
@@ -122,6 +124,9 @@ class DecideProtocol(HttpToolsProtocol):
     def _hand_over(self, data: bytes) -> None:
         if self._unanswered:
             self._batcher.flush()  # Replies keep the order of their requests.
+        if not self._in_message and (end := data.find(b"\r\n\r\n")) > 0:
+            # httptools drops the body of a request that offers an upgrade, as Java's client does by default.
+            data = _UPGRADE.sub(b"", data[:end]) + data[end:]
         super().data_received(data)
         if self._head_bytes is not None and not self.transport.is_closing():
             self._head_bytes += min(len(data), MAX_HEAD_BYTES // 2)
