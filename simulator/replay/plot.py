@@ -23,10 +23,13 @@ def plot(played: Replay) -> str:
     unmet = {
         name: method.unmet_bps.sum(axis=1).cumsum() * (100 / offered_bps) for name, method in played.methods.items()
     }
+    shown = _busiest_periods(played.offered_bps.sum(axis=1))
     panels = {
-        "Demand, Mbit/s": dict(zip(trace.slices, played.offered_bps.T / 1e6, strict=True)),
-        f"Minimum ratio under {name}, % of PRBs": dict(zip(trace.slices, first.min_ratio.T, strict=True)),
-        "Unmet demand so far, % of all that is offered": {f"{key} {each[-1]:.1f}": each for key, each in unmet.items()},
+        "Demand, Mbit/s": dict(zip(trace.slices, played.offered_bps[shown].T / 1e6, strict=True)),
+        f"Minimum ratio under {name}, % of PRBs": dict(zip(trace.slices, first.min_ratio[shown].T, strict=True)),
+        "Unmet demand so far, % of all that is offered": {
+            f"{key} {each[-1]:.1f}": each[shown] for key, each in unmet.items()
+        },
     }
     height = _TOP + len(panels) * (_PANEL + _GAP) - 10
     svg = Element("svg", xmlns="http://www.w3.org/2000/svg", viewBox=f"0 0 {_WIDTH} {height}", width=str(_WIDTH))
@@ -44,8 +47,7 @@ def plot(played: Replay) -> str:
 
 def _panel(svg: Element, top: int, title: str, lines: Mapping[str, Floats], seconds: float) -> None:
     width, bottom = _WIDTH - _LEFT - _RIGHT, top + _PANEL
-    thinned = {label: _thin(values) for label, values in lines.items()}
-    highest = max(float(values.max()) for values in thinned.values()) or 1.0
+    highest = max(float(values.max()) for values in lines.values()) or 1.0
     step = _round_step(highest / 4)
     highest = math.ceil(highest / step) * step
     _add(svg, "text", title, x=_LEFT, y=top - 12, font_weight="bold")
@@ -55,7 +57,7 @@ def _panel(svg: Element, top: int, title: str, lines: Mapping[str, Floats], seco
         _add(svg, "text", f"{value:g}", x=_LEFT - 6, y=y + 4, text_anchor="end")
     for value in np.arange(0, seconds, _round_step(seconds / 8)):
         _add(svg, "text", f"{value:g}", x=_LEFT + width * value / seconds, y=bottom + 17, text_anchor="middle")
-    for place, (label, values) in enumerate(thinned.items()):
+    for place, (label, values) in enumerate(lines.items()):
         colour = _COLOURS[place % len(_COLOURS)]
         xs, ys = np.linspace(_LEFT, _LEFT + width, len(values)), bottom - _PANEL * values / highest
         points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
@@ -65,11 +67,11 @@ def _panel(svg: Element, top: int, title: str, lines: Mapping[str, Floats], seco
             _add(svg, "text", label[-_MAX_LABEL:], x=_LEFT + width + 34, y=top + 20 * place + 10)
 
 
-def _thin(values: Floats) -> Floats:
-    """The highest of each stretch, so that a short burst still shows."""
-    starts = np.unique(np.linspace(0, len(values), _POINTS, endpoint=False).astype(int))
-    thinned: Floats = np.maximum.reduceat(values, starts)
-    return thinned if len(thinned) > 1 else thinned.repeat(2)
+def _busiest_periods(offered_bps: Floats) -> list[int]:
+    """One from each stretch, so that a short burst still shows. A line needs two."""
+    stretches = np.array_split(np.arange(len(offered_bps)), min(_POINTS, len(offered_bps)))
+    periods = [int(stretch[offered_bps[stretch].argmax()]) for stretch in stretches]
+    return periods if len(periods) > 1 else 2 * periods
 
 
 def _round_step(least: float) -> float:

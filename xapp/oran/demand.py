@@ -124,13 +124,12 @@ def _at_limit(
     least, most, ue_most = ratios
     slice_pct, top_pct = upper_pct.sum(axis=2), reported_pct.max(axis=2, keepdims=True)
     full = (slice_pct.sum(axis=1) + stray_pct >= FULL_PCT)[:, None]
-    at_limit: Bools
     if not setup.by_ue:
         limited = (slice_pct >= most) | (full & (slice_pct >= least))
-        at_limit = limited[..., None] & (reported_pct >= _EQUAL_SHARE * top_pct)
-        return at_limit
+        at_the_top: Bools = limited[..., None] & (reported_pct >= _EQUAL_SHARE * top_pct)
+        return at_the_top
     # With maximums alone, a full cell holds back only the UEs that get most.
-    at_limit = full[..., None] & (reported_pct >= _EQUAL_SHARE * top_pct.max(axis=1, keepdims=True))
+    at_limit: Bools = full[..., None] & (reported_pct >= _EQUAL_SHARE * top_pct.max(axis=1, keepdims=True))
     # Whole percents leave the UEs of one slice a percent apart.
     inferred = ((ask_pct(upper_pct) * (upper_pct > 0)).sum(axis=2) >= most)[..., None] & (
         reported_pct + 1 >= _EQUAL_SHARE * top_pct

@@ -37,7 +37,7 @@ def settle(split_pct: Floats, demand: Demand, setup: Setup, in_force: Ratios, li
     if (unseen := demand.seated.any(axis=2) > demand.known.any(axis=2)).any():
         claims.append(unseen * _standing(in_force))
     least = _minimums(split_pct, setup, in_force, ceiling, *claims)
-    most = _maximums(split_pct, least, demand, setup, ceiling, np.maximum.reduce(claims) if claims else 0.0)
+    most = _maximums(split_pct, least, demand, setup, ceiling, np.array(claims).max(axis=0) if claims else 0.0)
     return _finish(least, most, demand, setup, in_force, ceiling, limits)
 
 
