@@ -1,7 +1,9 @@
 """KPM indications through the engine: the version in force decides, and the metrics and the guard hear the results."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import cast
 
 import msgspec
 from prometheus_client.core import CounterMetricFamily, Metric, SummaryMetricFamily
@@ -10,11 +12,11 @@ from prometheus_client.registry import Collector
 from xapp.errors import BadInput
 from xapp.oran.indication import KINDS
 from xapp.oran.messages import Achieved, KpmAnswer, KpmRequest, Previous
-from xapp.oran.steering import Steering
+from xapp.oran.steering import Steering, Use
 from xapp.parsing import Reader, quoted
 from xapp.problems.cell import PROBLEM
 from xapp.problems.cell.messages import CellDecision
-from xapp.service.decider import Decider, Received
+from xapp.service.decider import Decided, Plan, Received
 from xapp.service.engine import Group
 from xapp.service.metrics import MAX_SLICES, Mean
 from xapp.service.routing import Route
@@ -34,6 +36,7 @@ _read_request = Reader(_Received)
 class Kpm(Collector):
     def __init__(self, service: Service) -> None:
         self._service = service
+        self._call_soon = asyncio.get_running_loop().call_soon
         self._labels: set[str] = set()
         self._ratios: defaultdict[tuple[str, str], Mean] = defaultdict(Mean)
         self._ignored: defaultdict[str, int] = defaultdict(int)
@@ -48,18 +51,36 @@ class Kpm(Collector):
         if (problem := decider.policy.problem) is not PROBLEM:
             raise BadInput(f'policy: {quoted(request.policy)} decides problem "{problem.name}", but /kpm needs "cell"')
         steering = Steering(request)
-        decision, reason = (None, steering.notes[0]) if steering.blind else self._decide(decider, steering)
+        decision, reason, made = None, None, None
+        if steering.blind:
+            reason = steering.notes[0]
+        else:
+            plan = decider.plan_report(steering.report)
+            made = plan, (decided := plan.decide([steering.report]))
+            decision, reason = cast(CellDecision, decided.decisions[0]), decided.reasons.get(0)
         quotas = steering.quotas(decision, service.engine.targets)
         if service.engine.targets:
             service.findings.note(quotas.outcomes)
-
         achieved = steering.achieved()
-        for kind, left_out in steering.omissions.by_kind.items():
-            self._left_out[kind] += left_out.count
-        if achieved and _follows_a_quota(request):
-            labels = {name: self._label(name, place, trusted) for place, name in enumerate(steering.names)}
-            self._credit(route, request, achieved, labels, trusted)
-            self._watch(steering, labels)
+        uses = steering.uses() if achieved and _follows_a_quota(request) else None
+        steering.notes += [
+            f"slice {use.name} used {use.observed:.0f}% of the PRBs, which the ratios in force rule out: "
+            "the gNB may have ignored the control"
+            for use in uses or ()
+            if use.ignored
+        ]
+
+        def after_the_reply() -> None:
+            for kind, left_out in steering.omissions.by_kind.items():
+                self._left_out[kind] += left_out.count
+            if made:
+                self._note(steering, *made)
+            if achieved and uses is not None:
+                labels = {name: self._label(name, place, trusted) for place, name in enumerate(steering.names)}
+                self._credit(route, request, achieved, labels, trusted)
+                self._watch(uses, labels)
+
+        self._call_soon(after_the_reply)
         return KpmAnswer(
             node=request.node,
             seq=request.seq,
@@ -75,16 +96,11 @@ class Kpm(Collector):
             left_out=steering.omissions.by_kind,
         )
 
-    def _decide(self, decider: Decider, steering: Steering) -> tuple[CellDecision, str | None]:
+    def _note(self, steering: Steering, plan: Plan, decided: Decided) -> None:
+        """As if the report had come to /decide, which is how a shadow reads it."""
         request, report = steering.request, steering.report
-        plan = decider.plan_report(report)
-        decided = plan.decide([report])
-        # As if it had come to /decide, which is how a shadow reads it.
         received = Received(request.policy, request.node, request.seq, report=msgspec.Raw(msgspec.json.encode(report)))
         self._service.afterwork.note(Group(plan, [0], [received], [report]), decided)
-        [decision] = decided.decisions
-        assert isinstance(decision, CellDecision)
-        return decision, decided.reasons.get(0)
 
     def _credit(
         self, route: Route, request: KpmRequest, achieved: Achieved, labels: dict[str, str], trusted: bool
@@ -108,18 +124,13 @@ class Kpm(Collector):
         )
         self._service.take_kpis([kpi], trusted=trusted)
 
-    def _watch(self, steering: Steering, labels: dict[str, str]) -> None:
-        for use in steering.uses():
+    def _watch(self, uses: list[Use], labels: dict[str, str]) -> None:
+        for use in uses:
             label = labels[use.name]
             for kind, pct in (("min", use.least), ("max", use.most), ("observed", use.observed)):
                 if pct >= 0:
                     self._ratios[label, kind].add(pct)
             self._ignored[label] += use.ignored
-            if use.ignored:
-                steering.notes.append(
-                    f"slice {use.name} used {use.observed:.0f}% of the PRBs, "
-                    "which the ratios in force rule out: the gNB may have ignored the control"
-                )
 
     def _label(self, name: str, place: int, trusted: bool) -> str:
         """Only a caller with the token names slices. Any other's go by their place in its list."""
