@@ -21,11 +21,12 @@ CONNECTIONS = 16
 def over_rest(xapp: Xapp, request: Request, per_s: float) -> tuple[object, ...]:
     body = msgspec.json.encode(request)
     burst = b"POST /decide HTTP/1.1\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body) * 100
-    statuses: Counter[str] = Counter()
+    counted: list[Counter[str]] = []
     sent = [0] * CONNECTIONS
 
     def read(connection: socket.socket) -> None:
-        tail = b""
+        tail, statuses = b"", Counter[str]()
+        counted.append(statuses)
         while data := connection.recv(1 << 20):
             for status in ("200", "503"):
                 statuses[status] += (tail + data).count(f"HTTP/1.1 {status}".encode())
@@ -51,6 +52,7 @@ def over_rest(xapp: Xapp, request: Request, per_s: float) -> tuple[object, ...]:
     for sender in senders:
         sender.join()
     over_s = time.perf_counter() - started - SECONDS
+    statuses = sum(counted, Counter[str]())
     return "REST, pipelined", sum(sent) / SECONDS, statuses["200"] / SECONDS, statuses["503"] / SECONDS, "-", over_s
 
 

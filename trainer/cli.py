@@ -85,8 +85,7 @@ def run(
     if traces:
         print(f"Those scores are on modelled cells. For your traces: xapp-sim replay PATH --policy {out}", file=notes)
     if push:
-        _push(push, name, out)
-        print(f'Pushed it to {push} as a canary of "{name}".', file=notes)
+        print(f'Pushed it to {push} as {_push(push, name, out)} of "{name}".', file=notes)
 
 
 @app.command()
@@ -155,9 +154,12 @@ def _print(scores: evaluation.Evaluation, as_json: bool) -> None:
         tables.show(scores)
 
 
-def _push(url: str, name: str, path: Path) -> None:
+def _push(url: str, name: str, path: Path) -> str:
+    """What it became there."""
     try:
         with Client(url) as client:
-            client.push(name, path.read_bytes(), stage="canary")
+            known = any(policy["name"] == name for policy in client.policies())
+            client.push(name, path.read_bytes(), stage="canary" if known else "live")
+            return "a canary" if known else "the first version"
     except XappError as error:
         raise XappError(f"{path} is written, but was not pushed: {error}") from None

@@ -1,9 +1,8 @@
 import asyncio
 import json
 import signal
-from concurrent.futures import ThreadPoolExecutor
-
-import httpx
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
 from tests.support.processes import eventually
 from xapp import wire
@@ -29,31 +28,35 @@ def test_past_the_limit_the_oldest_requests_are_turned_away_and_all_keep_their_o
 
 
 def test_too_many_batches_at_once_get_a_clear_answer(xapp):
-    requests = [{"policy": "rapo-td3", "report": REPORT | {"scenario": {"bandwidth_hz": 1e6 + n}}} for n in range(4000)]
-    body = json.dumps({"requests": requests}).ljust(wire.MAX_BATCH_BYTES).encode()
-    with ThreadPoolExecutor(4) as pool, httpx.Client(timeout=120, trust_env=False) as http:
-        replies = list(pool.map(lambda _: http.post(f"{xapp.url}/decide/batch", content=body), range(4)))
-    assert {reply.json().get("title") for reply in replies} == {None, "overloaded"}
-    assert xapp.http.post("/decide/batch", json={"requests": requests[:1]}).is_success
+    body = json.dumps({"requests": [{"report": REPORT}] * wire.MAX_BATCH_ITEMS}).ljust(wire.MAX_BATCH_BYTES).encode()
+    with ExitStack() as stack:
+        peers = [stack.enter_context(closing(HTTPConnection("127.0.0.1", xapp.port, timeout=60))) for _ in range(3)]
+        for peer in peers:
+            peer.request("POST", "/decide/batch", body[:-1], {"content-length": str(len(body))})
+        for _ in range(200):  # Turns of the xApp's loop, in which it reads all that was sent.
+            xapp.client.call("GET", "/healthz")
+        xapp.process.send_signal(signal.SIGSTOP)
+        for peer in peers:
+            peer.send(body[-1:])
+        xapp.process.send_signal(signal.SIGCONT)
+        titles = [json.load(peer.getresponse()).get("title", "answered") for peer in peers]
+    assert sorted(titles) == ["answered", "answered", "overloaded"]
+    assert xapp.http.post("/decide/batch", json={"requests": [{"report": REPORT}]}).is_success
 
 
-def test_behind_a_backlog_only_fresh_reports_are_decided_until_it_is_gone(start_xapp, redis_server):
-    redis = redis_server.client
-    xapp = start_xapp("--redis", redis_server.url, "--max-report-age", 1000)
-    xapp.stop(signal.SIGTERM)
-    now_s = redis.time()[0]
-    for age_s, count in ((2000, MAX_BATCH), (500, MAX_BATCH - 1), (50, 1), (40, 1)):
-        body = json.dumps({"node": f"{age_s}", "report": REPORT})
-        with redis.pipeline() as commands:
-            for _ in range(count):
-                commands.xadd(wire.REPORTS_STREAM, {"json": body}, f"{(now_s - age_s) * 1000}-*")
-            commands.execute()
-    xapp.start()
-    eventually(lambda: redis.xlen(wire.REPLY_PREFIX + "40"))
-    first = {age: json.loads(redis.xrange(wire.REPLY_PREFIX + age)[0][1][b"json"]) for age in ("2000", "500", "50")}
-    assert first["2000"]["error"]["detail"] == "the report is over 1000 s old"
-    assert first["500"]["error"]["detail"] == "the report is over 100 s old, and the xApp is overloaded"
-    assert first["50"]["source"] == "policy"
+def test_behind_a_backlog_fresh_reports_go_first_and_all_are_answered(start_xapp, redis_server):
+    redis, stale, fresh = redis_server.client, 10 * MAX_BATCH, 5
+    with redis.pipeline() as commands:
+        for seq in range(stale + fresh):
+            body = json.dumps({"node": "mso", "seq": seq, "report": REPORT})
+            commands.xadd(wire.REPORTS_STREAM, {"json": body}, "1-*" if seq < stale else "*")
+        commands.execute()
+    start_xapp("--redis", redis_server.url, "--max-report-age", 1000)
+    eventually(lambda: not redis.xlen(wire.REPORTS_STREAM))
+    replies = [json.loads(fields[b"json"]) for _, fields in redis.xrange(wire.REPLY_PREFIX + "mso")]
+    assert {reply["seq"] for reply in replies} == set(range(stale + fresh))
+    assert [reply["seq"] for reply in replies[: 3 * MAX_BATCH] if "decision" in reply] == [*range(stale, stale + fresh)]
+    assert {reply["error"]["title"] for reply in replies if reply["seq"] < stale} == {"expired"}
 
 
 def test_a_long_batch_is_answered_up_to_the_limit_and_refused_past_it(xapp):

@@ -1,7 +1,7 @@
 """The fast path: uvicorn's HTTP protocol, answering plain `POST /decide` requests itself.
 
 Anything else goes to uvicorn and FastAPI, whose `/decide` route calls the same engine: a chunked or oversized body,
-`Expect`, `Connection: close`, a head that comes in pieces. The connection returns here once uvicorn is idle.
+`Expect`, `Connection: close`, any other route. The connection returns here once uvicorn is idle.
 """
 
 import asyncio
@@ -26,6 +26,7 @@ MAX_FAST_HEAD_BYTES = 4096
 MAX_HEAD_BYTES = 64 * 1024
 
 _REQUEST_LINE = b"POST /decide HTTP/1.1\r\n"
+_LINE_BYTES = len(_REQUEST_LINE)
 _REPLY = b"%bcontent-type: %b\r\ncontent-length: %d\r\n%b\r\n%b"
 _UPGRADE = re.compile(rb"\r\nupgrade:[^\r]*", re.IGNORECASE)
 _OK = STATUS_LINE[200]
@@ -37,7 +38,7 @@ class DecideProtocol(HttpToolsProtocol):
         super().__init__(**uvicorn_arguments)
         self._batcher = batcher
         self._held = bytearray()
-        """The start of a plain request whose body is still coming."""
+        """The start of a plain request whose rest is still coming."""
         self._held_needs = 0
         self._unanswered = 0
         self._replies: list[bytes] = []
@@ -65,23 +66,15 @@ class DecideProtocol(HttpToolsProtocol):
             if len(self._held) < self._held_needs:
                 return
             data = self._release()
+            began = self._since
+        else:
+            began = now
         start = 0
         if not self._in_message and (self.cycle is None or self.cycle.response_complete) and self.deadline == math.inf:
-            self._since = now
-            while data.startswith(_REQUEST_LINE, start):
-                body = data.find(b"\r\n\r\n", start, start + MAX_FAST_HEAD_BYTES) + 4
-                if body < 4 or (length := _plain_length(data[start:body])) is None:
-                    break
-                if self.timeout_keep_alive_task:
-                    self._unset_keepalive_if_required()
-                if (end := body + length) > len(data):
-                    self._held += data[start:]
-                    self._held_needs = end - start
-                    start = len(data)
-                    break
-                self._batcher.add(data[body:end], self._reply, now)
-                self._unanswered += 1
-                start = end
+            queued = self._unanswered
+            start = self._take_plain(data, now)
+            # A head that comes a byte at a time does not restart its own clock.
+            self._since = now if self._unanswered > queued else began
         if start < len(data):
             self._hand_over(data[start:])
         elif self._unanswered:
@@ -115,6 +108,31 @@ class DecideProtocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._in_message = False
         super().on_message_complete()
+
+    def _take_plain(self, data: bytes, now: float) -> int:
+        """Queue the plain requests that `data` starts with, and hold one that is cut short. Gives the bytes taken."""
+        start, size = 0, len(data)
+        while start < size:
+            if not _REQUEST_LINE.startswith(data[start : start + _LINE_BYTES]):
+                return start
+            if (body := data.find(b"\r\n\r\n", start, start + MAX_FAST_HEAD_BYTES) + 4) < 4:
+                if size - start >= MAX_FAST_HEAD_BYTES:
+                    return start
+                end = size + 1
+            elif (length := _plain_length(data[start:body])) is None:
+                return start
+            else:
+                end = body + length
+            if self.timeout_keep_alive_task:
+                self._unset_keepalive_if_required()
+            if end > size:
+                self._held += data[start:]
+                self._held_needs = end - start
+                break
+            self._batcher.add(data[body:end], self._reply, now)
+            self._unanswered += 1
+            start = end
+        return size
 
     def _release(self) -> bytes:
         held = bytes(self._held)

@@ -2,9 +2,9 @@
 
 import asyncio
 import contextlib
-import hashlib
 import logging
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
@@ -19,47 +19,14 @@ from xapp.parsing import Reader
 from xapp.service.busy_poll import BusyPoll
 from xapp.service.engine import MAX_BATCH, Engine, refusal
 from xapp.service.metrics import Metrics
+from xapp.service.redis.commands import CLAIM_AFTER_MS, REPLY_LIFE_S, SETTLE, SETTLE_SHA, read_commands
 from xapp.service.redis.link import FIRST_PAUSE_S, TIMEOUT_S, Link
 from xapp.service.redis.upkeep import GROUP, Upkeep
 
-BLOCK_MS = 250
-CLAIM_AFTER_MS = 500
-FRESH_SHARE = 0.1
-MAX_REPLIES = 10_000
-REPLY_LIFE_S = 60
-MAX_DEAD = 1000
 MAX_DEAD_BYTES = 4096
 
-# KEYS: the stream read, the dead stream, each entry's reply stream (the dead one for none).
-# ARGV: the oldest reply worth keeping, then each entry's id, reply and error.
-_SETTLE = f"""
-local ids, kept, dead = {{}}, {{}}, 0
-for i = 3, #KEYS do
-  local key, id, json, fault = KEYS[i], ARGV[3 * i - 7], ARGV[3 * i - 6], ARGV[3 * i - 5]
-  ids[i - 2] = id
-  if key ~= KEYS[2] then
-    local added = redis.pcall('XADD', key, 'MAXLEN', '~', '{MAX_REPLIES}', '*', 'json', json)
-    if type(added) == 'table' then
-      fault = added.err
-    elseif not kept[key] then
-      kept[key] = true
-      redis.call('XTRIM', key, 'MINID', '~', ARGV[1])
-      redis.call('EXPIRE', key, '{REPLY_LIFE_S}')
-    end
-  end
-  if fault ~= '' then
-    dead = dead + 1
-    redis.pcall('XADD', KEYS[2], 'MAXLEN', '{MAX_DEAD}', '*', 'stream', KEYS[1], 'id', id, 'json', json, 'error', fault)
-  end
-end
-redis.call('XACK', KEYS[1], '{GROUP}', unpack(ids))
-redis.call('XDEL', KEYS[1], unpack(ids))
-return dead
-"""
-_SETTLE_SHA = hashlib.sha1(_SETTLE.encode(), usedforsecurity=False).hexdigest()
 _REPORTS, _KPIS, _DEAD = (name.encode() for name in (wire.REPORTS_STREAM, wire.KPIS_STREAM, wire.DEAD_STREAM))
 _PREFIX = wire.REPLY_PREFIX.encode()
-_TIME = hiredis.pack_command(("TIME",))
 _encode = msgspec.json.Encoder().encode
 _read_kpis = Reader(wire.Kpis)
 
@@ -89,12 +56,8 @@ class Streams:
         self._upkeep = Upkeep(link, metrics)
         self._dead = metrics.counter("stream_dead", "Entries that could not be answered, set aside in xapp:dead.")
         self._stopping = False
-        self._behind = False
         self._reading = asyncio.Lock()
-        read: Any = ("XREADGROUP", "GROUP", GROUP, link.name, "COUNT", MAX_BATCH, "BLOCK", BLOCK_MS)
-        read += ("STREAMS", _REPORTS, _KPIS, ">", ">")
-        # TIME runs when the read returns, so a report's age is by Redis's clock alone.
-        self._read = hiredis.pack_command(read) + _TIME
+        self._reads = read_commands(link.name)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as jobs:
@@ -112,7 +75,7 @@ class Streams:
         async with self._reading:
             async with self._link.reaching() as redis:
                 await self._upkeep.make_groups()
-                await redis.script_load(_SETTLE)
+                await redis.script_load(SETTLE)
             connection = redis.connection_pool.make_connection()
             try:
                 async with asyncio.timeout(TIMEOUT_S) as limit:
@@ -127,24 +90,36 @@ class Streams:
 
     async def _turns(self, connection: Any, limit: asyncio.Timeout) -> None:
         clock = asyncio.get_running_loop().time
-        settlements: list[bytes] = []
-        results: list[wire.Answer | wire.Refusal] = []
-        received = renewed = 0.0
-        while settlements or not self._stopping:
-            reads = not self._stopping
-            await connection.send_packed_command(b"".join(settlements) + self._read * reads, check_health=False)
-            self._metrics.replied_together(results, "redis", perf_counter() - received)
-            for _ in settlements:
-                if dead := await connection.read_response():
-                    self._dead.inc(dead)
-            settlements, results = [], []
-            if not reads:
-                return
-            streams = await connection.read_response()
+        expected: deque[str] = deque()
+        """What Redis owes us, in order."""
+
+        async def send(settlements: list[bytes], read: str | None) -> None:
+            expected.extend(["settled"] * len(settlements) + ([read] if read else []))
+            commands = b"".join(settlements) + (self._reads[read] if read else b"")
+            await connection.send_packed_command(commands, check_health=False)
+
+        await send([], "wait")
+        renewed = 0.0
+        while expected:
+            kind, reply = expected.popleft(), await connection.read_response()
+            if kind == "settled":
+                if reply:
+                    self._dead.inc(reply)
+                continue
+            streams = list(reply or ())
+            if kind == "newest" and (newest := await connection.read_response()):
+                streams.insert(0, (_REPORTS, newest))
             now = await connection.read_response()
             received = perf_counter()
-            for stream, entries in streams or ():
-                settlements.append(hiredis.pack_command(self._settlement(stream, entries, now, results)))
+            full = any(stream == _REPORTS and len(entries) == MAX_BATCH for stream, entries in reply or ())
+            # Once reports expire in bulk, every decision in arrival order would be for one that is about to.
+            behind = full and (kind == "newest" or self._expired(reply[0][1], _milliseconds(now)) > 0)
+            if ahead := full and not behind and not self._stopping:
+                await send([], "ahead")  # Redis reads and settles while we decide.
+            results: list[wire.Answer | wire.Refusal] = []
+            settlements = [hiredis.pack_command(self._settlement(key, got, now, results)) for key, got in streams]
+            await send(settlements, None if ahead or self._stopping else "newest" if behind else "wait")
+            self._metrics.replied_together(results, "redis", perf_counter() - received)
             if streams and self._busy_poll:
                 self._busy_poll.extend()
             if received - renewed > 1:
@@ -177,7 +152,7 @@ class Streams:
 
     def _settlement(self, stream: bytes, entries: Entries, now: Sequence[Any], results: list[Any]) -> tuple[Any, ...]:
         """The command that answers or sets aside each entry, then acknowledges and deletes it."""
-        now_ms = int(now[0]) * 1000 + int(now[1]) // 1000
+        now_ms = _milliseconds(now)
         fields = [_fields(pairs) for _, pairs in entries]
         keys: list[bytes] = []
         values: list[bytes] = []
@@ -197,20 +172,18 @@ class Streams:
                     keys.append(_DEAD)
                     values += (entry, body[:MAX_DEAD_BYTES], _encode(_unanswerable(answer)))
         oldest = max(now_ms - REPLY_LIFE_S * 1000, 0)
-        return ("EVALSHA", _SETTLE_SHA, len(keys) + 2, stream, _DEAD, *keys, oldest, *values)
+        return ("EVALSHA", SETTLE_SHA, len(keys) + 2, stream, _DEAD, *keys, oldest, *values)
 
     def _answers(self, entries: Entries, bodies: list[bytes], now_ms: int) -> list[wire.Answer | wire.Refusal]:
-        """Once reports expire faster than they are read, every decision would be for one that is about to. So until
-        the backlog is gone, only fresh ones are decided."""
-        full = len(entries) == MAX_BATCH
-        self._behind &= full
-        limit_s = self._max_age_s * (FRESH_SHARE if self._behind else 1)
-        too_old = Expired(f"the report is over {limit_s:g} s old" + ", and the xApp is overloaded" * self._behind)
-        # Ids rise, so the expired entries come first.
-        stale = bisect_left(entries, now_ms - limit_s * 1000, key=lambda entry: int(entry[0].partition(b"-")[0]))
-        self._behind |= full and stale > 0
-        expired: list[wire.Answer | wire.Refusal] = [refusal(body, too_old) for body in bodies[:stale]]
-        return expired + self._engine.decide(bodies[stale:])
+        if not (stale := self._expired(entries, now_ms)):
+            return self._engine.decide(bodies)
+        too_old = Expired(f"the report is over {self._max_age_s:g} s old")
+        return [*(refusal(body, too_old) for body in bodies[:stale]), *self._engine.decide(bodies[stale:])]
+
+    def _expired(self, entries: Entries, now_ms: int) -> int:
+        """How many are too old. Ids rise, so they come first."""
+        oldest_ms = now_ms - self._max_age_s * 1000
+        return bisect_left(entries, oldest_ms, key=lambda entry: int(entry[0].partition(b"-")[0]))
 
     def _kpi_fault(self, body: bytes) -> bytes:
         try:
@@ -220,6 +193,10 @@ class Streams:
         except XappError as error:
             return _encode(wire.details_of(error))
         return b""
+
+
+def _milliseconds(time: Sequence[Any]) -> int:
+    return int(time[0]) * 1000 + int(time[1]) // 1000
 
 
 def _was_flushed(error: Exception) -> bool:
