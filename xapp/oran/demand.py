@@ -30,15 +30,23 @@ class Demand(NamedTuple):
     """Whether its throughput was measured."""
     held: Bools
     """Whether it would use more PRBs."""
-    used_pct: Floats
+    short: Bools
+    """Whether it is held below its requirement."""
+    any_short: Bools
+    """(cells, slices)."""
     throughput_bps: Floats
-    satisfaction: Floats
+    of_required: Floats
+    """Its throughput over its requirement, which is its satisfaction if it is short."""
+    used_pct: Floats
+    upper_pct: Floats
+    """The most that it may be using, within the rounding."""
+    wanted_pct: Floats
     needed_pct: Floats
     """What it uses, less any that takes it beyond its requirement."""
     level_pct: Floats
     """The most that a UE of the slice needs, as (cells, slices, 1)."""
-    upper_pct: Floats
-    """The most that it may be using, within the rounding."""
+    useful_pct: Floats
+    """What each slice uses up to that level, as (cells, slices)."""
     stretch: Floats | float
     """The true PRB use over the reported, as (cells, 1, 1)."""
     pct_per_bps: Floats
@@ -83,26 +91,30 @@ def read_demand(measured: Measured, setup: Setup, in_force: Ratios) -> Demand:
 
     # What the scheduler gives the held UEs follows from the ratios more exactly than from their rounded counts.
     wanted_pct = np.where(held, ENDLESS_PCT, used_pct)
-    if in_force.ue_most is not None:
-        wanted_pct = np.fmin(wanted_pct, in_force.ue_most)
-    modelled_pct = schedule(wanted_pct, least, most, pool_pct)
+    allowed_pct = wanted_pct if in_force.ue_most is None else np.fmin(wanted_pct, in_force.ue_most)
+    modelled_pct = schedule(allowed_pct, least, most, pool_pct)
     used_pct = np.where(held, np.minimum(np.maximum(modelled_pct, lower_pct), upper_pct), used_pct)
 
-    satisfaction = np.where(held, np.minimum((throughput_bps + TINY) / (setup.required_bps + TINY), 1), 1)
-    needed_pct = used_pct * np.minimum(OFFERED * setup.required_bps / (throughput_bps + TINY), 1)
+    of_required = (throughput_bps + TINY) / (setup.required_bps + TINY)
+    short = held & (of_required < 1)
+    needed_pct = used_pct * (OFFERED / np.maximum(of_required, OFFERED))
     level_pct = needed_pct.max(axis=2, keepdims=True)
     return Demand(
-        seated,
-        known,
-        held,
-        used_pct,
-        throughput_bps,
-        satisfaction,
-        needed_pct,
-        level_pct,
-        upper_pct,
-        stretch,
-        pct_per_bps,
+        seated=seated,
+        known=known,
+        held=held,
+        short=short,
+        any_short=short.any(axis=2),
+        throughput_bps=throughput_bps,
+        of_required=of_required,
+        used_pct=used_pct,
+        upper_pct=upper_pct,
+        wanted_pct=wanted_pct,
+        needed_pct=needed_pct,
+        level_pct=level_pct,
+        useful_pct=np.minimum(used_pct, level_pct).sum(axis=2),
+        stretch=stretch,
+        pct_per_bps=pct_per_bps,
     )
 
 

@@ -15,7 +15,7 @@ from xapp.oran.demand import TINY, Demand
 from xapp.oran.plain_cell import Setup
 from xapp.problems.arrays import Floats
 from xapp.problems.cell.allocation import Grid, grid_of, prbs_of, whole_parts
-from xapp.problems.cell.batch import Reports, table_of
+from xapp.problems.cell.batch import PRBS, WEIGHT, Reports, block_columns, table_of, ue_columns
 from xapp.problems.cell.radio import OFFERED
 from xapp.problems.cell.scenario import Scenario, Slice
 
@@ -51,39 +51,45 @@ def grid_for(prbs: int, dl_bps: tuple[float, ...], ul_bps: tuple[float, ...] | N
 
 def contest(demand: Demand, setup: Setup, grid: Grid, directions: int = 1) -> Contest:
     """With two `directions`, the rows of `demand` are each cell's downlink and then its uplink."""
-    used_pct, satisfaction = demand.used_pct, demand.satisfaction
-    near_pct = _NEAR_THE_TOP * demand.level_pct + TINY
-    useful_pct = np.minimum(used_pct, demand.level_pct)
-    short = satisfaction < 1
-    any_short = short.any(axis=2, keepdims=True)
+    used_pct, near_pct = demand.used_pct, _NEAR_THE_TOP * demand.level_pct + TINY
     # A slice that its floor satisfies has nothing to gain or to lose.
-    contends = any_short | (useful_pct.sum(axis=2, keepdims=True) > setup.floor)
-    on_top = contends & (demand.held | (used_pct >= near_pct))
-    top_pct = (used_pct * on_top).sum(axis=2) + TINY
-    aside_pct = np.minimum((used_pct * ~on_top).sum(axis=2), np.where(contends[..., 0], 100, setup.floor))
+    contends = demand.any_short | (demand.useful_pct > setup.floor)
+    light_pct = np.where(demand.held | (used_pct >= near_pct), 0.0, used_pct).sum(axis=2)
+    slice_pct = used_pct.sum(axis=2)
+    aside_pct = np.where(contends, light_pct, np.minimum(slice_pct, setup.floor))
+    top_pct = np.where(contends, slice_pct - light_pct, 0.0) + TINY
     in_all_pct = top_pct.sum(axis=1, keepdims=True)
-    open_pct = np.maximum(100 - aside_pct.sum(axis=1, keepdims=True), np.maximum(in_all_pct, 1))
+    open_pct = np.maximum(100 - aside_pct.sum(axis=1, keepdims=True), in_all_pct)
     parts = whole_parts(top_pct * (PARTS / in_all_pct), PARTS)
-    load = np.minimum((useful_pct * on_top).sum(axis=2) * PARTS / (parts * open_pct + TINY), 1)
+    load = np.minimum(np.maximum(demand.useful_pct - aside_pct, 0) * (PARTS / open_pct) / (parts + TINY), 1)
 
     # q moves with the UEs that are short, or where none is, with those that would be first.
-    counted = np.where(any_short, short, contends & (demand.needed_pct >= near_pct))
-    ues = counted.sum(axis=2)
-    if (stalled := short & (demand.throughput_bps == 0)).any():
+    counted = demand.short | ((contends > demand.any_short)[..., None] & (demand.needed_pct >= near_pct))
+    carried = np.minimum(demand.of_required, OFFERED)
+    if np.count_nonzero(stalled := demand.short & (demand.throughput_bps == 0)):
         # A queue with nothing sent shows no channel. It is taken to be the cell's mean one, not a hopeless one.
         hoped = used_pct / (demand.pct_per_bps * setup.required_bps + TINY)
-        satisfaction = np.where(stalled, np.minimum(hoped, _STALLED_SATISFACTION), satisfaction)
-    carried_bps = np.minimum(demand.throughput_bps, OFFERED * setup.required_bps)
-    shortfall, ue_bps = (np.array((1 - satisfaction, carried_bps)) * counted).sum(axis=3) / np.maximum(ues, 1)
-    weight = ues / np.maximum(demand.seated.sum(axis=2), 1) + TINY
+        carried = np.where(stalled, np.minimum(hoped, _STALLED_SATISFACTION), carried)
+    ues, carried, seated = np.array((counted, np.where(counted, carried, 0.0), demand.seated), float).sum(axis=3)
+    carried /= np.maximum(ues, 1)
+    satisfaction = np.where(demand.any_short, carried, 1.0)
+    weight = ues / np.maximum(seated, 1) + TINY
 
-    shape = (-1, directions, grid.slices)
-    ues = ues.reshape(shape).max(axis=1, keepdims=True)
-    blocks = np.zeros((5, len(ues), 2, grid.slices))
-    blocks[:, :, :directions] = np.array((parts, load, shortfall, ue_bps, weight)).reshape(5, *shape)
-    prbs, load, shortfall, ue_bps, weight = blocks
-    in_force = np.empty((len(ues), 2 + 2 * grid.slices))
-    in_force[:, :2], in_force[:, 2:] = grid.settings_range[0], prbs.reshape(len(ues), -1)
-    weight /= weight.sum(axis=(1, 2), keepdims=True)
-    table = table_of(in_force, load, 1 - shortfall, ue_bps * ues, weight, ues, np.zeros(len(ues)))
+    cells = len(ues) // directions
+    table = _blank_row(grid).repeat(cells, axis=0)
+    blocks = table[:, block_columns(PRBS, grid.slices).start : block_columns(WEIGHT, grid.slices).stop]
+    if directions > 1:  # A report has one count of UEs for both.
+        ues = np.maximum(ues[::2], ues[1::2]).repeat(2, axis=0)
+    measures = np.array((parts, load, satisfaction, carried * ues * setup.required_bps[..., 0], weight))
+    blocks.reshape(cells, 5, 2, -1)[:, :, :directions] = measures.reshape(5, cells, directions, -1).swapaxes(0, 1)
+    table[:, ue_columns(grid.slices)] = ues[::directions]
+    weights = table[:, block_columns(WEIGHT, grid.slices)]
+    weights /= weights.sum(axis=1, keepdims=True)
     return Contest(Reports(grid, table), open_pct, aside_pct)
+
+
+@lru_cache(maxsize=256)
+def _blank_row(grid: Grid) -> Floats:
+    """The report of a cell that has nothing to send."""
+    none = np.zeros((1, 2, grid.slices))
+    return table_of(grid.even(1), none, none + 1, none, none, none[:, 0], np.zeros(1))

@@ -87,7 +87,8 @@ class Steering:
         """Slices weigh the same. One with no UEs is satisfied, and one with none measured is left out."""
         if self.blind:
             return None
-        shortfalls = ((1 - self._demand.satisfaction) * self._demand.known).sum(axis=(0, 2)).tolist()
+        demand = self._demand
+        shortfalls = np.where(demand.short & demand.known, 1 - demand.of_required, 0.0).sum(axis=(0, 2)).tolist()
         knowns = map(sum, zip(*self._known, strict=True))
         satisfaction = {
             name: round(1 - shortfall / max(known, 1), 4)
