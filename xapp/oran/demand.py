@@ -104,7 +104,7 @@ def read_demand(measured: Measured, setup: Setup, in_force: Ratios) -> Demand:
         known=known,
         held=held,
         short=short,
-        any_short=short.any(axis=2),
+        any_short=np.logical_or.reduce(short, 2),
         throughput_bps=throughput_bps,
         of_required=of_required,
         used_pct=used_pct,

@@ -26,12 +26,11 @@ def limits_of(targets: Sequence[SliceTarget | None], demand: Demand, setup: Setu
     ue_pct_per_bps = np.where(sent, used_pct / (demand.throughput_bps + TINY), demand.pct_per_bps)
     slice_pct_per_bps = (used_pct * sent).sum(axis=2) / (demand.throughput_bps.sum(axis=2) + TINY)
     pct_per_bps = np.where(sent.any(axis=2), slice_pct_per_bps, demand.pct_per_bps[..., 0]) + TINY**2
+    ue_most = np.minimum(np.floor(max_ue_bps[..., None] * (ue_pct_per_bps + TINY**2) + _ROUNDING), 100)
     return Limits(
         np.ceil(guaranteed_bps * pct_per_bps - _ROUNDING),
         np.minimum(np.floor(max_bps * pct_per_bps + _ROUNDING), 100),
-        np.clip(np.floor(max_ue_bps[..., None] * (ue_pct_per_bps + TINY**2) + _ROUNDING), 1, 100)
-        if setup.by_ue
-        else 100.0,
+        np.where(demand.seated, ue_most, 100) if setup.by_ue else 100.0,
     )
 
 
@@ -42,6 +41,9 @@ def outcomes(
     ceiling, guaranteed = np.maximum(limits.most, setup.floor), np.maximum(limits.guaranteed, setup.floor)
     crowded = np.minimum(guaranteed, ceiling).sum(axis=1, keepdims=True) > 100
     unmet = (guaranteed > ceiling) | (crowded & (guaranteed > setup.floor)) | np.less(limits.most, setup.floor)
+    if setup.by_ue:  # Each UE has a floor too, of one PRB.
+        ue_floors = np.minimum([len(part.ues) * setup.prb_ratio for part in slices], 100)
+        unmet |= (limits.most < ue_floors) | (np.min(limits.ue_most, axis=-1) < setup.prb_ratio)
     found: list[tuple[SliceTarget, Outcome]] = []
     for target, part, fails in zip(targets, slices, unmet.any(axis=0).tolist(), strict=True):
         if target:

@@ -143,6 +143,8 @@ def test_a_limit_for_each_ue_needs_steering_by_ue():
     assert answer["outcomes"] == ["met"]
     assert ratios(answer, "max", "ue_quotas")[1] == 10
     assert 15 <= ratios(answer, "max", "ue_quotas")[0] <= 20
+    answer, _ = steer(ues, slices, target(1, max_ue_bps=3e5), steer="ue", floor_prb_ratio=0)
+    assert (ratios(answer, "max", "ue_quotas")[1], answer["outcomes"]) == (2, ["unmet"])  # One PRB is the least.
 
 
 def test_use_that_the_ratios_rule_out_shows_an_ignored_control():
