@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import pairwise
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
@@ -60,7 +61,7 @@ def _panel(svg: Element, top: int, title: str, lines: Mapping[str, Floats], seco
     for place, (label, values) in enumerate(lines.items()):
         colour = _COLOURS[place % len(_COLOURS)]
         xs, ys = np.linspace(_LEFT, _LEFT + width, len(values)), bottom - _PANEL * values / highest
-        points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
+        points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs.tolist(), ys.tolist(), strict=True))
         _add(svg, "polyline", points=points, fill="none", stroke=colour, stroke_width=1.3)
         if place < len(_COLOURS):
             _add(svg, "rect", x=_LEFT + width + 14, y=top + 20 * place + 4, width=14, height=4, fill=colour)
@@ -69,8 +70,8 @@ def _panel(svg: Element, top: int, title: str, lines: Mapping[str, Floats], seco
 
 def _busiest_periods(offered_bps: Floats) -> list[int]:
     """One from each stretch, so that a short burst still shows. A line needs two."""
-    stretches = np.array_split(np.arange(len(offered_bps)), min(_POINTS, len(offered_bps)))
-    periods = [int(stretch[offered_bps[stretch].argmax()]) for stretch in stretches]
+    edges = np.linspace(0, len(offered_bps), min(_POINTS, len(offered_bps)) + 1).round().astype(int).tolist()
+    periods = [start + int(offered_bps[start:stop].argmax()) for start, stop in pairwise(edges)]
     return periods if len(periods) > 1 else 2 * periods
 
 

@@ -74,6 +74,14 @@ def test_the_table_and_the_plot_keep_names_as_text(tmp_path, monkeypatch):
     assert len(picture.findall("{*}polyline")) == 2 + 2 + 6
 
 
+def test_the_plot_shows_a_short_burst_at_its_time(tmp_path):
+    path = write_metrics(tmp_path, [row(250 * at, FULL * (at == 400)) for at in range(1000)])
+    run(path, "--plot", tmp_path / "burst.svg")
+    points = ElementTree.parse(tmp_path / "burst.svg").find("{*}polyline").get("points")
+    x, y = np.array([point.split(",") for point in points.split()], float).T
+    assert (x[y.argmin()] - x[0]) / (x[-1] - x[0]) == pytest.approx(0.4, abs=0.003)
+
+
 def test_a_recording_and_several_cells_add_up(tmp_path):
     lines = [recorded(second, {0: (7100, 11, 27.6), 2: (900, 2, 30)}) for second in range(12)]
     (tmp_path / "bridge.jsonl").write_text("\n".join(lines))
