@@ -1,4 +1,5 @@
 import json
+import socket
 from functools import partial
 
 import numpy as np
@@ -147,3 +148,16 @@ def test_a_slice_that_wakes_among_full_buffers_is_served_within_three_reports(xa
     asleep = awake._replace(offered_bps=awake.offered_bps * np.array([[0], [1]]))
     satisfaction = [loop.period(traffic)[:, 0].mean() for traffic in [asleep] * 4 + [awake] * 9]
     assert satisfaction[4] < satisfaction[7] >= satisfaction[-1] - 0.02
+
+
+def test_the_fast_path_and_fastapi_answer_alike_and_in_order(xapp):
+    def request(seq, header=""):
+        sent = json.dumps(body(seq=seq))
+        return f"POST /kpm HTTP/1.1\r\nhost: x\r\n{header}content-length: {len(sent)}\r\n\r\n{sent}".encode()
+
+    with socket.create_connection(("127.0.0.1", xapp.port), timeout=60) as connection:
+        connection.sendall(request(1) + request(2) + request(3, "connection: close\r\n"))
+        with connection.makefile("rb") as stream:
+            replies = stream.read().split(b"HTTP/1.1 200 OK")[1:]
+    answers = [json.loads(reply.partition(b"\r\n\r\n")[2]) for reply in replies]
+    assert answers == [xapp.http.post("/kpm", json=body(seq=seq)).json() for seq in (1, 2, 3)]
