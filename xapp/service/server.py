@@ -18,6 +18,7 @@ from xapp.errors import Conflict
 from xapp.service.descriptor import with_controls
 from xapp.service.http.app import make_app
 from xapp.service.http.batcher import Batcher
+from xapp.service.http.kpm import KpmEndpoint
 from xapp.service.http.protocol import IDLE_S, DecideProtocol
 from xapp.service.options import Options
 from xapp.service.service import Service
@@ -44,8 +45,11 @@ def serve(options: Options) -> None:
 
 async def _serve(options: Options, listener: socket.socket) -> None:
     service = Service(options)
-    app = make_app(service)
-    protocol: Any = partial(DecideProtocol, batcher=Batcher(service.engine, service.metrics, service.busy_poll))
+    kpm = KpmEndpoint(service)
+    app = make_app(service, kpm)
+    protocol: Any = partial(
+        DecideProtocol, batcher=Batcher(service.engine, service.metrics, service.busy_poll), kpm=kpm.reply
+    )
     config = uvicorn.Config(
         app,
         http=protocol,

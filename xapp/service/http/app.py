@@ -13,7 +13,7 @@ from xapp.parsing import quoted
 from xapp.service.a1.routes import a1_routes
 from xapp.service.http.deciding import deciding_routes
 from xapp.service.http.exchange import Gate, problem_reply
-from xapp.service.http.kpm import kpm_routes
+from xapp.service.http.kpm import KpmEndpoint, kpm_routes
 from xapp.service.http.managing import managing_routes
 from xapp.service.http.openapi import ApiDocs
 from xapp.service.http.probes import probe_routes
@@ -23,7 +23,7 @@ from xapp.service.service import Service
 from xapp.wire import ProblemDetails, details_of
 
 
-def make_app(service: Service) -> FastAPI:
+def make_app(service: Service, kpm: KpmEndpoint) -> FastAPI:
     app = FastAPI(
         title="slicing-xapp",
         version=version("slicing-xapp"),
@@ -32,7 +32,7 @@ def make_app(service: Service) -> FastAPI:
     )
     gate, docs = Gate(service.token), ApiDocs(app)
     app.include_router(deciding_routes(service, gate, docs))
-    app.include_router(kpm_routes(service, gate, docs))
+    app.include_router(kpm_routes(kpm, docs))
     app.include_router(managing_routes(service, gate, docs))
     app.include_router(probe_routes(service, docs))
     app.include_router(ric_routes(service, docs))

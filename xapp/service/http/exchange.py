@@ -41,21 +41,21 @@ class Gate:
         self._kpi_token = kpi_token(token).encode()
 
     def require_token(self, request: Request) -> None:
-        if not _bears(request, self._token):
+        if not _bears(request.headers.get("authorization", ""), self._token):
             raise Unauthorized(
                 'this needs the xApp\'s token, as "Authorization: Bearer TOKEN". `xapp token` prints it.'
             )
 
-    def has_kpi_token(self, request: Request) -> bool:
-        return _bears(request, self._kpi_token) or _bears(request, self._token)
+    def has_kpi_token(self, authorization: str) -> bool:
+        return _bears(authorization, self._kpi_token) or _bears(authorization, self._token)
 
     def require_kpi_token(self, request: Request) -> None:
-        if not self.has_kpi_token(request):
+        if not self.has_kpi_token(request.headers.get("authorization", "")):
             raise Unauthorized(
                 'this needs the KPI token, as "Authorization: Bearer TOKEN". `xapp token --kpi` prints it.'
             )
 
 
-def _bears(request: Request, token: bytes) -> bool:
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+def _bears(authorization: str, token: bytes) -> bool:
+    scheme, _, given = authorization.partition(" ")
     return scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), token)

@@ -1,12 +1,13 @@
-"""The fast path: uvicorn's HTTP protocol, answering plain `POST /decide` requests itself.
+"""The fast path: uvicorn's HTTP protocol, answering plain `POST /decide` and `POST /kpm` requests itself.
 
-Anything else goes to uvicorn and FastAPI, whose `/decide` route calls the same engine: a chunked or oversized body,
+Anything else goes to uvicorn and FastAPI, whose routes call the same code: a chunked or oversized body,
 `Expect`, `Connection: close`, any other route. The connection returns here once uvicorn is idle.
 """
 
 import asyncio
 import math
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from time import perf_counter
 from typing import Any
@@ -27,16 +28,23 @@ MAX_HEAD_BYTES = 64 * 1024
 
 _REQUEST_LINE = b"POST /decide HTTP/1.1\r\n"
 _LINE_BYTES = len(_REQUEST_LINE)
+_KPM_LINE = b"POST /kpm HTTP/1.1\r\n"
 _REPLY = b"%bcontent-type: %b\r\ncontent-length: %d\r\n%b\r\n%b"
 _UPGRADE = re.compile(rb"\r\nupgrade:[^\r]*", re.IGNORECASE)
-_OK = STATUS_LINE[200]
 _encode = msgspec.json.Encoder().encode
 
 
 class DecideProtocol(HttpToolsProtocol):
-    def __init__(self, *, batcher: Batcher, **uvicorn_arguments: Any) -> None:
+    def __init__(
+        self,
+        *,
+        batcher: Batcher,
+        kpm: Callable[[bytes, str], tuple[int, bytes]] | None = None,
+        **uvicorn_arguments: Any,
+    ) -> None:
         super().__init__(**uvicorn_arguments)
         self._batcher = batcher
+        self._kpm = kpm
         self._held = bytearray()
         """The start of a plain request whose rest is still coming."""
         self._held_needs = 0
@@ -112,8 +120,9 @@ class DecideProtocol(HttpToolsProtocol):
     def _take_plain(self, data: bytes, now: float) -> int:
         """Queue the plain requests that `data` starts with, and hold one that is cut short. Gives the bytes taken."""
         start, size = 0, len(data)
+        kpm = self._kpm if not self._unanswered and data.startswith(_KPM_LINE) else None
         while start < size:
-            if not _REQUEST_LINE.startswith(data[start : start + _LINE_BYTES]):
+            if not kpm and not _REQUEST_LINE.startswith(data[start : start + _LINE_BYTES]):
                 return start
             if (body := data.find(b"\r\n\r\n", start, start + MAX_FAST_HEAD_BYTES) + 4) < 4:
                 if size - start >= MAX_FAST_HEAD_BYTES:
@@ -128,6 +137,12 @@ class DecideProtocol(HttpToolsProtocol):
             if end > size:
                 self._held += data[start:]
                 self._held_needs = end - start
+                break
+            if kpm:
+                if end < size:  # A pipeline of them would hold the loop, and uvicorn takes those in turns.
+                    return start
+                self._unanswered += 1
+                self._send(*kpm(data[body:], _authorization(data[:body])))
                 break
             self._batcher.add(data[body:end], self._reply, now)
             self._unanswered += 1
@@ -152,13 +167,16 @@ class DecideProtocol(HttpToolsProtocol):
                 self.send_400_response("The request's head is too large.")
 
     def _reply(self, result: Answer | Refusal) -> None:
+        if isinstance(result, Answer):
+            self._send(200, _encode(result))
+        else:
+            self._send(result.error.status, _encode(result.error))
+
+    def _send(self, status: int, body: bytes) -> None:
         if (headers := self.server_state.default_headers) is not self._common_from:
             self._common_from, self._common = headers, b"".join(b"%b: %b\r\n" % header for header in headers)
-        if isinstance(result, Answer):
-            status, kind, body = _OK, b"application/json", _encode(result)
-        else:
-            status, kind, body = STATUS_LINE[result.error.status], b"application/problem+json", _encode(result.error)
-        self._replies.append(_REPLY % (status, kind, len(body), self._common, body))
+        kind = b"application/json" if status == 200 else b"application/problem+json"
+        self._replies.append(_REPLY % (STATUS_LINE[status], kind, len(body), self._common, body))
         self._unanswered -= 1
         if not self._unanswered:
             if not self.transport.is_closing():
@@ -205,3 +223,8 @@ def _plain_length(head: bytes) -> int | None:
         return None
     length = int(parsed.headers.get(b"content-length", 0))
     return length if length <= MAX_REQUEST_BYTES else None
+
+
+@lru_cache(maxsize=1024)
+def _authorization(head: bytes) -> str:
+    return _Head(head).headers.get(b"authorization", b"").decode("latin-1")
