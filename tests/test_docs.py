@@ -129,6 +129,7 @@ def readers_folder(tmp_path, monkeypatch):
         shutil.copy(shipped_files()["backhaul"], tmp_path / name)
     for ue in range(1, 10):
         write_metrics(tmp_path / "multi8", [row(250 * period, 100 * ue, ue) for period in range(12)], ue)
+    shutil.copytree(tmp_path / "multi8", tmp_path / "another-run")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("XAPP_TOKEN", TOKEN)
