@@ -15,8 +15,10 @@ from xapp.policy.metadata import version_of
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
 from xapp.policy.vetting import vet
+from xapp.service.afterwork import DELAY_S
 from xapp.service.decider import Decider
 from xapp.service.engine import Engine
+from xapp.service.memory import release_free_memory
 from xapp.service.metrics import Metrics
 from xapp.service.routing import Route
 from xapp.service.store import policy_state as states
@@ -191,6 +193,8 @@ class Policies(Collector):
         self._engine.routes = {key: value for key, value in sorted(routes.items()) if value}
         if route is None:
             self._metrics.forget(name)
+        # By then afterwork has let go of the version before.
+        asyncio.get_running_loop().call_later(2 * DELAY_S, release_free_memory)
         seen = set(before.history if before else ())
         for change in state.history if self._opened else ():
             if change not in seen:

@@ -1,9 +1,7 @@
 """Running the service under uvicorn."""
 
-import ctypes
 import gc
 import logging
-import platform
 import socket
 import sys
 from functools import partial
@@ -20,11 +18,11 @@ from xapp.service.http.app import make_app
 from xapp.service.http.batcher import Batcher
 from xapp.service.http.kpm import KpmEndpoint
 from xapp.service.http.protocol import IDLE_S, DecideProtocol
+from xapp.service.memory import tune_allocator
 from xapp.service.options import Options
 from xapp.service.service import Service
 
 SHUTDOWN_S = 5
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +36,7 @@ def serve(options: Options) -> None:
     sys.setswitchinterval(1e-4)
     # A batch keeps a few thousand lists alive, which the default of 700 would have collected over and over.
     gc.set_threshold(20_000)
-    _return_large_blocks()
+    tune_allocator()
     with _listen(options.host, options.port) as listener:
         uvloop.run(_serve(options, listener))
 
@@ -82,13 +80,6 @@ class _Server(uvicorn.Server):
         # uvicorn's own handler raises the signal again afterwards, which would cut the service's shutdown short.
         self.force_exit = self.should_exit
         self.should_exit = self._service.draining = True
-
-
-def _return_large_blocks() -> None:
-    """glibc raises its thresholds after each large block that is freed, and then keeps a policy's memory for good."""
-    if platform.libc_ver()[0] == "glibc":
-        for parameter, size in ((_M_MMAP_THRESHOLD, 2 << 20), (_M_TRIM_THRESHOLD, 4 << 20)):
-            ctypes.CDLL(None).mallopt(parameter, size)
 
 
 def _listen(host: str, port: int) -> socket.socket:
