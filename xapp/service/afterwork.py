@@ -1,6 +1,7 @@
 """Work that follows decisions, kept off their path: shadows, logs, the page."""
 
 import asyncio
+import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -10,6 +11,8 @@ from xapp.service.engine import Group
 
 DELAY_S = 0.05
 MAX_GROUPS = 64
+MAX_WEIGHT = 2048
+"""Reports times their counts, such as nodes × PRBs. What is kept is freed all at once, which holds up decisions."""
 
 Listener: TypeAlias = Callable[[Sequence[tuple[Group, Decided]]], None]
 
@@ -27,6 +30,10 @@ class Afterwork:
     def note(self, group: Group, decided: Decided) -> None:
         if not self._recent:
             asyncio.get_running_loop().call_later(DELAY_S, self._hand_over)
+        most = MAX_WEIGHT // (len(group.inputs) * math.prod(group.plan.size))
+        # A heavy group displaces only its like, so that the light ones of other policies are still seen.
+        if len(self._recent) > most and self._recent[-1][0].plan is group.plan:
+            self._recent.pop()
         self._recent.append((group, decided))
 
     def _hand_over(self) -> None:

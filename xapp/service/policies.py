@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Callable, Iterator
+from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -45,6 +46,7 @@ class Policies(Collector):
         self._engine = engine
         self._metrics = metrics
         self._baseline = baseline
+        self._pushed: WeakValueDictionary[tuple[str, str], Decider] = WeakValueDictionary()
         self._vetting = asyncio.Lock()
         self._changes = metrics.counter("policy_changes", "Swaps, rollbacks and other changes.", "action", "by")
         for action, by in (("push", "operator"), ("rollback", "operator"), ("rollback", "guard")):
@@ -80,7 +82,9 @@ class Policies(Collector):
         if await asyncio.to_thread(self._store.folder.file, version) is None:
             async with self._vetting:
                 await asyncio.to_thread(vet, content)
-        problem = (await asyncio.to_thread(Policy, content)).problem.name
+        # `_prepare` finds it there, for as long as this reference lasts, and need not load it again.
+        self._pushed[name, version] = pushed = await asyncio.to_thread(_load, name, content)
+        problem = pushed.policy.problem.name
 
         def edit(state: PolicyState | None) -> PolicyState | None:
             if watched and state and state.watched == version:
@@ -163,6 +167,8 @@ class Policies(Collector):
         loaded = {d.policy.version: d for d in (old.live, old.shadow, old.tried, old.control) if d} if old else {}
 
         async def decider(version: str) -> Decider:
+            if version not in loaded and (pushed := self._pushed.get((name, version))):
+                loaded[version] = pushed
             if version not in loaded:
                 content = await asyncio.to_thread(self._store.folder.file, version)
                 loaded[version] = await asyncio.to_thread(_load, name, content or self._shipped_file(name, version))
