@@ -12,7 +12,7 @@ from xapp.service.engine import Group
 DELAY_S = 0.05
 MAX_GROUPS = 64
 MAX_WEIGHT = 2048
-"""Reports times their counts, such as nodes × PRBs. What is kept is freed all at once, which holds up decisions."""
+"""Groups times their counts, such as nodes × PRBs. What is kept is freed all at once, which holds up decisions."""
 
 Listener: TypeAlias = Callable[[Sequence[tuple[Group, Decided]]], None]
 
@@ -30,7 +30,7 @@ class Afterwork:
     def note(self, group: Group, decided: Decided) -> None:
         if not self._recent:
             asyncio.get_running_loop().call_later(DELAY_S, self._hand_over)
-        most = MAX_WEIGHT // (len(group.inputs) * math.prod(group.plan.size))
+        most = MAX_WEIGHT // max(math.prod(group.plan.size), 1)
         # A heavy group displaces only its like, so that the light ones of other policies are still seen.
         if len(self._recent) > most and self._recent[-1][0].plan is group.plan:
             self._recent.pop()
