@@ -65,7 +65,7 @@ def free_batch(graph: onnx.GraphProto) -> None:
         if node.op_type == "Shape" or batched.isdisjoint(node.input):
             continue
         batched.update(node.output)
-        if node.op_type == "Reshape" and node.input[1] in constants and constants[node.input[1]].dims:
+        if node.op_type == "Reshape" and node.input[1] in constants and any(constants[node.input[1]].dims):
             shape = numpy_helper.to_array(constants[node.input[1]]).tolist()
             if shape[0] == 1 or (len(shape) == 1 and shape[0] > 1):
                 rest = shape[1:] if shape[0] == 1 else shape

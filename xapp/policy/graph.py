@@ -3,7 +3,6 @@
 The sandbox offers only the message classes of onnx, so nothing else of it is imported here.
 """
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,26 +11,16 @@ from onnx.onnx_ml_pb2 import AttributeProto, GraphProto, ModelProto, NodeProto, 
 
 from xapp.errors import BadInput, TooLarge
 from xapp.parsing import quoted
+from xapp.policy.flow import check_flow
 from xapp.policy.limits import MAX_NODES
-from xapp.policy.operators import OPERATORS, SHAPE_INPUTS
+from xapp.policy.operators import OPERATORS
+from xapp.policy.tensors import check_tensor
 
 ONNX_DOMAINS = ("", "ai.onnx")
 
 _NUMBERS = (AttributeProto.FLOAT, AttributeProto.FLOATS, AttributeProto.INT, AttributeProto.INTS)
-_PLAIN_ATTRIBUTES = (*_NUMBERS, AttributeProto.STRING, AttributeProto.STRINGS, AttributeProto.TENSOR)
-_MAX_AXES = 32
-_TYPES: dict[int, tuple[np.dtype, str]] = {
-    TensorProto.FLOAT16: (np.dtype("<f2"), "int32_data"),
-    TensorProto.FLOAT: (np.dtype("<f4"), "float_data"),
-    TensorProto.DOUBLE: (np.dtype("<f8"), "double_data"),
-    TensorProto.BOOL: (np.dtype("?"), "int32_data"),
-    TensorProto.UINT8: (np.dtype("u1"), "int32_data"),
-    TensorProto.INT8: (np.dtype("i1"), "int32_data"),
-    TensorProto.INT16: (np.dtype("<i2"), "int32_data"),
-    TensorProto.INT32: (np.dtype("<i4"), "int32_data"),
-    TensorProto.INT64: (np.dtype("<i8"), "int64_data"),
-}
-"""Each type's form as raw bytes, and the field that holds it otherwise."""
+_TEXT = (AttributeProto.STRING, AttributeProto.STRINGS)
+_PLAIN_ATTRIBUTES = (*_NUMBERS, *_TEXT, AttributeProto.TENSOR)
 
 
 def parse_model(content: bytes) -> ModelProto:
@@ -54,7 +43,7 @@ def parse_model(content: bytes) -> ModelProto:
 
 
 def check_graph(model: ModelProto) -> None:
-    """Refuse a graph that could read a file, never end, hide a NaN, or cost more for some states than for others."""
+    """Refuse a graph that could read a file, never end or hide a NaN, or that only some states make costly or fatal."""
     graph = model.graph
     if len(graph.node) > MAX_NODES:
         raise TooLarge(f"the graph has {len(graph.node):,} nodes, but a policy has at most {MAX_NODES:,}")
@@ -65,8 +54,8 @@ def check_graph(model: ModelProto) -> None:
     for node in graph.node:
         _check_node(node)
     for name, tensor in _tensors(graph):
-        _check_tensor(name, tensor)
-    _check_shapes_ignore_values(graph)
+        check_tensor(name, tensor)
+    check_flow(graph)
 
 
 def _check_node(node: NodeProto) -> None:
@@ -80,6 +69,17 @@ def _check_node(node: NodeProto) -> None:
             raise BadInput(f"operator {operator} has an attribute that is not numbers, text or one dense tensor")
         if np.isnan([attribute.f, *attribute.floats]).any():
             raise BadInput(f"an attribute of operator {operator} holds NaN")
+    if node.op_type == "Constant" and len(node.attribute) != 1:
+        raise BadInput("the graph is damaged: a Constant node does not hold exactly one value")
+    # Strings differ in length, so a state that chooses among them would choose how much memory a run takes.
+    if any(_makes_text(node, attribute) for attribute in node.attribute):
+        raise BadInput(f"operator {operator} gives text, but a policy works on numbers")
+
+
+def _makes_text(node: NodeProto, attribute: AttributeProto) -> bool:
+    if node.op_type == "Constant":
+        return attribute.type in _TEXT
+    return attribute.name == "to" and attribute.i == TensorProto.STRING
 
 
 def _tensors(graph: GraphProto) -> Iterator[tuple[str, TensorProto]]:
@@ -89,41 +89,3 @@ def _tensors(graph: GraphProto) -> Iterator[tuple[str, TensorProto]]:
         for attribute in node.attribute:
             if attribute.HasField("t"):
                 yield f"the tensor in a {node.op_type} node", attribute.t
-
-
-def _check_tensor(name: str, tensor: TensorProto) -> None:
-    if tensor.data_location == TensorProto.EXTERNAL or tensor.external_data:
-        raise BadInput(f"{name} is external data, but a policy is one file. Export it with external_data=False.")
-    if tensor.data_type not in _TYPES:
-        raise BadInput(f"{name} is not of a type that a policy may hold: float16, 32 or 64, an integer, or bool")
-    kind, field = _TYPES[tensor.data_type]
-    count = len(tensor.raw_data) / kind.itemsize if tensor.HasField("raw_data") else len(getattr(tensor, field))
-    if len(tensor.dims) > _MAX_AXES or count != math.prod(tensor.dims):
-        raise BadInput(f"{name} is damaged: its data does not fit its type and shape")
-    if kind.kind != "f":
-        return
-    if tensor.HasField("raw_data"):
-        values = np.frombuffer(tensor.raw_data, kind)
-    elif tensor.data_type == TensorProto.FLOAT16:
-        values = np.array(tensor.int32_data).astype("<u2").view(kind)
-    else:
-        values = np.array(getattr(tensor, field), kind)
-    if np.isnan(values).any():
-        raise BadInput(f"{name} holds NaN weights")
-    # Masks and open-ended clips need infinity, as one number or in a table with nothing else but zeros.
-    if values.size > 1 and np.isinf(values).any() and values[np.isfinite(values)].any():
-        raise BadInput(f"{name} holds infinite weights")
-
-
-def _check_shapes_ignore_values(graph: GraphProto) -> None:
-    """With every shape set by the input's shape alone, what one trial state costs is what any state costs."""
-    fixed = {"", *(tensor.name for tensor in graph.initializer)}
-    known = fixed | {tensor.name for tensor in graph.input}
-    for node in graph.node:
-        if not known.issuperset(node.input) or not known.isdisjoint(filter(None, node.output)):
-            raise BadInput(f"the graph is damaged: a {node.op_type} node is out of order, or redefines a value")
-        if node.op_type in SHAPE_INPUTS and not fixed.issuperset(node.input[SHAPE_INPUTS[node.op_type]]):
-            raise BadInput(f"a {node.op_type} node takes its shape from the state's values, so its cost has no limit")
-        known.update(node.output)
-        if node.op_type in ("Shape", "Size") or fixed.issuperset(node.input):
-            fixed.update(node.output)

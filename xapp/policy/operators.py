@@ -22,7 +22,8 @@ SHAPE_INPUTS = {
     **dict.fromkeys(["ConstantOfShape", "Range"], slice(None)),
     **dict.fromkeys(["Expand", "Reshape", "Slice", "Split", "Squeeze", "Tile", "TopK", "Unsqueeze"], slice(1, None)),
     **dict.fromkeys((f"Reduce{kind}" for kind in _REDUCTIONS.split()), slice(1, None)),
+    **dict.fromkeys(["GRU", "LSTM", "RNN"], slice(4, 5)),
     "OneHot": slice(1, 2),
     "Pad": slice(1, None, 2),
 }
-"""The inputs of an operator whose values set the shape of its output."""
+"""The inputs of an operator whose values set the shape of its output, or the number of its steps."""

@@ -14,10 +14,10 @@ _NICENESS = 10
 
 def main() -> int:
     os.nice(_NICENESS)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_CPU, (TRIAL_CPU_S, TRIAL_CPU_S + 1))
+    _lower(resource.RLIMIT_CORE, 0, 0)
+    _lower(resource.RLIMIT_CPU, TRIAL_CPU_S, TRIAL_CPU_S + 1)
     if sys.platform == "linux":
-        resource.setrlimit(resource.RLIMIT_DATA, (TRIAL_BYTES, TRIAL_BYTES))
+        _lower(resource.RLIMIT_DATA, TRIAL_BYTES, TRIAL_BYTES)
 
     # Only onnx's message classes are needed. Skipping the package's own start-up saves three quarters of the cost.
     if onnx := importlib.util.find_spec("onnx"):
@@ -31,6 +31,13 @@ def main() -> int:
         os.write(1, f"{error.title}\n{error}".encode(errors="replace"))
         return 1
     return 0
+
+
+def _lower(kind: int, soft: int, hard: int) -> None:
+    """The service may itself run under a tighter limit, which a process cannot raise."""
+    if (most := resource.getrlimit(kind)[1]) != resource.RLIM_INFINITY:
+        soft, hard = min(soft, most), min(hard, most)
+    resource.setrlimit(kind, (soft, hard))
 
 
 if __name__ == "__main__":

@@ -1,44 +1,67 @@
 """Trying a policy file from elsewhere in a child process, so that nothing in it can harm the caller."""
 
+import asyncio
 import os
 import signal
 import subprocess
 import sys
+from subprocess import PIPE
 
 from xapp.errors import BadInput, Malformed, TooLarge, Unavailable
 from xapp.policy.limits import MAX_FILE_BYTES, TRIAL_CPU_S, TRIAL_WALL_S
 
-__all__ = ["MAX_FILE_BYTES", "vet"]
+__all__ = ["MAX_FILE_BYTES", "vet", "vet_in_background"]
 
 _COMMAND = [sys.executable, "-P", "-m", "xapp.policy.sandbox"]
 _VERDICTS = {BadInput.title: BadInput, Malformed.title: BadInput, TooLarge.title: TooLarge}
 
 
 def vet(content: bytes) -> None:
-    """Return if `Policy(content)` is safe to load and to serve. This blocks, so a server calls it in a thread.
+    """Return if `Policy(content)` is safe to load and to serve.
 
     BadInput and TooLarge are the file's fault. Unavailable is the machine's, and the same file may pass later.
     """
+    _judge(_start(content), content)
+
+
+async def vet_in_background(content: bytes) -> None:
+    """`vet`, for a server. Cancelling it ends the trial, for which a shutdown would otherwise wait."""
+    child = await asyncio.to_thread(_start, content)
+    try:
+        await asyncio.to_thread(_judge, child, content)
+    finally:
+        child.kill()
+
+
+def _start(content: bytes) -> subprocess.Popen[bytes]:
     if len(content) > MAX_FILE_BYTES:
         raise TooLarge(f"the file has {len(content):,} bytes, but a policy file holds at most {MAX_FILE_BYTES:,}")
     # The child has no use for the service's secrets, nor for a pool of BLAS threads.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("XAPP_")}
     environment["OPENBLAS_NUM_THREADS"] = "1"
     try:
-        child = subprocess.run(_COMMAND, input=content, capture_output=True, env=environment, timeout=TRIAL_WALL_S)
-    except subprocess.TimeoutExpired:
-        raise Unavailable(f"the machine was too busy to check the file in {TRIAL_WALL_S} s. Try again.") from None
+        return subprocess.Popen(_COMMAND, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment)
     except OSError as error:
         raise Unavailable(f"cannot start the process that checks a policy file: {error.strerror}") from None
 
+
+def _judge(child: subprocess.Popen[bytes], content: bytes) -> None:
+    with child:
+        try:
+            verdict, complaints = child.communicate(content, TRIAL_WALL_S)
+        except subprocess.TimeoutExpired:
+            raise Unavailable(f"the machine was too busy to check the file in {TRIAL_WALL_S} s. Try again.") from None
+        finally:
+            child.kill()
+
     if child.returncode == 0:
         return
-    title, _, cause = child.stdout.decode(errors="replace").partition("\n")
+    title, _, cause = verdict.decode(errors="replace").partition("\n")
     if title in _VERDICTS:
         raise _VERDICTS[title](cause)
     if child.returncode == -signal.SIGXCPU:
         raise TooLarge(f"the policy needs too much time: its trial was stopped after {TRIAL_CPU_S} s of CPU time")
     if -child.returncode in (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGBUS, signal.SIGILL):
         raise BadInput(f"the file crashed the process that tried it: {signal.strsignal(-child.returncode)}")
-    last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300]
+    last_words = complaints.decode(errors="replace").strip().rpartition("\n")[2][:300]
     raise Unavailable(f"the check of the file ended early, with status {child.returncode}. {last_words}".strip())

@@ -15,7 +15,7 @@ from xapp.parsing import Reader, quoted
 from xapp.policy.metadata import version_of
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
-from xapp.policy.vetting import vet
+from xapp.policy.vetting import vet_in_background
 from xapp.service.afterwork import DELAY_S
 from xapp.service.decider import Decider
 from xapp.service.engine import Engine
@@ -63,9 +63,9 @@ class Policies(Collector):
                 self._switch(name, PolicyState(decider.policy.problem.name, decider.policy.version), Route(decider))
         self._opened = True
 
-    def live_file(self, name: str) -> bytes:
+    async def live_file(self, name: str) -> bytes:
         version = self._engine.route(name).live.policy.version
-        return self._store.folder.file(version) or self._shipped_file(name, version)
+        return await self._file(name, version)
 
     async def push(
         self, name: str, content: bytes, stage: Stage = "live", percent: float | None = None, watched: bool = False
@@ -78,10 +78,10 @@ class Policies(Collector):
             )
         if percent is not None and (stage != "canary" or not 0 < percent < 100):
             raise BadInput("percent: expected a number above 0 and below 100, and only with stage=canary")
-        version = version_of(content)
+        version = await asyncio.to_thread(version_of, content)
         if await asyncio.to_thread(self._store.folder.file, version) is None:
             async with self._vetting:
-                await asyncio.to_thread(vet, content)
+                await vet_in_background(content)
         # `_prepare` finds it there, for as long as this reference lasts, and need not load it again.
         self._pushed[name, version] = pushed = await asyncio.to_thread(_load, name, content)
         problem = pushed.policy.problem.name
@@ -170,8 +170,7 @@ class Policies(Collector):
             if version not in loaded and (pushed := self._pushed.get((name, version))):
                 loaded[version] = pushed
             if version not in loaded:
-                content = await asyncio.to_thread(self._store.folder.file, version)
-                loaded[version] = await asyncio.to_thread(_load, name, content or self._shipped_file(name, version))
+                loaded[version] = await asyncio.to_thread(_load, name, await self._file(name, version))
             return loaded[version]
 
         candidate, trial = state.candidate, state.trial
@@ -185,7 +184,9 @@ class Policies(Collector):
         )
         return lambda: self._switch(name, state, route)
 
-    def _shipped_file(self, name: str, version: str) -> bytes:
+    async def _file(self, name: str, version: str) -> bytes:
+        if content := await asyncio.to_thread(self._store.folder.file, version):
+            return content
         if (path := shipped_files().get(name)) and version_of(content := path.read_bytes()) == version:
             return content
         raise Conflict(

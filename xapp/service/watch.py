@@ -50,7 +50,7 @@ class Watcher:
         try:
             content = await asyncio.to_thread(_read, path)
             state = self._policies.states.get(path.stem)
-            if state is None or state.watched != version_of(content):
+            if state is None or state.watched != await asyncio.to_thread(version_of, content):
                 await self._policies.push(path.stem, content, watched=True)
         except (XappError, OSError) as error:
             log.error("refused a watched file", extra={"file": path.name, "detail": str(error)})

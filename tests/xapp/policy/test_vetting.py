@@ -1,117 +1,41 @@
+import asyncio
 import json
+import signal
 import subprocess
 import sys
 
 import numpy as np
-import onnx
 import pytest
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto
 from onnx.helper import make_function, make_graph, make_node, make_opsetid
 
-from tests.support.policy_files import constant_policy, graph_policy, linear_policy
+from tests.support.edited_files import (
+    GOOD,
+    any_fleet,
+    constant,
+    edited,
+    endless,
+    filled,
+    slow_at,
+    with_bias,
+    with_check,
+    with_extra_work,
+    with_metadata,
+    with_nodes,
+    with_range,
+)
+from tests.support.policy_files import graph_policy, linear_policy
 from xapp.errors import BadInput, TooLarge, Unavailable, XappError
 from xapp.policy import trial, vetting
 from xapp.policy.shipped import shipped_files
 from xapp.policy.vetting import MAX_FILE_BYTES, vet
 from xapp.problems import NAMES
 
-GOOD = constant_policy("backhaul", [0.5] * 15)
-
-
-def edited(edit, content=GOOD):
-    model = onnx.load_from_string(content)
-    edit(model)
-    return model.SerializeToString()
-
-
-def with_metadata(content=GOOD, **changes):
-    def edit(model):
-        metadata = json.loads(model.metadata_props[0].value)
-        for key, value in changes.items():
-            metadata[key] = value(metadata[key]) if callable(value) else value
-        model.metadata_props[0].value = json.dumps(metadata)
-
-    return edited(edit, content)
-
-
-def with_range(content=GOOD, **ranges):
-    return with_metadata(content, ranges=lambda old: old | ranges)
-
-
-def with_check(**changes):
-    return with_metadata(checks=lambda checks: [checks[0] | changes])
-
-
-def with_nodes(*nodes):
-    return edited(lambda model: model.graph.node.extend(nodes))
-
-
-def with_bias(values):
-    tensor = numpy_helper.from_array(np.array(values, np.float32), "bias")
-    return edited(lambda model: model.graph.initializer[1].CopyFrom(tensor))
-
-
-def constant(name, value):
-    return make_node("Constant", [], [name], value=numpy_helper.from_array(np.array(value)))
-
 
 def external(name):
     tensor = TensorProto(name=name, data_type=TensorProto.FLOAT, dims=[15], data_location=TensorProto.EXTERNAL)
     tensor.external_data.add(key="location", value="weights.bin")
     return tensor
-
-
-def with_extra_work(*nodes, content=GOOD):
-    """The same actions, but only after `nodes` have worked out `waste`."""
-
-    def edit(model):
-        model.graph.node[-1].output[0] = "plain"
-        model.graph.node.extend(nodes)
-        model.graph.node.extend(
-            [
-                make_node("ReduceMax", ["waste"], ["most"], keepdims=0),
-                make_node("Sub", ["most", "most"], ["zero"]),
-                make_node("Add", ["plain", "zero"], ["action"]),
-            ]
-        )
-
-    return edited(edit, content)
-
-
-def any_fleet():
-    """Takes 1 to 8 HAAs, and answers with the allocation in force."""
-    nodes = [
-        make_node("Shape", ["state"], ["length"], start=1),
-        make_node("Div", ["length", "fourteen"], ["haas"]),
-        make_node("Mul", ["haas", "eleven"], ["start"]),
-        make_node("Slice", ["state", "start", "end", "axis"], ["action"]),
-    ]
-    constants = {"fourteen": [14], "eleven": [11], "end": [-2], "axis": [1]}
-    return graph_policy("backhaul", nodes, constants, ranges={"haas": (1, 8)}, free=True)
-
-
-def square_of(side):
-    """Nodes that multiply two square matrices made from the state, whose side is the value `side`."""
-    return [
-        make_node("ReduceMean", ["state"], ["mean"], keepdims=0),
-        make_node("Concat", [side, side], ["sides"], axis=0),
-        make_node("Expand", ["mean", "sides"], ["square"]),
-        make_node("MatMul", ["square", "square"], ["waste"]),
-    ]
-
-
-def slow_at(name, count, side):
-    """Nodes that are costly only where the value `name` is `count`."""
-    return [
-        *(constant("count", [count]), constant("large", [side]), constant("small", [1])),
-        make_node("Equal", [name, "count"], ["hit"]),
-        make_node("Where", ["hit", "large", "small"], ["side"]),
-        *square_of("side"),
-    ]
-
-
-def filled(count):
-    return with_extra_work(constant("count", [count]), make_node("ConstantOfShape", ["count"], ["waste"]))
 
 
 EMPTY_GRAPH = make_graph([], "body", [], [])
@@ -170,6 +94,12 @@ BAD_FILES = {
         with_nodes(make_node("Cast", ["state"], ["n"], to=TensorProto.INT64), make_node("Tile", ["bias", "n"], ["x"])),
         "Tile node takes its shape from the state's values",
     ),
+    "text as a constant": (with_nodes(make_node("Constant", [], ["x"], value_strings=["", "long"])), "gives text"),
+    "a cast to text": (with_nodes(make_node("Cast", ["state"], ["x"], to=TensorProto.STRING)), "gives text"),
+    "two values in a constant": (
+        with_nodes(make_node("Constant", [], ["x"], value_int=1, value_ints=[-1])),
+        "one value",
+    ),
     "an opset from the future": (edited(lambda model: setattr(model.opset_import[0], "version", 99)), "cannot load"),
 }
 
@@ -207,10 +137,29 @@ def test_a_costly_file_is_refused_with_its_cause(case):
 def test_a_trial_that_would_take_minutes_is_stopped(monkeypatch):
     program = "from xapp.policy import limits; limits.TRIAL_CPU_S = 1; from xapp.policy import sandbox; sandbox.main()"
     monkeypatch.setattr(vetting, "_COMMAND", [sys.executable, "-c", program])
-    steps = [make_node("MatMul", [f"x{n}", "square"], [f"x{n + 1}"]) for n in range(2000)]
-    nodes = [constant("side", [2000]), *square_of("side")[:-1], make_node("Tanh", ["square"], ["x0"]), *steps]
     with pytest.raises(TooLarge, match="too much time: its trial was stopped"):
-        vet(with_extra_work(*nodes, make_node("Abs", ["x2000"], ["waste"])))
+        vet(endless())
+
+
+def test_a_cancelled_trial_ends_at_once(monkeypatch):
+    children, start = [], vetting._start
+    monkeypatch.setattr(vetting, "_start", lambda content: children.append(start(content)) or children[0])
+
+    async def cancel():
+        trying = asyncio.create_task(vetting.vet_in_background(endless()))
+        while not (children and children[0].stdin.closed):
+            await asyncio.sleep(0.01)
+        trying.cancel()
+
+    asyncio.run(cancel())
+    assert children[0].returncode == -signal.SIGKILL
+
+
+def test_a_file_passes_where_the_service_has_tighter_limits_than_a_trial(monkeypatch):
+    monkeypatch.setattr(
+        vetting, "_COMMAND", ["sh", "-c", 'ulimit -d 900000; ulimit -t 9; exec "$@"', "sh", *vetting._COMMAND]
+    )
+    assert vet(GOOD) is None
 
 
 def test_a_busy_machine_is_not_the_files_fault(monkeypatch):
@@ -226,7 +175,7 @@ def test_a_sound_file_passes(problem):
 
 def test_free_sizes_masks_and_a_large_network_pass():
     assert vet(any_fleet()) is None
-    assert vet(with_nodes(constant("mask", [0, -np.inf]))) is None
+    assert vet(with_nodes(constant("mask", [0, -np.inf]), constant("unsigned", np.uint64([2**63])))) is None
     weights = {"wide": np.zeros((61, 40_000)), "narrow": np.zeros((40_000, 15))}
     nodes = [make_node("MatMul", ["state", "wide"], ["x"]), make_node("MatMul", ["x", "narrow"], ["action"])]
     assert vet(graph_policy("backhaul", nodes, weights)) is None

@@ -28,7 +28,7 @@ def managing_routes(service: Service, gate: Gate, docs: ApiDocs) -> APIRouter:
     async def download_policy(request: Request, name: str) -> Response:
         """The live version's file."""
         gate.require_token(request)
-        return Response(policies.live_file(name), media_type="application/octet-stream")
+        return Response(await policies.live_file(name), media_type="application/octet-stream")
 
     @router.put("/{name}", openapi_extra=docs.route(bytes, PolicySummary, token=True))
     async def push_policy(request: Request, name: str, stage: Stage = "live", percent: float | None = None) -> Response:

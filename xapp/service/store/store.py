@@ -9,7 +9,7 @@ import msgspec
 
 from xapp.errors import BadInput, StorageFailed, Unavailable, XappError
 from xapp.policy.metadata import version_of
-from xapp.policy.vetting import vet
+from xapp.policy.vetting import vet_in_background
 from xapp.service.store.folder import Folder
 from xapp.service.store.record import Record, next_revision
 
@@ -126,9 +126,9 @@ class Store:
                     # Replaced meanwhile, or lost by its writer. `_prepare` refuses the record if it needs the file.
                     self._incomplete.add(key)
                     continue
-                if version_of(content) != version:
+                if await asyncio.to_thread(version_of, content) != version:
                     raise BadInput(f"the file of version {version} is damaged")
-                await asyncio.to_thread(vet, content)
+                await vet_in_background(content)
                 await asyncio.to_thread(self.folder.save_file, content)
         switch = await self._prepare(record)
         await self._commit(record, await asyncio.to_thread(self.folder.draft, record), switch)
