@@ -28,6 +28,11 @@ Reward: TypeAlias = Callable[[Any], Floats]
 """From a world's own kind of Outcome to a reward for each network."""
 
 
+def score(outcome: Outcome) -> Floats:
+    """The reward that is the score itself."""
+    return outcome.score
+
+
 class World(ABC, Generic[ScenarioT, ReportsT, DecisionsT]):
     """`count` independent networks of one scenario, in step. `reset` comes first.
 

@@ -19,10 +19,6 @@ class AoiOutcome(Outcome):
     cap_w: float
 
 
-def score(outcome: Outcome) -> Floats:
-    return outcome.score
-
-
 @dataclass(frozen=True)
 class PaperReward:
     """(10) summed as in (11), with the penalty on a node that goes stale while its reliability is under its target."""

@@ -7,8 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from simulator.aoi.bound import lower_bound
-from simulator.aoi.rewards import AoiOutcome, PaperReward, score
-from simulator.world import Reward, World
+from simulator.aoi.rewards import AoiOutcome, PaperReward
+from simulator.world import Reward, World, score
 from xapp.problems.aoi import PROBLEM, radio
 from xapp.problems.aoi.batch import Decisions, Reports, idle
 from xapp.problems.aoi.scenario import NEAREST_M, Scenario, terms_of
@@ -32,6 +32,7 @@ class AoiWorld(World[Scenario, Reports, Decisions]):
         self._terms = terms_of(scenario, size)
         self._bound = lower_bound(scenario)
         self._rate_bps = np.tile([float(node.rate_bps) for node in nodes], (count, 1))
+        self._all_sending = bool(self._rate_bps.all())
         self._start_m = np.array([node.distance_m or math.nan for node in nodes])
         self._stride_m = np.array([node.speed_mps * scenario.period_s for node in nodes])
         self._moving = self._stride_m.any()
@@ -120,4 +121,5 @@ class AoiWorld(World[Scenario, Reports, Decisions]):
 
     def _draw(self, source_age: Floats, node_age: Floats) -> None:
         gain = self.rng.standard_exponential((*self._shape, self._prbs)) * self._mean_gain[:, :, None]
-        self._reports = Reports(self.scenario, self._terms, source_age, node_age, self._rate_bps, self._mean_gain, gain)
+        measured = source_age, node_age, self._rate_bps, self._mean_gain, gain
+        self._reports = Reports(self.scenario, self._terms, *measured, all_sending=self._all_sending)

@@ -25,10 +25,6 @@ class BackhaulOutcome(Outcome):
     sla: Sla
 
 
-def score(outcome: Outcome) -> Floats:
-    return outcome.score
-
-
 def delay_penalty(service: Service, sla: Sla) -> Floats:
     """(32)."""
     overrun = np.minimum(np.maximum(service.urllc_delay_s / sla.urllc_max_s, 1), DELAY_CAP) - 1

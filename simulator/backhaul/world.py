@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from simulator.backhaul.rewards import EMBB_RAMP, BackhaulOutcome, RapoReward, delay_penalty, score
-from simulator.world import Reward, World
+from simulator.backhaul.rewards import EMBB_RAMP, BackhaulOutcome, RapoReward, delay_penalty
+from simulator.world import Reward, World, score
 from xapp.problems.arrays import Floats
 from xapp.problems.backhaul import PROBLEM, radio
 from xapp.problems.backhaul.batch import Reports, even_split

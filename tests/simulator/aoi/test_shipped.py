@@ -88,6 +88,12 @@ def test_what_a_policy_was_not_trained_for_is_named(name, changes, reason):
     assert reason in (policy.objection(scenario, (2, 6)) or policy.bounds((2, 6)).breaches(states)[0][1])
 
 
+def test_a_simulated_node_with_nothing_to_send_is_within_what_aoi_takes():
+    world = WORLD(Scenario(nodes=(Node(), Node(rate_bps=0))), 3, np.random.default_rng(0))
+    world.reset()
+    assert not shipped("aoi").bounds((2, 6)).breaches(shipped("aoi").codec.encode(world.reports()))
+
+
 def test_the_baseline_gives_each_node_its_own_prbs():
     report = {"source_age": [0, 0], "node_age": [1, 1], "rate_bps": [2e6, 1e6], "gain": [[1e-14] * 6] * 2}
     assert baseline.proportional_fair(report)["prb_owner"] == [0, 0, 0, 0, 1, 1]

@@ -20,6 +20,7 @@ class Reports:
     mean_gain: Floats  # NaN where a report does not give it
     gain: Floats  # (batch, nodes, PRBs)
     means_known: bool = True  # False if `mean_gain` has any NaN
+    all_sending: bool = False  # True only if `rate_bps` is known to have no zero
 
     @property
     def usual_gain(self) -> Floats:

@@ -36,6 +36,9 @@ class BidCodec(Codec[Reports, Decisions]):
 
     A node whose channel never comes good must not wait for ever, so once it is long stale it bids the cap. Without
     `mean_gain` a fade cannot be told from a far node, so there it bids the cap in its last fresh slot.
+
+    A node with a rate of zero gets no power whatever it bids. Its row shows 1 bit/s/Hz, so that it does not put the
+    whole cell outside what a policy was trained for.
     """
 
     name = "bids"
@@ -59,6 +62,8 @@ class BidCodec(Codec[Reports, Decisions]):
         states[:, :, 1] = node_age = np.minimum(reports.node_age, terms.max_age)
         states[:, :, 0] = np.minimum(reports.source_age, node_age)
         states[:, :, 2] = reports.rate_bps / reports.scenario.prb_hz
+        if not reports.all_sending:
+            states[:, :, 2] += reports.rate_bps == 0
         states[:, :, 3] = reports.usual_gain * (terms.cap_w / terms.noise_w)
         return states
 

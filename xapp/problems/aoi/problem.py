@@ -64,13 +64,15 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
     def stack(self, reports: Sequence[AoiReport]) -> Reports:
         scenario, (nodes, prbs) = reports[0].scenario, self.size(reports[0])
         numbers: list[float] = []
-        known = True
+        known = sending = True
         for report in reports:
             numbers += report.source_age
             numbers += report.node_age
             numbers += report.rate_bps
             if report.mean_gain is None:
                 known = False
+            if 0.0 in report.rate_bps:
+                sending = False
             numbers += report.mean_gain or [math.nan] * nodes
             for row in report.gain:
                 numbers += row
@@ -78,7 +80,7 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
         table = np.fromiter(numbers, np.float64, len(numbers)).reshape(count, 4 + prbs, nodes)
         gain = table[:, 4:].reshape(count, nodes, prbs)
         terms = terms_of(scenario, nodes)
-        return Reports(scenario, terms, table[:, 0], table[:, 1], table[:, 2], table[:, 3], gain, known)
+        return Reports(scenario, terms, table[:, 0], table[:, 1], table[:, 2], table[:, 3], gain, known, sending)
 
     def unstack(self, reports: Reports) -> list[AoiReport]:
         columns = (_plain(reports.source_age), _plain(reports.node_age), reports.rate_bps, reports.gain)

@@ -224,6 +224,17 @@ def test_the_shipped_policies_answer_the_documented_report(xapp, body):
     assert (answer["source"], answer["decision"]["prb_owner"]) == ("policy", [0, None, 0, None, None, 0])
 
 
+def test_a_node_with_nothing_to_send_gets_nothing_and_the_policy_decides_for_the_rest(xapp):
+    rates_bps = ([2e6, 2e6], [2e6, 0], [0, 0])
+    reports = [REPORT | {"node_age": [8, 30], "rate_bps": each} for each in rates_bps]
+    answers = xapp.client.decide_batch([Request("aoi", report=each) for each in reports])
+    assert [answer.source for answer in answers] == ["policy"] * 3
+    both, one, none = (answer.decision for answer in answers)
+    assert 1 in both["prb_owner"]
+    assert one == xapp.client.decide(policy="aoi", report=REPORT).decision
+    assert none == {"prb_owner": [None] * 6, "power_w": [0] * 6}
+
+
 @pytest.mark.parametrize("policy", ["aoi", "d3qn"])
 def test_the_service_gives_any_valid_report_a_feasible_decision(xapp, policy):
     rng = np.random.default_rng(5)
