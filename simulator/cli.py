@@ -25,6 +25,7 @@ from xapp.problems.scenario_file import load_scenario
 from xapp.tokens import from_environment
 
 DEFAULT_STEPS = 1000
+LONGEST_WAIT_S = 86_400
 
 commands = command_group("Emulated networks for a running xApp.")
 
@@ -39,9 +40,12 @@ def run_nodes(
     nodes: Annotated[int, Option(min=1, max=100_000, help="Independent networks.")] = 1,
     steps: Annotated[int | None, Option(min=1, show_default=f"{DEFAULT_STEPS}, or no end in real time")] = None,
     realtime: Annotated[bool, Option("--realtime", help="One step for each period of the scenario.")] = False,
-    period: Annotated[float | None, Option(min=0.001, help="Real time, with this many seconds a step.")] = None,
+    period: Annotated[
+        float | None, Option(min=0.001, max=LONGEST_WAIT_S, help="Real time, with this many seconds a step.")
+    ] = None,
     deadline: Annotated[
-        float | None, Option(min=0.001, help="Seconds until an answer is late.", show_default="the period, or 5")
+        float | None,
+        Option(min=0.001, max=LONGEST_WAIT_S, help="Seconds until an answer is late.", show_default="the period, or 5"),
     ] = None,
     seed: Annotated[int | None, Option(min=0, show_default="a new one")] = None,
     name: Annotated[str | None, Option(help="Nodes are NAME-1, NAME-2, …", show_default="the problem's name")] = None,

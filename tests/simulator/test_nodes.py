@@ -3,8 +3,10 @@ import signal
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from simulator.backhaul import WORLD
+from simulator.cli import commands
 from simulator.nodes import Nodes
 from simulator.tally import Tally
 from tests.support.processes import command, free_port
@@ -68,3 +70,11 @@ def test_a_wrong_set_up_gives_one_clear_line(xapp, tmp_path):
         result = command("simulator", "run", *words)
         assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
         assert cause in result.stderr
+
+
+@pytest.mark.parametrize("option", ["--period", "--deadline"])
+def test_an_endless_wait_is_refused_by_name(option):
+    words = ["run", "backhaul", "--url", f"http://127.0.0.1:{free_port()}", option, "inf"]
+    result = CliRunner().invoke(commands, words)
+    assert result.exit_code == 2
+    assert "86400" in result.stderr

@@ -1,5 +1,7 @@
 """Scenario files: TOML with a problem's keys, all optional."""
 
+import io
+import re
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -10,6 +12,10 @@ from xapp.parsing import convert, quoted
 from xapp.problems.base import Problem, ScenarioT
 
 MAX_BYTES = 256 * 1024
+MAX_KEY_PARTS = 32
+"""tomllib's time and memory grow with the square of a dotted key's parts."""
+
+_LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
 
 
 def load_scenario(problem: Problem[ScenarioT, Any, Any, Any], path: Path | str | None) -> ScenarioT:
@@ -17,10 +23,13 @@ def load_scenario(problem: Problem[ScenarioT, Any, Any, Any], path: Path | str |
     if path is None:
         return problem.scenario_type()
     try:
-        with Path(path).open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
-        if len(text) > MAX_BYTES:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
             raise BadInput(f"a scenario file holds at most {MAX_BYTES // 1024} KiB")
+        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
+        if _LONG_KEY.search(text):
+            raise BadInput(f"nested too deeply: a dotted name has at most {MAX_KEY_PARTS} parts")
         return convert(_lower_keys(tomllib.loads(text)), problem.scenario_type, "scenario")
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None

@@ -31,8 +31,9 @@ def test_every_key_is_optional(load, name):
         TEXT.replace("\n", "\r"),
         TEXT.replace("prbs", "PRBs").replace("slices", "Slices").replace("name", "NAME"),
         TEXT.replace(" = ", "\t=\t").rstrip(),
+        TEXT + "#" + "." * (MAX_BYTES - len(TEXT.encode()) - 1),
     ],
-    ids=["plain", "from Windows", "bare CR", "other letter case", "tabs and no last newline"],
+    ids=["plain", "from Windows", "bare CR", "other letter case", "tabs and no last newline", "the largest"],
 )
 def test_a_scenario_means_the_same_however_it_was_saved(load, content):
     scenario = load(content)
@@ -57,6 +58,10 @@ BAD_FILES = {
     "a Windows code page": (TEXT.encode("cp1252"), "Save it as UTF-8"),
     "endless nesting": ("prbs = " + "[" * 5000, "nested too deeply"),
     "too large": ("#" * (MAX_BYTES + 1), "at most 256 KiB"),
+    "too large in bytes alone": ("#" + "é" * (MAX_BYTES // 2), "at most 256 KiB"),
+    "the longest key": ("a." * 31 + "a = 1", 'unknown field "a"'),
+    "a longer key": ("a." * 32 + "a = 1", "at most 32 parts"),
+    "a longer table name, with quotes": ("[" + 'a . \'b.=\' . "c\\"".' * 11 + "a]", "at most 32 parts"),
 }
 
 
