@@ -52,7 +52,7 @@ def read_cell(name: str, paths: Sequence[Path], prbs: int | None, notes: Counter
     time_ms, requested, cqi, granted, ue_number, slice_id, slice_prb, enabled = table
     ue = ue_number.astype(np.int64)
     # Both sums are over the window's slots of 1 ms.
-    slots = usual_period_ms(time_ms, ue, PERIOD_MS)
+    slots = usual_period_ms(name, time_ms, ue, PERIOD_MS)
     granted = np.where((granted >= 0) & (granted <= MAX_PRBS * slots), granted / slots, np.nan)
 
     if np.isnan(slice_id).all():
@@ -87,11 +87,15 @@ def _read_file(path: Path, ues: dict[str, int], notes: Counter[str]) -> Floats:
     notes["left out for lack of a valid Timestamp or sum_requested_prbs"] += int((~usable).sum())
     table = table[:, usable]
     line, time_ms, imsi = table[0], table[1], table[5]
+    stem = path.stem.lower().removesuffix("_metrics")
+    if stem.isdecimal():
+        # A spreadsheet saves an IMSI as 1.01012E+12, which would make one UE of all the files.
+        imsi[imsi == float(f"{float(stem):.5e}")] = float(stem)
 
     has_imsi = (imsi > 0) & (imsi < 1e15)
     imsis, ue = np.unique(np.where(has_imsi, imsi, 0).astype(np.int64), return_inverse=True)
     # A row with no IMSI is of the file's one UE.
-    own = str(imsis[-1]) if np.count_nonzero(imsis) == 1 else path.stem.lower().removesuffix("_metrics")
+    own = str(imsis[-1]) if np.count_nonzero(imsis) == 1 else stem
     if np.count_nonzero(imsis) > 1 and not has_imsi.all():
         raise BadInput(f"{path}, line {line[~has_imsi][0]:.0f}: IMSI is missing, and the file has several UEs")
     places = np.array([ues.setdefault(str(number or own), len(ues)) for number in imsis.tolist()], float)

@@ -23,6 +23,7 @@ from xapp.problems.targets import slice_key
 PERIOD_MS = 1000.0
 
 _PRECISE_PRBS = 5  # Reported PRBs are rounded, so fewer say little of the channel.
+_LEAST_PRBS, _LEAST_BPS = 1e-3, 1.0  # Less is taken as none, which keeps their ratio finite and above zero.
 _HOMELESS = (NO_SLICE, nan, nan)
 
 
@@ -68,9 +69,11 @@ def read_recording(path: Path, prbs: int | None) -> Iterator[tuple[Cell, Samples
                 next(reversed(nodes.values())).notes["left out for being cut short, or otherwise not JSON"] += 1
     if not any(node.numbers for node in nodes.values()):
         raise BadInput(f"{path}: no line has a UE's DRB.UEThpDl. Record with KPM report style 4 or 5.")
+    sizes = Counter(name for name, _ in nodes)
     for (name, own_prbs), node in nodes.items():
         if node.numbers:
-            yield *node.cell(f"{path}: {name}" if len(nodes) > 1 else str(path), prbs or own_prbs), node.notes
+            label = f"{path}: {name}" if name and len(sizes) > 1 else str(path)
+            yield *node.cell(label + f" at {own_prbs} PRBs" * (sizes[name] > 1), prbs or own_prbs), node.notes
 
 
 class _Node:
@@ -98,7 +101,7 @@ class _Node:
     def cell(self, name: str, prbs: int) -> tuple[Cell, Samples]:
         time_ms, number, place, needed_bps, share, bps, used_prbs, delay_s = np.array(self.numbers).reshape(-1, 8).T
         ue = number.astype(np.int64)
-        told = (used_prbs > 0) & (bps > 0)
+        told = (used_prbs >= _LEAST_PRBS) & (bps >= _LEAST_BPS)
         if not told.any():
             raise BadInput(f"{name}: no UE has both DRB.UEThpDl and RRU.PrbUsedDl above 0, so no channel is known")
         carried_bps, held_prbs = (np.bincount(ue[told], part[told], len(self._ues)) for part in (bps, used_prbs))
@@ -116,5 +119,5 @@ class _Node:
         )
         slices = [f"{sst}-{sd}" if sd else str(sst) for sst, sd in self._slices]
         ue_bps = np.array(list(self._ue_bps.values()))
-        period_ms = usual_period_ms(time_ms, ue, PERIOD_MS)
+        period_ms = usual_period_ms(name, time_ms, ue, PERIOD_MS)
         return Cell(name, prbs, period_ms, list(self._ues), slices, None if np.isnan(ue_bps).any() else ue_bps), samples

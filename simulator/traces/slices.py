@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from simulator.traces.trace import NO_SLICE, Cell, Samples
+from simulator.traces.trace import NO_SLICE, Cell, Samples, listed
 from xapp.errors import BadInput
 from xapp.parsing import quoted
 
@@ -15,8 +15,8 @@ def read_slices(options: Iterable[str]) -> dict[str, str]:
     """Each UE's slice, from words like "embb=6,9"."""
     slices: dict[str, str] = {}
     for option in options:
-        name, _, listed = (part.strip() for part in option.partition("="))
-        ues = listed.replace(",", " ").split()
+        name, _, members = (part.strip() for part in option.partition("="))
+        ues = members.replace(",", " ").split()
         if not name or not ues:
             raise BadInput(f"--slice: expected NAME=UE,UE such as embb=6,9, got {quoted(option)}")
         for ue in ues:
@@ -37,7 +37,7 @@ def regroup(cell: Cell, samples: Samples, slices: Mapping[str, str]) -> tuple[Ce
     for word, name in slices.items():
         found = [place for place, ue in enumerate(cell.ues) if names(word, ue)]
         if len(found) > 1:
-            raise BadInput(f"--slice: {quoted(word)} could be {_listed([cell.ues[p] for p in found])}. Add digits.")
+            raise BadInput(f"--slice: {quoted(word)} could be {listed([cell.ues[p] for p in found])}. Add digits.")
         for place in found:
             if slice_of[place] not in (NO_SLICE, order.index(name)):
                 raise BadInput(
@@ -52,9 +52,5 @@ def unmatched(slices: Mapping[str, str], ues: Sequence[str]) -> str | None:
     """A note on the UEs that the user named and no trace has. Raises BadInput if that is all of them."""
     missing = [word for word in slices if not any(names(word, ue) for ue in ues)]
     if missing and len(missing) == len(slices):
-        raise BadInput(f"--slice names none of the UEs, which are {_listed(ues)}")
-    return f"named by --slice, but in no trace: UE {_listed(missing)}" if missing else None
-
-
-def _listed(words: Sequence[str]) -> str:
-    return ", ".join(words[:20]) + " and others" * (len(words) > 20)
+        raise BadInput(f"--slice names none of the UEs, which are {listed(ues)}")
+    return f"named by --slice, but in no trace: UE {listed(missing)}" if missing else None

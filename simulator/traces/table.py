@@ -44,8 +44,8 @@ def read_table(path: Path, columns: Sequence[Column], notes: Counter[str]) -> Fl
 
 
 def bounded_lines(path: Path, file: TextIO) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH), ""), start=1):
-        if len(line) == MAX_LINE_LENGTH:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 2), ""), start=1):
+        if len(line) > MAX_LINE_LENGTH and len(line.rstrip("\r\n")) > MAX_LINE_LENGTH:
             raise BadInput(f"{path}, line {number}: longer than the limit of {MAX_LINE_LENGTH:,} characters")
         yield line
 

@@ -16,11 +16,12 @@ Ints: TypeAlias = NDArray[np.int64]
 MAX_UE_PERIODS = 50_000_000
 MAX_TIME_MS = 1e14
 SHORTEST_PERIOD_MS = 10
-LONGEST_PERIOD_MS = 60_000
+LONGEST_PERIOD_MS = 90_000
 LATE = 1.5
 """A row that comes later than this many periods follows a gap."""
 
 NO_SLICE = -1
+_MAX_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -84,18 +85,33 @@ class Cell(NamedTuple):
     ue_bps: Floats | None = None
 
 
-def usual_period_ms(time_ms: Floats, ue: Ints, default_ms: float) -> float:
+def usual_period_ms(name: str, time_ms: Floats, ue: Ints, default_ms: float) -> float:
     """The median time between two rows of one UE, which neither drift nor gaps move."""
     order = np.lexsort((time_ms, ue))
     steps_ms = np.diff(time_ms[order])[np.diff(ue[order]) == 0]
-    steps_ms = steps_ms[(steps_ms > 0) & (steps_ms <= LATE * LONGEST_PERIOD_MS)]
-    return float(np.quantile(steps_ms, 0.5, method="lower")) if len(steps_ms) else default_ms
+    steps_ms = np.sort(steps_ms[steps_ms > 0])
+    if not len(steps_ms):
+        return default_ms
+    # Longer steps are gaps, unless they are the most.
+    within = np.count_nonzero(steps_ms <= LONGEST_PERIOD_MS)
+    count = within if 2 * within >= len(steps_ms) else len(steps_ms)
+    period_ms = float(steps_ms[(count - 1) // 2])
+    if not SHORTEST_PERIOD_MS <= period_ms <= LONGEST_PERIOD_MS:
+        raise BadInput(
+            f"{name}: rows are {period_ms:,g} ms apart, expected {SHORTEST_PERIOD_MS} to {LONGEST_PERIOD_MS:,}. "
+            "Check the unit of their times."
+        )
+    return period_ms
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MAX_LISTED]) + " and others" * (len(names) > _MAX_LISTED)
 
 
 def assemble(cell: Cell, samples: Samples, typical_bps_per_prb: float, notes: Counter[str]) -> Trace:
     """`notes` counts, for each thing left out or assumed, the rows that it befell."""
     rows = len(samples.ue)
-    samples = _without_repeats(cell, samples, notes)
+    samples = _without_repeats(samples, notes)
     places, ticks = _on_grid(samples, cell.period_ms)
     samples = samples.take(places)
     ticks, period = np.unique(ticks, return_inverse=True)
@@ -129,7 +145,7 @@ def assemble(cell: Cell, samples: Samples, typical_bps_per_prb: float, notes: Co
     names = tuple(ordered[index] for index in ue.tolist())
     told = [f"{rows:,} row{'s' * (rows > 1)} {what}" for what, rows in notes.items() if rows]
     if strays := [name for name, part in zip(names, slice_of.tolist(), strict=True) if part - 1 == NO_SLICE]:
-        told.append(f"in no slice: UE {', '.join(strays[:20])}{' and others' * (len(strays) > 20)}")
+        told.append(f"in no slice: UE {listed(strays)}")
     return Trace(
         name=cell.name,
         prbs=cell.prbs,
@@ -149,16 +165,11 @@ def assemble(cell: Cell, samples: Samples, typical_bps_per_prb: float, notes: Co
     )
 
 
-def _without_repeats(cell: Cell, samples: Samples, notes: Counter[str]) -> Samples:
+def _without_repeats(samples: Samples, notes: Counter[str]) -> Samples:
     """By UE and time. A UE that attaches again is listed twice for a moment, and its busier row is the live one."""
     samples = samples.take(np.lexsort((-samples.demand_prbs, samples.time_ms, samples.ue)))
     repeats = np.append(False, (np.diff(samples.ue) == 0) & (np.diff(samples.time_ms) == 0))
     notes["left out for repeating a UE and a time"] += int(repeats.sum())
-    if cell.period_ms < SHORTEST_PERIOD_MS:
-        raise BadInput(
-            f"{cell.name}: rows are {cell.period_ms:g} ms apart, expected at least {SHORTEST_PERIOD_MS}. "
-            "Check the unit of their times."
-        )
     return samples.take(~repeats)
 
 

@@ -106,9 +106,24 @@ def test_paths_with_nothing_to_read_are_named(tmp_path):
         read_traces([write_metrics(tmp_path, [])])
 
 
-def test_times_in_seconds_are_refused(tmp_path):
-    with pytest.raises(BadInput, match=r"0\.25 ms apart"):
-        read_traces([write_metrics(tmp_path, [row(k / 4, 100) for k in range(4)])])
+@pytest.mark.parametrize("step_ms", [10, 90_000])
+def test_the_period_may_be_at_either_limit(tmp_path, step_ms):
+    (cell,) = read_traces([write_metrics(tmp_path, [row(k * step_ms, 2 * step_ms) for k in range(4)])])
+    assert (cell.period_s, cell.demand_prbs.tolist()) == (step_ms / 1000, [[2]] * 4)
+
+
+@pytest.mark.parametrize("step_ms", [0.25, 9, 90_001, 250_000])
+def test_a_period_past_the_limits_is_refused(tmp_path, step_ms):
+    with pytest.raises(BadInput, match=f"rows are {step_ms:,} ms apart, expected 10 to 90,000"):
+        read_traces([write_metrics(tmp_path, [row(k * step_ms, 100) for k in range(4)])])
+
+
+def test_ues_stay_apart_where_a_spreadsheet_rounded_their_imsis(tmp_path):
+    for ue, path in enumerate(sorted(write_cell(tmp_path).iterdir()), start=1):
+        path.write_text(path.read_text().replace(str(IMSI + ue), "1.01012E+12"))
+    (cell,) = read_traces([tmp_path])
+    assert (cell.ues, cell.notes) == (tuple(str(IMSI + ue) for ue in (1, 2, 3)), ())
+    assert cell.demand_prbs.tolist() == [[2, 2, 2]] * 4
 
 
 def test_a_cell_past_the_limit_is_refused(tmp_path, monkeypatch):

@@ -37,6 +37,17 @@ def test_each_node_is_a_cell(tmp_path):
     assert [(cell.name[-1], len(cell.time_s)) for cell in cells] == [("a", 3), ("b", 3)]
 
 
+def test_a_node_whose_size_changed_is_a_cell_for_each(tmp_path):
+    cells = read(tmp_path, recorded(0, CALM), recorded(1, CALM).replace('"prbs": 52', '"prbs": 106'))
+    assert [cell.name.partition("run.jsonl")[2] for cell in cells] == [" at 52 PRBs", " at 106 PRBs"]
+
+
+@pytest.mark.parametrize(("reading", "demand_prbs"), [((1000, 1e-320, 0), 2), ((1e-320, 10, 5000), 20)])
+def test_a_reading_of_next_to_nothing_tells_no_channel(tmp_path, reading, demand_prbs):
+    (cell,) = read(tmp_path, recorded(0, {0: (5000, 10, 0), 1: reading}))
+    assert (cell.bps_per_prb.tolist(), cell.demand_prbs.tolist()) == ([[5e5, 5e5]], [[10, demand_prbs]])
+
+
 def test_a_recording_survives_windows_and_a_bridge_that_was_killed(tmp_path):
     first, second, third = (recorded(second, CALM) for second in range(3))
     (cell,) = read(tmp_path, "\ufeff" + first, "", second[:90], second, third, third[:50], ending="\r\n")
@@ -52,8 +63,9 @@ def test_a_recording_survives_windows_and_a_bridge_that_was_killed(tmp_path):
         (recorded(1, CALM).replace('"prbs": 52', '"prbs": 0'), "line 2: request.prbs: expected int >= 1"),
         (recorded(1, {0: (9, 0, 0)}), "no channel is known"),
         (recorded(1, {}), "report style 4 or 5"),
+        (recorded(1, CALM) + "\n" + recorded(121, CALM), "rows are 120,000 ms apart"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_recording_that_cannot_be_read_says_why(tmp_path, line, message):
     with pytest.raises(BadInput, match=f"run.jsonl.*{message}"):

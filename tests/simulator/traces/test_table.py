@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simulator.traces import read_traces
+from simulator.traces.table import MAX_LINE_LENGTH
 from tests.support.traces import HEADER, row
 from xapp.errors import BadInput
 
@@ -50,6 +51,7 @@ SAVED = {
     "reordered columns": reversed_columns(PLAIN),
     "empty rows": PLAIN.replace("\n", "\n\n" + "," * 35 + "\n"),
     "title": 'Trial 3; "base station, 1\n\n' + PLAIN,
+    "the longest line": "x" * MAX_LINE_LENGTH + "\r\n" + PLAIN,
     "title in another encoding": "Essai n° 3\n".encode("cp1252") + PLAIN.encode(),
     "repeated header": "\n".join([HEADER, *ROWS[:3], "\ufeff" + HEADER, *ROWS[3:]]),
     "two files joined": "\n".join([HEADER, *ROWS[:3], "Part 2", reversed_columns("\n".join([HEADER, *ROWS[3:]]))]),
@@ -92,7 +94,7 @@ def test_a_last_line_cut_anywhere_is_never_misread(tmp_path):
         (PLAIN.replace(ROWS[2], '"' + ROWS[2]), "line 4: a quote is left open"),
         (re.sub(r"\.\d+", "", PLAIN).replace(",1250,", ",1.250,"), "line 3: .*thousands or a fraction"),
         (re.sub(r"170000000\d{4}", "1.7E+12", PLAIN), "line 3: .*spreadsheet may have rounded"),
-        (PLAIN + "9" * (1 << 20), "line 8: longer than the limit"),
+        (PLAIN + "9" * (MAX_LINE_LENGTH + 1), "line 8: longer than the limit"),
     ],
     ids=lambda value: value[-30:] if str(value).startswith("line") else "",
 )
