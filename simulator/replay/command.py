@@ -11,12 +11,13 @@ from rich.table import Table
 from rich.text import Text
 from typer import Argument, Option, echo
 
-from simulator.cell.plain import Decide, grid_of_setup
+from simulator.cell.plain import grid_of_setup
 from simulator.replay.cells import RecordedCell
 from simulator.replay.loop import Replay, replay
 from simulator.replay.options import PrbsOption, SlicesOption
 from simulator.replay.plot import plot, printable
 from simulator.replay.results import Summary, combine, summarise
+from simulator.replay.served import Served
 from simulator.traces import read_slices, read_traces
 from xapp.errors import BadInput
 from xapp.oran.messages import DEFAULT_POLICY
@@ -28,6 +29,7 @@ from xapp.problems.cell import PROBLEM
 
 DEFAULT_PLOT = Path("replay.svg")
 RULE = "rule"
+_ANY_WIDTH = 10_000  # To fit a table to the terminal, rich would cut its numbers short.
 
 
 def replay_traces(
@@ -58,9 +60,9 @@ def replay_traces(
     busiest: Replay | None = None
     for trace in traces:
         cell = RecordedCell(trace, ue_bps)
-        decide, notes = _as_served(loaded, cell, load)
-        played = replay(cell, {Path(policy).name: decide, RULE: PROBLEM.rule}, report_s, load)
-        summaries.append(summarise(played, notes))
+        served = Served(loaded, grid_of_setup(cell.setup(load)))
+        played = replay(cell, {Path(policy).name: served, RULE: PROBLEM.rule}, report_s, load)
+        summaries.append(summarise(played, served.notes))
         if busiest is None or played.offered_bps.sum() > busiest.offered_bps.sum():
             busiest = played
 
@@ -82,16 +84,6 @@ def _load(name: str) -> Policy:
     if policy.problem is not PROBLEM:
         raise BadInput(f'--policy: {quoted(name)} decides problem "{policy.problem.name}", but a replay needs "cell"')
     return policy
-
-
-def _as_served(policy: Policy, cell: RecordedCell, load: float) -> tuple[Decide, list[str]]:
-    """The policy, or the rule where the service would use that, and what to tell of it."""
-    grid = grid_of_setup(cell.setup(load))
-    if grid.slices == 1:
-        return PROBLEM.rule, ["there is one slice, so nothing to share. Split its UEs with --slice NAME=UE,UE."]
-    if objection := policy.objection(grid.scenario, (grid.slices,)):
-        return PROBLEM.rule, [f"the rule decided in the policy's place: {objection}"]
-    return policy.decide, []
 
 
 def _read_needs(options: list[str], slices: set[str]) -> dict[str, float]:
@@ -118,6 +110,6 @@ def _show(summary: Summary) -> None:
     for result in summary.results:
         shares = (f"{share:.2%}" for share in (result.unmet, *result.unmet_by_slice.values()))
         table.add_row(Text(printable(result.method)), *shares, f"{result.q:.4f}")
-    Console().print(table)
+    Console(width=_ANY_WIDTH).print(table)
     for note in summary.notes:
         echo(f"note: {printable(note)}")

@@ -14,6 +14,7 @@ _WIDTH, _LEFT, _RIGHT, _TOP, _PANEL, _GAP = 960, 60, 190, 70, 160, 62
 _POINTS = 700
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#8c6d31")
 _MAX_LABEL = 24
+_ROUNDING = 1e-9  # An axis is not stretched to show less.
 
 
 def plot(played: Replay) -> str:
@@ -48,7 +49,8 @@ def plot(played: Replay) -> str:
 
 def _panel(svg: Element, top: int, title: str, lines: Mapping[str, Floats], seconds: float) -> None:
     width, bottom = _WIDTH - _LEFT - _RIGHT, top + _PANEL
-    highest = max(float(values.max()) for values in lines.values()) or 1.0
+    highest = max(float(values.max()) for values in lines.values())
+    highest = highest if highest > _ROUNDING else 1.0
     step = _round_step(highest / 4)
     highest = math.ceil(highest / step) * step
     _add(svg, "text", title, x=_LEFT, y=top - 12, font_weight="bold")

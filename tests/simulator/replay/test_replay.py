@@ -3,6 +3,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from simulator.cli import commands
@@ -72,6 +74,41 @@ def test_the_table_and_the_plot_keep_names_as_text(tmp_path, monkeypatch):
     picture = ElementTree.parse("replay.svg").getroot()
     assert {"[b]<&", "b?"} <= set(picture.itertext())
     assert len(picture.findall("{*}polyline")) == 2 + 2 + 6
+
+
+def test_the_table_of_many_slices_has_every_figure_whole(tmp_path):
+    for ue in range(32):
+        write_metrics(tmp_path, [row(0, FULL // 20, ue, slice_id=ue)], ue)
+    printed = run(tmp_path, "--plot", tmp_path / "many.svg")
+    (line,) = (line for line in printed.splitlines() if "no quotas" in line)
+    assert line.split()[2:] == ["37.50%"] * 33 + ["0.6250"]
+
+
+def test_the_rule_decides_reports_outside_the_policys_ranges_as_in_the_service(tmp_path):
+    def replayed(load):
+        [cell] = json.loads(run(tmp_path, "--policy", "cell", "--prbs", 100, "--load", load, "--json"))["cells"]
+        policy, rule = ({**result, "method": ""} for result in cell["results"][:2])
+        return policy == rule, cell["notes"]
+
+    for ue in range(40):
+        write_metrics(tmp_path, [row(250 * at, 2500 * (1 + ue % 2), ue, slice_id=ue % 2) for at in range(40)], ue)
+    assert replayed(0.5) == (False, [])
+    same, [note] = replayed(2.3)
+    assert same
+    assert "the rule decided some reports in the policy's place: dl_demand is" in note
+
+
+measurement = st.none() | st.floats(0, 60) | st.floats(0, 1e9) | st.sampled_from([5e-324, 1e-320, 1e-300, 1e-3])
+
+
+@settings(max_examples=30)
+@given(st.lists(st.dictionaries(st.integers(0, 3), st.tuples(measurement, measurement, measurement)), max_size=4))
+def test_any_measurements_give_shares_and_a_picture(tmp_path, seconds):
+    lines = [recorded(second, ues) for second, ues in enumerate([{9: (500, 1, 0)}, *seconds])]
+    (tmp_path / "run.jsonl").write_text("\n".join(lines))
+    printed = run(tmp_path / "run.jsonl", "--json", "--plot", tmp_path / "run.svg")
+    assert all(0 <= each["unmet"] <= 1 and 0 <= each["q"] <= 1 for each in json.loads(printed)["results"])
+    assert "nan" not in (tmp_path / "run.svg").read_text()
 
 
 def test_the_plot_shows_a_short_burst_at_its_time(tmp_path):
