@@ -14,13 +14,14 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 from trainer.reproduce.findings import Figure, Panel, Series
 from xapp.problems.arrays import Floats
 
-# A user's method may have a $ in its name.
 _LOOK: dict[Any, Any] = {
     "font.size": 10,
     "axes.titlesize": 10,
-    "text.parse_math": False,
+    "text.parse_math": False,  # A user's method may have a $ in its name.
     "axes.formatter.useoffset": False,
     "pdf.fonttype": 42,
+    # The layout makes no room for a label longer than its axis, or a legend wider than the figure.
+    "savefig.bbox": "tight",
 }
 _MARKED_POINTS = 10
 
