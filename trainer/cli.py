@@ -1,7 +1,6 @@
 """The `xapp-train` command."""
 
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +12,7 @@ from typer import Argument, Exit, Option
 from simulator.replay.options import PrbsOption, SlicesOption
 from simulator.traces import read_slices, read_traces
 from trainer import evaluation, methods, tables
+from trainer.extra import need_extra
 from trainer.reproduce.command import reproduce
 from xapp import commands
 from xapp.client import Client
@@ -52,7 +52,7 @@ def run(
     as_json: _Json = False,
 ) -> None:
     """Train, evaluate and export a policy. After Ctrl-C or a crash, the same command goes on from where it stopped."""
-    _need_training_extra()
+    need_extra("training", "onnxscript")
     from trainer import run as runs
     from trainer.recipe import get_recipe
 
@@ -60,6 +60,7 @@ def run(
         raise BadInput("--slice and --prbs describe a trace, but there is no --trace")
     if trace and problem != "cell":
         raise BadInput(f'--trace: traces are of problem "cell", not {quoted(problem)}')
+    client = Client(push) if push else None  # It refuses a malformed URL now, and connects only when used.
     recipe = recipe or (QUOTA if trace else "tuned")
     name = name or (QUOTA if recipe == QUOTA else problem)
     chosen = get_recipe(problem, recipe)
@@ -84,8 +85,8 @@ def run(
     print(tables.verdict(scores.results[0]), f"Wrote {out} and {runs.curve_path(out)}.", sep="\n", file=notes)
     if traces:
         print(f"Those scores are on modelled cells. For your traces: xapp-sim replay PATH --policy {out}", file=notes)
-    if push:
-        print(f'Pushed it to {push} as {_push(push, name, out)} of "{name}".', file=notes)
+    if client:
+        print(f'Pushed it to {push}, where it is {_push(client, name, out)} of "{name}".', file=notes)
 
 
 @app.command()
@@ -122,7 +123,7 @@ def evaluate(
 @app.command()
 def recipes() -> None:
     """List each problem's recipes."""
-    _need_training_extra()
+    need_extra("training", "onnxscript")
     from trainer.recipe import get_recipes
 
     for problem in NAMES:
@@ -138,11 +139,6 @@ def main() -> None:
     commands.run(app)
 
 
-def _need_training_extra() -> None:
-    if missing := [module for module in ("torch", "onnxscript") if not find_spec(module)]:
-        raise BadInput(f"training needs {' and '.join(missing)}. Install the extra: pip install 'slicing-xapp[train]'")
-
-
 def _latest(row: dict[str, float]) -> str:
     return f"score {row['score']:.3f}" if "score" in row else ""
 
@@ -154,12 +150,12 @@ def _print(scores: evaluation.Evaluation, as_json: bool) -> None:
         tables.show(scores)
 
 
-def _push(url: str, name: str, path: Path) -> str:
-    """What it became there."""
+def _push(client: Client, name: str, path: Path) -> str:
+    """What it is there now. The file that is already live does not become a canary."""
     try:
-        with Client(url) as client:
+        with client:
             known = any(policy["name"] == name for policy in client.policies())
-            client.push(name, path.read_bytes(), stage="canary" if known else "live")
-            return "a canary" if known else "the first version"
+            pushed = client.push(name, path.read_bytes(), stage="canary" if known else "live")
     except XappError as error:
-        raise XappError(f"{path} is written, but was not pushed: {error}") from None
+        raise XappError(f"{path} is written, but was not pushed (`xapp policy push` can send it): {error}") from None
+    return "the live version" if pushed["stage"] == "live" else "a canary"

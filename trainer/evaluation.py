@@ -9,11 +9,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from simulator.world import AnyWorld, get_world
+from xapp.errors import BadInput
 from xapp.problems.arrays import Bools, Floats
 from xapp.problems.base import Settings
 
 RULE = "rule"
 NETWORKS = 200
+MAX_SCORES = 50_000_000
+"""Networks × periods. Each method keeps that many numbers."""
 SEED = 0
 STREAM = 0xE7A1
 """Evaluation draws from a stream of its own, so no seed gives it the periods that a run trained on."""
@@ -64,10 +67,21 @@ class Evaluation:
     """The methods in order, then the rule, then the yardstick."""
 
 
+def check_scenario(problem: str, scenario: Settings, networks: int = NETWORKS) -> None:
+    """Refuse a scenario that the simulator does not take, or whose episodes are too long to score."""
+    periods = get_world(problem)(scenario, 1, np.random.default_rng(0)).episode_steps
+    if networks * periods > MAX_SCORES:
+        raise BadInput(
+            f"the scenario's episode has {periods:,} periods, but {networks:,} networks are scored over at most"
+            f" {MAX_SCORES // networks:,}. Shorten the episode."
+        )
+
+
 def evaluate(
     problem: str, scenario: Settings, methods: Mapping[str, Decide], networks: int = NETWORKS, seed: int = SEED
 ) -> Evaluation:
     """One episode in each of `networks` networks, the same for every method."""
+    check_scenario(problem, scenario, networks)
     kind = get_world(problem)
 
     def play(decide: Decide, with_yardstick: bool = False) -> Episode:

@@ -82,7 +82,8 @@ def _check(size: Size, states: Floats, actions: Floats) -> Check:
 def _trace(actor: nn.Module, example: Floats, free: Sequence[int]) -> onnx.ModelProto:
     axes = {0: "batch"} | {axis: f"count_{axis}" for axis in free}
     # The exporter warns of its own internals and of optional packages, neither of which a user can act on.
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for name in ("torch.onnx", "onnxscript"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             actor,

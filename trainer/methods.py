@@ -17,7 +17,6 @@ from xapp.parsing import convert, quoted, suggest
 from xapp.policy.finding import find_policy
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
-from xapp.policy.writing import scenario_keys
 from xapp.problems.base import AnyProblem, Json, Settings
 
 _FUNCTION = re.compile(r"([A-Za-z_][\w.]*):(\w+)")
@@ -71,7 +70,7 @@ def _ask(name: str, function: Callable[[Json], Any], problem: AnyProblem, report
     decisions = []
     for report in problem.unstack(reports):
         try:
-            answer = function(msgspec.to_builtins(report) | {"scenario": scenario_keys(report.scenario)})
+            answer = function(msgspec.to_builtins(report) | {"scenario": _every_key(report.scenario)})
         except Exception as error:  # A user's function may fail in any way.
             raise BadInput(f"{name} raised {type(error).__name__}: {error}") from None
         decisions.append(_read(answer, problem, f"{name}: decision"))
@@ -79,7 +78,17 @@ def _ask(name: str, function: Callable[[Json], Any], problem: AnyProblem, report
     if not in_range.all():
         stand_ins = problem.write_decisions(problem.rule(reports), reports)
         decisions = [own or stand_in for own, stand_in in zip(decisions, stand_ins, strict=True)]
-    return Screened(problem.read_decisions(decisions, reports), in_range)
+    try:
+        return Screened(problem.read_decisions(decisions, reports), in_range)
+    except BadInput as error:
+        raise BadInput(f"{name}: {error}") from None
+
+
+def _every_key(value: Any) -> Any:
+    """Settings as JSON with their defaults, which msgspec omits, down to those of each slice or node."""
+    if isinstance(value, Settings):
+        return {key: _every_key(item) for key, item in msgspec.structs.asdict(value).items()}
+    return [_every_key(item) for item in value] if isinstance(value, tuple) else value
 
 
 def _read(answer: Any, problem: AnyProblem, what: str) -> Any:

@@ -49,8 +49,6 @@ class Recipe:
     rounds: int
     start: Callable[[Any, int, int], Training]
     """From a scenario, a seed and the number of rounds. torch's global generator is already seeded."""
-    threads: int = 1
-    """torch's threads. It is fixed, since sums depend on it and a seed must repeat."""
     scenario: Any = None
     """What it trains on when no file is given. None is the problem's default."""
     start_on_traces: Callable[[Any, int, int, Sequence[Trace]], Training] | None = None

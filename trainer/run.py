@@ -13,11 +13,11 @@ import numpy as np
 import torch
 
 from simulator.traces import Trace
-from trainer.evaluation import Evaluation, evaluate
+from trainer.evaluation import Evaluation, check_scenario, evaluate
 from trainer.export import export, with_evaluation
 from trainer.methods import prepare
 from trainer.recipe import Training, get_recipe
-from trainer.tables import write_csv
+from trainer.writing import write_csv, write_whole
 from xapp.errors import BadInput
 from xapp.policy.metadata import Metadata, version_of
 from xapp.policy.policy import Policy
@@ -73,6 +73,7 @@ def run(
     """Train, or go on from the checkpoint beside `out`, and write the policy file there."""
     if out.is_dir():
         raise BadInput(f"{out} is a folder. Give --out a file name, such as {out / 'policy.onnx'}.")
+    check_scenario(job.problem, job.scenario)
     out.parent.mkdir(parents=True, exist_ok=True)
     training = _train(job, out, on_round, traces)
 
@@ -95,14 +96,14 @@ def run(
     evaluation = evaluate(job.problem, job.scenario, {"policy": method.decide})
     content = with_evaluation(content, asdict(evaluation))
     evaluation.results[0].about = method.about | {"version": version_of(content)}
-    _write_whole(out, content)
+    write_whole(out, content)
     checkpoint_path(out).unlink()
     return evaluation
 
 
 def _train(job: Job, out: Path, on_round: Callable[[int, dict[str, float]], None], traces: Sequence[Trace]) -> Training:
     recipe = get_recipe(job.problem, job.recipe)
-    torch.set_num_threads(recipe.threads)
+    torch.set_num_threads(1)  # Sums depend on the number of threads, and a seed must repeat.
     if checkpoint_path(out).exists():
         state = _resume(job, checkpoint_path(out))
     else:
@@ -148,15 +149,8 @@ def _resume(job: Job, path: Path) -> _Checkpoint:
 
 def _save(state: _Checkpoint, out: Path) -> None:
     state.generator = torch.get_rng_state()
-    _write_whole(checkpoint_path(out), pickle.dumps(state))
+    write_whole(checkpoint_path(out), pickle.dumps(state))
     write_csv(state.curve, curve_path(out))
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    """A crash leaves the old file or the new one, and a watched folder never sees half a policy."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(content)
-    partial.replace(path)
 
 
 @contextmanager

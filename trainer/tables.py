@@ -1,10 +1,7 @@
 """An evaluation for people, and for spreadsheets."""
 
-import csv
-from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -12,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from trainer.evaluation import Evaluation, Result
+from trainer.writing import write_csv
 
 
 def show(evaluation: Evaluation) -> None:
@@ -56,19 +54,6 @@ def write_results(evaluation: Evaluation, path: Path) -> None:
         row |= row.pop("details")
         rows.append(row | about | {"departures": " ".join(about.get("departures", ()))})
     write_csv(rows, path)
-
-
-def write_csv(rows: Iterable[Mapping[str, Any]], path: Path) -> None:
-    inert = [{key: _inert(value) for key, value in row.items()} for row in rows]
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, list({key: None for row in inert for key in row}))
-        writer.writeheader()
-        writer.writerows(inert)
-
-
-def _inert(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
 def _cells(result: Result, yardstick: str) -> dict[str, str]:

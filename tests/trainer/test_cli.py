@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.processes import TOKEN, free_port
 from trainer import cli
+from xapp.client import Client
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
 
@@ -19,6 +20,15 @@ def even(report):
 def greedy(report):
     band_hz = [1e9, -1.0, float("nan")][int(report["gain"][0] * 99) % 3]
     return even(report | {"scenario": {"bandwidth_hz": band_hz}})
+
+def short(report):
+    return even(report | {"gain": [1.0]})
+
+def by_rate(report):
+    rates = [part["dl_bps"] * part["ue_share"] for part in report["scenario"]["slices"]]
+    prbs = [round(240 * rate / sum(rates)) for rate in rates]
+    prbs[0] += report["scenario"]["prbs"] - sum(prbs)
+    return {"dl_symbols": 20, "sul_threshold_dbm": -108, "prbs": {"dl": prbs, "ul": prbs}}
 
 def broken(report):
     return report["gains"]
@@ -37,6 +47,8 @@ def train(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("XAPP_TOKEN", TOKEN)
     (tmp_path / "my_methods.py").write_text(METHODS)
     (tmp_path / "short.toml").write_text("day_periods = 4")
+    (tmp_path / "long.toml").write_text("day_periods = 864000")
+    (tmp_path / "old.toml").write_text("[[nodes]]\nmax_age = 2000")
     (tmp_path / "mine.toml").write_text("day_periods = 4\nhaas = 40\nbandwidth_hz = 2e9\nembb_min_bps = 1e8")
 
     def command(line):
@@ -62,7 +74,14 @@ def test_a_users_own_network_gets_a_policy_that_is_pushed_as_a_canary(train, sta
 
 def test_a_failed_push_says_that_the_file_is_safe(tmp_path):
     with pytest.raises(cli.XappError, match="is written, but was not pushed"):
-        cli._push(f"http://127.0.0.1:{free_port()}", "backhaul", shipped_files()["backhaul"])
+        cli._push(Client(f"http://127.0.0.1:{free_port()}"), "backhaul", shipped_files()["backhaul"])
+
+
+def test_a_push_says_what_the_file_became(start_xapp):
+    client, files = Client(start_xapp().url, TOKEN), shipped_files()
+    assert cli._push(client, "mine", files["backhaul"]) == "the live version"
+    assert cli._push(client, "backhaul", files["backhaul"]) == "the live version"
+    assert cli._push(client, "backhaul", files["rapo-td3"]) == "a canary"
 
 
 def test_names_files_and_functions_are_scored_side_by_side(train, tmp_path):
@@ -76,6 +95,11 @@ def test_names_files_and_functions_are_scored_side_by_side(train, tmp_path):
     assert (even["infeasible"], greedy["infeasible"]) == (0, 1)
     assert shipped["about"]["departures"]
     assert len((tmp_path / "scores.csv").read_text().splitlines()) == 7
+
+
+def test_a_function_sees_the_defaults_of_each_slice(train):
+    status, printed = train("evaluate my_methods:by_rate --problem cell --networks 30 --json")
+    assert (status, json.loads(printed)["results"][0]["infeasible"]) == (0, 0)
 
 
 def test_the_table_says_when_a_policy_is_outside_its_ranges(train, tmp_path):
@@ -94,17 +118,23 @@ def test_the_table_says_when_a_policy_is_outside_its_ranges(train, tmp_path):
         ("evaluate my_methods:odd", 'no function "odd"'),
         ("evaluate my_methods:broken", "raised KeyError: 'gains'"),
         ("evaluate my_methods:silent", "decision: expected object, got null"),
+        ("evaluate my_methods:short", "my_methods:short: decision.bandwidth_hz"),
         ("evaluate rapo-td3 --scenario mine.toml", "haas is 40, but the policy was trained for 4"),
         ("evaluate rapo-td3 --problem cell", 'decides "backhaul", not "cell"'),
         ("run backhaul --recipe rapo_td3 --out p.onnx", 'Did you mean "rapo-td3"?'),
         ("run backhual --out p.onnx", 'Did you mean "backhaul"?'),
         ("run backhaul --scenario none.toml --out p.onnx", "none.toml: No such file"),
+        ("run backhaul --push 127.0.0.1 --out p.onnx", "URL must be like"),
+        ("run aoi --scenario old.toml --out p.onnx", "max_age is 2000, but the simulator takes at most 1000"),
+        ("run backhaul --scenario long.toml --out p.onnx", "864,000 periods, but 200 networks"),
+        ("evaluate backhaul --scenario long.toml --networks 100", "scored over at most 500,000"),
     ],
 )
-def test_a_mistake_gets_one_line_that_names_it(train, line, cause):
+def test_a_mistake_gets_one_line_that_names_it_before_any_training(train, line, cause, tmp_path):
     error, _ = train(line)
     assert cause in error
     assert "\n" not in error
+    assert not list(tmp_path.glob("p.*"))
 
 
 def test_training_without_torch_names_the_extra(train, monkeypatch):

@@ -46,6 +46,16 @@ def test_a_graph_that_differs_from_the_actor_is_refused():
         exported(PerHaa(factor_in_export=0.9))
 
 
+def test_a_graph_that_differs_only_beyond_the_files_own_checks_is_refused():
+    class LaterRowsDiffer(PerHaa):
+        def forward(self, states):
+            place = torch.ones_like(states[:, :1, :1]).cumsum(dim=0)
+            return torch.where(place > 32, super().forward(states), self.layer(states).sigmoid())
+
+    with pytest.raises(XappError, match="differs from the torch actor on 88% of states"):
+        exported(LaterRowsDiffer(factor_in_export=0.9))
+
+
 def test_a_diverged_actor_is_refused():
     with pytest.raises(XappError, match="diverged"):
         exported(PerHaa(factor=np.nan))

@@ -8,9 +8,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from trainer.extra import need_extra
 from xapp.errors import BadInput
-
-_NEEDED = ("torch", "joblib", "matplotlib", "scipy", "stable_baselines3")
 
 
 class Size(StrEnum):
@@ -34,8 +33,7 @@ def reproduce(
     dask: Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")] = None,
 ) -> None:
     """Run the papers' experiments, and write a report of their figures and claims. Run it again to go on."""
-    if missing := [module for module in _NEEDED if not find_spec(module)]:
-        raise BadInput(f"reproduce needs {', '.join(missing)}. Install the extra: pip install 'slicing-xapp[train]'")
+    need_extra("reproduce", "joblib", "matplotlib", "scipy", "stable_baselines3")
     if dask and not find_spec("distributed"):
         raise BadInput("--dask needs Dask: pip install 'dask[distributed]'")
     if quick and budget is Size.paper:

@@ -10,7 +10,7 @@ from trainer.reproduce import formats, plots
 from trainer.reproduce.findings import Cell, Estimate, Figure, Findings, Paper, Table
 from trainer.reproduce.formats import Block, Heading
 from trainer.reproduce.lab import Unfinished
-from trainer.tables import write_csv
+from trainer.writing import write_csv
 
 _TITLE = "The papers' experiments, reproduced"
 _TRIAL = "This is a trial, at a budget too small to learn from. It shows that every experiment runs, and no more."

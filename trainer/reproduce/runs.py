@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
+from msgspec.structs import asdict
 from torch import nn
 
 from trainer import methods
@@ -13,7 +14,6 @@ from trainer.evaluation import RULE, Decide
 from trainer.recipe import get_recipe
 from trainer.reproduce.gauges import Numbers, Trial, measure, measure_yardstick
 from xapp.errors import XappError
-from xapp.policy.writing import scenario_keys
 from xapp.problems import get_problem
 from xapp.problems.aoi.rule import proportional_fair
 from xapp.problems.base import Settings
@@ -41,7 +41,7 @@ class Run:
     def __str__(self) -> str:
         words = [f"{self.problem} {self.method}"]
         if self.scenario:
-            keys, usual = (scenario_keys(each) for each in (self.scenario, type(self.scenario)()))
+            keys, usual = asdict(self.scenario), asdict(type(self.scenario)())
             words += [f"seed {self.seed}", *(f"{key} {value}" for key, value in keys.items() if value != usual[key])]
         return ", ".join(words)
 

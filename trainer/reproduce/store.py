@@ -3,12 +3,13 @@
 import hashlib
 import tempfile
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from trainer.reproduce.gauges import Numbers, Trial
 from trainer.reproduce.runs import Job, Run, Trained
+from trainer.writing import write_whole
 from xapp.errors import BadInput
 
 T = TypeVar("T")
@@ -42,12 +43,12 @@ class Store:
     def keep(self, job: Job) -> None:
         place = self._place(job.run)
         place.mkdir(exist_ok=True)
-        _write(place / "settings.json", _json(job.run))
+        write_whole(place / "settings.json", msgspec.json.encode(job.run))
         if job.actor and job.trained:
-            _write(place / "actor.pickle", job.actor)
-            _write(place / "training.json", _json(job.trained))
+            write_whole(place / "actor.pickle", job.actor)
+            write_whole(place / "training.json", msgspec.json.encode(job.trained))
         for trial, numbers in job.tested.items():
-            _write(self._test_path(job.run, trial), _json(numbers))
+            write_whole(self._test_path(job.run, trial), msgspec.json.encode(numbers))
 
     def _place(self, run: Run) -> Path:
         # Only a recipe's name is known to be safe in a path.
@@ -56,10 +57,6 @@ class Store:
 
     def _test_path(self, run: Run, trial: Trial) -> Path:
         return self._place(run) / f"test-{_key(trial)}.json"
-
-
-def _json(value: Any) -> bytes:
-    return msgspec.json.encode(value)
 
 
 def _key(settings: Run | Trial) -> str:
@@ -73,9 +70,3 @@ def _read(path: Path, kind: type[T]) -> T | None:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except (FileNotFoundError, msgspec.DecodeError):
         return None
-
-
-def _write(path: Path, content: bytes) -> None:
-    partial = path.with_suffix(".partial")
-    partial.write_bytes(content)
-    partial.replace(path)

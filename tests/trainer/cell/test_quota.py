@@ -1,3 +1,5 @@
+import logging
+
 import numpy as np
 import pytest
 import torch
@@ -55,12 +57,13 @@ def test_reordering_the_slices_reorders_the_shares():
     assert torch.allclose(actor(states[:, :, order]), actor(states)[:, :, order], atol=1e-6)
 
 
-def test_a_trace_trains_a_policy_file(tmp_path, monkeypatch):
+def test_a_trace_trains_a_policy_file_with_no_noise_from_the_exporter(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(quota, "ROUND_UPDATES", 10)
     words = ["run", "cell", "--trace", write_trace(tmp_path / "bs1"), "--rounds", 1, "--out", tmp_path / "mine.onnx"]
     CliRunner().invoke(cli.app, list(map(str, words)), catch_exceptions=False)
     metadata = Policy((tmp_path / "mine.onnx").read_bytes()).metadata
     assert (metadata.recipe, metadata.settings["trace_rows"]) == ("quota", 80)
+    assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
 
 
 def test_what_is_learned_depends_on_the_trace_and_repeats_under_one_seed(tmp_path, monkeypatch):

@@ -1,4 +1,5 @@
 import csv
+import pickle
 import re
 import shutil
 import sys
@@ -129,6 +130,11 @@ def test_a_missing_scheduler_is_a_clear_error(tmp_path, monkeypatch):
     monkeypatch.setattr(study, "_CONNECT_S", 0.2)
     with pytest.raises(Unavailable, match="no Dask scheduler answers"):
         study.run(study.papers("qgjra", TINY, []), tmp_path, dask=f"tcp://127.0.0.1:{free_port()}")
+
+
+def test_a_run_that_comes_back_from_a_worker_is_named_by_what_sets_it_apart():
+    names = {str(pickle.loads(pickle.dumps(run))) for run in study.needs(study.papers("qgjra", TINY, []))}
+    assert {"cell rule", "cell qgjra, seed 0", "cell dnsie, seed 0, prbs 275, sul_prbs 0"} <= names
 
 
 def test_compared_methods_get_one_budget_and_headline_runs_come_first():
