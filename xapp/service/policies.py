@@ -185,8 +185,8 @@ class Policies(Collector):
         return lambda: self._switch(name, state, route)
 
     async def _file(self, name: str, version: str) -> bytes:
-        if content := await asyncio.to_thread(self._store.folder.file, version):
-            return content
+        if stored := await asyncio.to_thread(self._store.folder.file, version):
+            return stored
         if (path := shipped_files().get(name)) and version_of(content := path.read_bytes()) == version:
             return content
         raise Conflict(

@@ -63,11 +63,12 @@ class Folder:
             return token
 
     def records(self) -> list[Record]:
-        return [self._record(path) for path in sorted((self.path / "records").glob("*.json"))]
+        with self._turn():
+            return [self._record(path) for path in sorted((self.path / "records").glob("*.json"))]
 
     def draft(self, record: Record) -> Callable[[], None]:
         """Write a record out, which is what a full disk refuses, and give the call that makes it count."""
-        path = self.path / "records" / f"{hashlib.sha256(record.key.encode()).hexdigest()[:32]}.json"
+        path = self._path_of(record)
         with self._storing():
             partial = _draft(path, msgspec.json.encode(record))
 
@@ -78,6 +79,13 @@ class Folder:
                 partial.unlink(missing_ok=True)
 
         return save
+
+    def erase(self, records: Collection[Record]) -> None:
+        """Remove these, but not what has taken their keys since."""
+        with self._storing(), self._turn():
+            for record in records:
+                if (path := self._path_of(record)).exists() and self._record(path).serial == record.serial:
+                    path.unlink()
 
     def file(self, version: str) -> bytes | None:
         """A policy file, unless it is missing or damaged."""
@@ -94,15 +102,19 @@ class Folder:
     def sweep(self, keep: Collection[str]) -> None:
         """Delete the files that no record needs, and drafts that came to nothing. Another replica may be about to
         write the record for a new file, so in a shared folder those wait."""
-        if self._grace_s:
+        found = [*self.path.glob("files/*.onnx"), *self.path.glob("*/.partial-*")]
+        if self._grace_s and any(path.stem not in keep for path in found):
             keep = {*keep, *(version for record in self.records() for version in record.files)}
         oldest = time.time() - self._grace_s
-        for path in (*self.path.glob("files/*.onnx"), *self.path.glob("*/.partial-*")):
+        for path in found:
             try:
                 if path.stem not in keep and path.stat().st_mtime <= oldest:
                     path.unlink()
             except FileNotFoundError:
                 continue
+
+    def _path_of(self, record: Record) -> Path:
+        return self.path / "records" / f"{hashlib.sha256(record.key.encode()).hexdigest()[:32]}.json"
 
     def _record(self, path: Path) -> Record:
         try:
