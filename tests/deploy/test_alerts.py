@@ -1,5 +1,6 @@
 """`promtool test rules`: a healthy pair of replicas fires nothing, and each fault fires its own alert and no other."""
 
+import json
 import subprocess
 
 import pytest
@@ -73,6 +74,14 @@ CASES = {
 }
 
 
+def assert_prometheus_finds(folder, series, expected):
+    given = [{"series": name, "values": values} for name, values in series.items() if values]
+    case = {"interval": "30s", "input_series": given, "promql_expr_test": [expected]}
+    file = folder / "case.yml"
+    file.write_text(yaml.safe_dump({"rule_files": [str(RULES)], "evaluation_interval": "30s", "tests": [case]}))
+    subprocess.run([program("promtool", "prometheus"), "test", "rules", file], check=True)
+
+
 @pytest.mark.parametrize(("changes", "alert", "labels"), CASES.values(), ids=CASES)
 def test_a_fault_fires_its_alert_alone(tmp_path, changes, alert, labels):
     names = ", ".join(f'{key}="{value}"' for key, value in ({"alertname": alert} | labels).items())
@@ -81,11 +90,22 @@ def test_a_fault_fires_its_alert_alone(tmp_path, changes, alert, labels):
         "eval_time": "30m",
         "exp_samples": [{"labels": f"{{{names}}}", "value": 1}] if alert else [],
     }
-    series = [{"series": name, "values": values} for name, values in (HEALTHY | changes).items() if values]
-    case = {"interval": "30s", "input_series": series, "promql_expr_test": [firing]}
-    file = tmp_path / "case.yml"
-    file.write_text(yaml.safe_dump({"rule_files": [str(RULES)], "evaluation_interval": "30s", "tests": [case]}))
-    subprocess.run([program("promtool", "prometheus"), "test", "rules", file], check=True)
+    assert_prometheus_finds(tmp_path, HEALTHY | changes, firing)
+
+
+def test_the_dashboard_gets_negative_scores_right_while_a_replica_restarts(tmp_path):
+    panels = json.loads((ROOT / "deploy/grafana/dashboards/slicing-xapp.json").read_text())["panels"]
+    (panel,) = [panel for panel in panels if panel["title"] == "Score over the rule"]
+    series = {}
+    for name, step in (("score_sum", -8), ("rule_score_sum", -24), ("score_count", 32), ("rule_score_count", 32)):
+        for replica, values in (("a", f"0{step:+}x60"), ("b", f"0{step:+}x57 0{step:+}x2")):
+            series[f'xapp_kpi_{name}{{policy="aoi", stage="live", instance="{replica}"}}'] = values
+    gain = {
+        "expr": f"round({panel['targets'][0]['expr'].replace('$__rate_interval', '5m')}, 0.001)",
+        "eval_time": "30m",
+        "exp_samples": [{"labels": '{policy="aoi", stage="live"}', "value": 0.5}],
+    }
+    assert_prometheus_finds(tmp_path, series, gain)
 
 
 def test_every_rule_has_a_case_and_a_line_in_the_manual():
