@@ -109,14 +109,16 @@ def head(folder):
 
     def attempt(data):
         stand_in.reset_mock()
-        protocol = DecideProtocol(batcher=batcher, config=config, server_state=ServerState(), app_state={}, _loop=loop)
+        protocol = DecideProtocol(
+            batcher=batcher, shortcuts={}, config=config, server_state=ServerState(), app_state={}, _loop=loop
+        )
         protocol.connection_made(transport)
         for read in filter(None, data.split(b"|")):
             if not transport.is_closing():
                 protocol.data_received(read)
         with contextlib.suppress(httptools.HttpParserError, httptools.HttpParserUpgrade):
             httptools.HttpRequestParser(found := Bodies()).feed_data(data.replace(b"|", b""))
-        taken = [call.args[0] for call in batcher.add.call_args_list]
+        taken = [body for call in batcher.add.call_args_list for body in call.args[1]]
         assert taken == found[: len(taken)], (taken, found)
 
     start = b"POST /decide HTTP/1.1\r\nhost: x\r\n"

@@ -4,6 +4,7 @@ import socket
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 
 import msgspec
 
@@ -12,10 +13,21 @@ from benchmarks.streams import fill
 from benchmarks.wrk import LOAD_CORE, run_wrk
 from tests.support.processes import RedisServer, Xapp, eventually
 from xapp import wire
-from xapp.client import Request
+from xapp.client import Answer, BaseClient, NoAnswer, RedisClient, Request
 
 SECONDS = 3
 CONNECTIONS = 16
+PROMPT_S = 0.05
+
+
+def until_prompt(client: BaseClient, request: Request, flood_ends: float) -> float:
+    """Seconds from the flood's end until another node's report has been decided within PROMPT_S."""
+    time.sleep(max(flood_ends - time.perf_counter(), 0))
+    client.timeout_s = PROMPT_S
+    while True:
+        with suppress(NoAnswer):
+            if isinstance(client.send(request), Answer):
+                return time.perf_counter() - flood_ends
 
 
 def over_rest(xapp: Xapp, request: Request, per_s: float) -> tuple[object, ...]:
@@ -49,11 +61,12 @@ def over_rest(xapp: Xapp, request: Request, per_s: float) -> tuple[object, ...]:
     senders = [threading.Thread(target=send, args=(place,)) for place in range(CONNECTIONS)]
     for sender in senders:
         sender.start()
+    prompt_s = until_prompt(xapp.client, request, started + SECONDS)
     for sender in senders:
         sender.join()
     over_s = time.perf_counter() - started - SECONDS
     statuses = sum(counted, Counter[str]())
-    return "REST, pipelined", sum(sent) / SECONDS, statuses["200"] / SECONDS, statuses["503"] / SECONDS, "-", over_s
+    return "REST, pipelined", sum(sent), statuses["200"], statuses["503"], 0, prompt_s, over_s
 
 
 def over_redis(xapp: Xapp, redis: RedisServer, request: Request, per_s: float) -> tuple[object, ...]:
@@ -63,18 +76,13 @@ def over_redis(xapp: Xapp, redis: RedisServer, request: Request, per_s: float) -
             fill(redis, [request], due)
             sent += due
         time.sleep(0.001)
+    with RedisClient(redis.url) as client:
+        prompt_s = until_prompt(client, request, started + SECONDS)
     eventually(lambda: not redis.client.xlen(wire.REPORTS_STREAM))
     over_s = time.perf_counter() - started - SECONDS
     decided = xapp.metric("xapp_decision_seconds_count", transport="redis")
     refused = xapp.metric("xapp_rejections_total", transport="redis")
-    return (
-        "Redis",
-        sent / SECONDS,
-        decided / SECONDS,
-        refused / SECONDS,
-        xapp.metric("xapp_stream_dropped_total"),
-        over_s,
-    )
+    return "Redis", sent, decided, refused, xapp.metric("xapp_stream_dropped_total"), prompt_s, over_s
 
 
 def main() -> None:
@@ -87,8 +95,8 @@ def main() -> None:
             memory_mb = resident_mb(xapp.process.pid)
     finally:
         redis.stop()
-    head = ("Transport", "Sent/s", "Decided/s", "Refused/s", "Dropped", "Seconds to recover")
-    print_table(f"`cell` reports, where 32 connections get {capacity:,.0f} a second", head, rows)
+    head = ("Transport", "Sent", "Decided", "Refused", "Dropped", "Prompt again, s", "Backlog gone, s")
+    print_table(f"{SECONDS} s of `cell` reports, where 32 connections get {capacity:,.0f} a second", head, rows)
     print(f"\nResident memory afterwards: {memory_mb:.0f} MB")
 
 

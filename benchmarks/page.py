@@ -25,8 +25,8 @@ class _Cursor(msgspec.Struct):
 
 
 @contextmanager
-def watchers(xapp: Xapp) -> Iterator[None]:
-    """The requests of pages that open now, spread evenly in time. Real browsers would take the cores from wrk."""
+def watchers(xapp: Xapp, pages: int = PAGES) -> Iterator[None]:
+    """A scrape, and the requests of pages, spread evenly in time. Real browsers would take the cores from wrk."""
     stop = threading.Event()
 
     def watch(first_s: float, every_s: float, is_page: bool) -> None:
@@ -38,7 +38,7 @@ def watchers(xapp: Xapp) -> Iterator[None]:
                 if is_page:
                     after = msgspec.json.decode(reply, type=_Cursor).latest
 
-    plans = [(POLL_S * page / PAGES, POLL_S, True) for page in range(PAGES)] + [(0.05, SCRAPE_S, False)]
+    plans = [(POLL_S * page / pages, POLL_S, True) for page in range(pages)] + [(0.05, SCRAPE_S, False)]
     with ThreadPoolExecutor(len(plans)) as pool:
         running = [pool.submit(watch, *plan) for plan in plans]
         try:

@@ -39,6 +39,7 @@ def serve(
     max_report_age: Annotated[
         float, Option(envvar="XAPP_MAX_REPORT_AGE", min=0.001, help="Seconds until a report in Redis expires.")
     ] = 1.0,
+    keep_warm: Annotated[bool, Option(envvar="XAPP_KEEP_WARM", help="Rehearse between sparse reports.")] = True,
     busy_poll: Annotated[bool, Option(envvar="XAPP_BUSY_POLL", help="Spend a core for lower latency.")] = False,
     guard: Annotated[bool, Option(envvar="XAPP_GUARD", help="Roll back a version that is clearly worse.")] = True,
     drain: Annotated[int, Option(envvar="XAPP_DRAIN", min=0, help="Seconds to go on serving after SIGTERM.")] = 0,
@@ -54,7 +55,7 @@ def serve(
     configure_logging(log_level)
     folder = data_dir or tokens.default_data_dir()
     redis = redis or tokens.from_environment("XAPP_REDIS")
-    serve(Options(host, port, folder, watch_dir, redis, max_report_age, busy_poll, guard, drain))
+    serve(Options(host, port, folder, watch_dir, redis, max_report_age, keep_warm, busy_poll, guard, drain))
 
 
 @commands.command()

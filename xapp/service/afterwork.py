@@ -10,6 +10,8 @@ from xapp.service.decider import Decided
 from xapp.service.engine import Group
 
 DELAY_S = 0.05
+PAUSE_S = 0.002
+"""Between bites, which lets waiting requests in."""
 MAX_GROUPS = 64
 MAX_WEIGHT = 2048
 """Groups times their counts, such as nodes × PRBs. What is kept is freed all at once, which holds up decisions."""
@@ -25,9 +27,12 @@ class Afterwork:
 
     def __init__(self) -> None:
         self.listeners: list[Listener] = []
+        self.noted = 0
+        """How many groups there have been."""
         self._recent: deque[tuple[Group, Decided]] = deque(maxlen=MAX_GROUPS)
 
     def note(self, group: Group, decided: Decided) -> None:
+        self.noted += 1
         if not self._recent:
             asyncio.get_running_loop().call_later(DELAY_S, self._hand_over)
         most = MAX_WEIGHT // max(math.prod(group.plan.size), 1)
@@ -39,6 +44,5 @@ class Afterwork:
     def _hand_over(self) -> None:
         recent = list(self._recent)
         self._recent.clear()
-        # One timer each lets waiting requests in between.
         for turn, listener in enumerate(self.listeners):
-            asyncio.get_running_loop().call_later(0.002 * turn, listener, recent)
+            asyncio.get_running_loop().call_later(PAUSE_S * turn, listener, recent)

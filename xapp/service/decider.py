@@ -1,8 +1,10 @@
 """One version of a policy at work: it reads requests, runs them in batches, and checks every decision."""
 
+import math
 import struct
 from collections.abc import Sequence
 from functools import cache
+from time import thread_time
 from typing import Any
 
 import msgspec
@@ -144,6 +146,9 @@ class Decider:
         self.policy = policy
         self._read_report = _report_reader(policy.problem)
         self._plans: dict[Any, Plan] = {}
+        self.example = Request(name, "node-1", 1, report=policy.problem.example(policy.scenario.brief()))
+        self.cost_s = math.inf
+        """The least time in which the example was decided."""
 
     def plan(self, request: Received) -> tuple[Plan, Any]:
         """The plan for a request, and its input: the state, or the report once read. Raises XappError."""
@@ -164,9 +169,11 @@ class Decider:
 
     def warm(self) -> None:
         """Run the example, which also pays for onnxruntime's and NumPy's first-use work."""
-        report = self.policy.problem.example(self.policy.scenario)
-        for count in (1, 2, 1):
+        report = self.example.report
+        for count in (2, 1, 1, 1, 1):
+            started_s = thread_time()
             self.plan_report(report).decide([report] * count)
+            self.cost_s = min(self.cost_s, thread_time() - started_s)
 
     def _state_plan(self, length: int) -> Plan:
         policy = self.policy

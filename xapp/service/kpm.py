@@ -3,7 +3,6 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterator
-from time import monotonic
 from typing import cast
 
 import msgspec
@@ -25,8 +24,6 @@ from xapp.service.service import Service
 from xapp.wire import Kpi
 
 UNTRUSTED_LABELS = 8
-NOTED_A_SECOND = 200
-"""Afterwork gets no more. Under full load its turns would otherwise delay several percent of the requests."""
 
 
 class _Received(KpmRequest, kw_only=True, gc=False):
@@ -40,7 +37,6 @@ class Kpm(Collector):
     def __init__(self, service: Service) -> None:
         self._service = service
         self._call_soon = asyncio.get_running_loop().call_soon
-        self._second, self._noted = 0, 0
         self._labels: set[str] = set()
         self._ratios: defaultdict[tuple[str, str], Mean] = defaultdict(Mean)
         self._ignored: defaultdict[str, int] = defaultdict(int)
@@ -102,11 +98,6 @@ class Kpm(Collector):
 
     def _note(self, steering: Steering, plan: Plan, decided: Decided) -> None:
         """As if the report had come to /decide, which is how a shadow reads it."""
-        if (second := int(monotonic())) != self._second:
-            self._second, self._noted = second, 0
-        self._noted += 1
-        if self._noted > NOTED_A_SECOND:
-            return
         request, report = steering.request, steering.report
         received = Received(request.policy, request.node, request.seq, report=msgspec.Raw(msgspec.json.encode(report)))
         self._service.afterwork.note(Group(plan, [0], [received], [report]), decided)

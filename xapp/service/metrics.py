@@ -3,6 +3,7 @@
 Counts on the decision path are plain lists, which cost a fifth of prometheus-client's and take a batch at once.
 """
 
+import collections
 import re
 from bisect import bisect_left
 from collections import defaultdict
@@ -15,7 +16,7 @@ from prometheus_client.registry import Collector
 
 from xapp.wire import Answer, Kpi, Refusal
 
-BUCKETS_S = (10e-6, 20e-6, 35e-6, 50e-6, 75e-6, 100e-6, 150e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 1e-2, 0.1, 1.0)
+BUCKETS_S = tuple(us / 1e6 for us in (10, 20, 35, 50, 75, 100, 150, 200, 250, 350, 500, 750, 1e3, 2.5e3, 1e4, 1e5, 1e6))
 MAX_SLICES = 32
 
 _SLICE_NAME = re.compile(r"[\w.:/ -]{1,40}", re.ASCII)
@@ -67,8 +68,7 @@ class Metrics(Collector):
 
     def replied(self, result: Answer | Refusal, transport: str, seconds: float) -> None:
         if isinstance(result, Refusal):
-            self.rejections.labels(transport, result.error.status).inc()
-            self._on_refusal(result)
+            self.replied_together([result], transport, seconds)
             return
         latencies = self.latencies[result.policy, transport]
         latencies.counts[bisect_left(BUCKETS_S, seconds)] += 1
@@ -79,15 +79,22 @@ class Metrics(Collector):
     def replied_together(self, results: Sequence[Answer | Refusal], transport: str, seconds: float) -> None:
         bucket = bisect_left(BUCKETS_S, seconds)
         policy, latencies = None, Latencies()
+        refusals = []
         for result in results:
-            if isinstance(result, Refusal) or result.reason is not None:
-                self.replied(result, transport, seconds)
+            if isinstance(result, Refusal):
+                refusals.append(result)
                 continue
             if result.policy is not policy:
                 policy = result.policy
                 latencies = self.latencies[policy, transport]
             latencies.counts[bucket] += 1
             latencies.total_s += seconds
+            if result.reason is not None:
+                latencies.fallbacks += 1
+        if refusals:
+            self._on_refusal(refusals[0])
+            for status, count in collections.Counter([refusal.error.status for refusal in refusals]).items():
+                self.rejections.labels(transport, status).inc(count)
 
     def achieved(self, kpi: Kpi, stage: str) -> None:
         self._scores[kpi.policy, stage].add(kpi.score)

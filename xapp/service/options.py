@@ -12,6 +12,7 @@ class Options:
     watch_dir: Path | None
     redis: str | None
     max_report_age_s: float
+    keep_warm: bool
     busy_poll: bool
     guard: bool
     drain_s: int

@@ -16,7 +16,6 @@ from xapp.errors import Conflict
 from xapp.service.descriptor import with_controls
 from xapp.service.http.app import make_app
 from xapp.service.http.batcher import Batcher
-from xapp.service.http.kpm import KpmEndpoint
 from xapp.service.http.protocol import IDLE_S, DecideProtocol
 from xapp.service.memory import tune_allocator
 from xapp.service.options import Options
@@ -43,11 +42,8 @@ def serve(options: Options) -> None:
 
 async def _serve(options: Options, listener: socket.socket) -> None:
     service = Service(options)
-    kpm = KpmEndpoint(service)
-    app = make_app(service, kpm)
-    protocol: Any = partial(
-        DecideProtocol, batcher=Batcher(service.engine, service.metrics, service.busy_poll), kpm=kpm.reply
-    )
+    app, shortcuts = make_app(service)
+    protocol: Any = partial(DecideProtocol, batcher=Batcher(service.engine, service.metrics), shortcuts=shortcuts)
     config = uvicorn.Config(
         app,
         http=protocol,

@@ -8,7 +8,6 @@ from typing import Any
 
 from xapp.service.a1.findings import Findings
 from xapp.service.afterwork import Afterwork
-from xapp.service.busy_poll import BusyPoll
 from xapp.service.engine import Engine
 from xapp.service.logs import DecisionLog
 from xapp.service.metrics import Metrics
@@ -22,6 +21,7 @@ from xapp.service.rollout.guard import Baselines, Guard
 from xapp.service.rollout.shadow import Shadows
 from xapp.service.store.folder import Folder
 from xapp.service.store.store import Store
+from xapp.service.warmth import BusyPoll, Rehearsal
 from xapp.service.watch import Watcher
 from xapp.tokens import from_environment
 from xapp.wire import Kpi
@@ -40,7 +40,6 @@ class Service:
         self.afterwork = Afterwork()
         self.engine = Engine(self.afterwork.note)
         self.findings = Findings()
-        self.busy_poll = BusyPoll() if options.busy_poll else None
 
         self.link = link = Link(options.redis, self.metrics) if options.redis else None
         self._mirror = mirror = RedisMirror(link) if link else None
@@ -52,6 +51,10 @@ class Service:
         self.shadows = Shadows(self.engine)
         self.metrics.registry.register(self.shadows)
         self.afterwork.listeners += [self.shadows.decided, self.guard.decided, decision_log.decided]
+        if options.keep_warm:
+            self.afterwork.listeners.append(Rehearsal(self.engine, self.afterwork).decided)
+        if options.busy_poll:
+            self.afterwork.listeners.append(BusyPoll().decided)
         self.kpi_listeners: list[Callable[[Kpi, str], None]] = [self.metrics.achieved]
         """Each gets a KPI of a policy in force, and its version's stage."""
 
@@ -61,9 +64,7 @@ class Service:
             self.jobs.append(Watcher(options.watch_dir, self.policies).run)
         self._streams = None
         if link and mirror:
-            self._streams = Streams(
-                link, self.engine, self.metrics, self.take_kpis, options.max_report_age_s, self.busy_poll
-            )
+            self._streams = Streams(link, self.engine, self.metrics, self.take_kpis, options.max_report_age_s)
             self.jobs += [lambda: mirror.follow(self.store), lambda: self._consume(mirror)]
 
     @property

@@ -87,7 +87,7 @@ def detail(service: Service, name: str) -> PolicyDetail:
     route, state = service.engine.route(name), service.policies.states[name]
     policy, vector = route.live.policy, route.live.policy.codec.vector
     candidate = (route.shadow or route.tried) if state.candidate else None
-    example = example_request(route.live)
+    example = route.live.example
     return PolicyDetail(
         **msgspec.structs.asdict(summary(service, name)),
         metadata=_metadata(route.live),
@@ -98,11 +98,6 @@ def detail(service: Service, name: str) -> PolicyDetail:
         example_state=vector.encode(policy.problem.stack([example.report]))[0].tolist() if vector else None,
         history=state.history,
     )
-
-
-def example_request(decider: Decider) -> Request:
-    policy = decider.policy
-    return Request(decider.name, "node-1", 1, report=policy.problem.example(policy.scenario.brief()))
 
 
 def _metadata(decider: Decider) -> dict[str, Any]:

@@ -4,6 +4,8 @@ import signal
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 
+import pytest
+
 from tests.support.processes import eventually
 from xapp import wire
 from xapp.service.engine import MAX_BATCH, Engine
@@ -13,18 +15,42 @@ from xapp.service.metrics import Metrics
 REPORT = {"hour": 1, "gain": [1], "demand_bps": {"embb": [1e7], "urllc": [3e5], "mmtc": [1e5]}}
 
 
-def test_past_the_limit_the_oldest_requests_are_turned_away_and_all_keep_their_order():
-    async def run():
-        batcher, results = Batcher(Engine(lambda *_: None), Metrics(lambda _: None), None), []
-        for seq in range(MAX_WAITING + 3):
-            batcher.add(b'{"seq": %d}' % seq, results.append, 0.0)
-        batcher.read_ended(1)
-        await asyncio.sleep(0)
-        return results
+class Caller:
+    def __init__(self):
+        self.statuses = []
 
-    results = asyncio.run(run())
-    assert [result.error.title for result in results[:3]] == ["overloaded"] * 3
-    assert [result.seq for result in results[3:]] == list(range(3, MAX_WAITING + 3))
+    def reply(self, status, body, times=1):
+        assert (json.loads(body)["title"] == "overloaded") == (status == 503)
+        self.statuses += [status] * times
+
+
+def in_one_turn(reads):
+    """With no policies, a request that is not turned away gets 404, or 422 if it is an empty one."""
+
+    async def run():
+        metrics = Metrics(lambda _: None)
+        batcher = Batcher(Engine(lambda *_: None), metrics)
+        for received, (caller, bodies) in enumerate(reads):
+            batcher.add(caller, bodies, received)
+        await asyncio.sleep(0)
+        return metrics.registry.get_sample_value("xapp_rejections_total", {"transport": "rest", "status": "503"})
+
+    return asyncio.run(run())
+
+
+def test_a_flood_loses_its_own_oldest_requests_and_nobody_elses():
+    early, flood, late = Caller(), Caller(), Caller()
+    old, new = [b"{}"] * MAX_WAITING, [b'{"state": []}'] * MAX_WAITING
+    shed = in_one_turn([(early, new[:2]), *[(flood, old)] * 4, (flood, new), (late, new[:1])])
+    assert early.statuses + late.statuses == [404] * 3
+    assert flood.statuses == [503] * (4 * MAX_WAITING + 3) + [404] * (MAX_WAITING - 3)
+    assert shed == 4 * MAX_WAITING + 3
+
+
+def test_of_too_many_callers_the_first_are_turned_away():
+    callers = [Caller() for _ in range(3 * MAX_WAITING)]
+    in_one_turn([(caller, [b"{}"]) for caller in callers])
+    assert [caller.statuses for caller in callers] == [[503]] * 2 * MAX_WAITING + [[422]] * MAX_WAITING
 
 
 def test_too_many_batches_at_once_get_a_clear_answer(xapp):
@@ -44,19 +70,23 @@ def test_too_many_batches_at_once_get_a_clear_answer(xapp):
     assert xapp.http.post("/decide/batch", json={"requests": [{"report": REPORT}]}).is_success
 
 
-def test_behind_a_backlog_fresh_reports_go_first_and_all_are_answered(start_xapp, redis_server):
+@pytest.mark.parametrize(("age_s", "expired"), [(2000, True), (200, False)])
+def test_behind_a_backlog_fresh_reports_go_first_and_all_are_answered(start_xapp, redis_server, age_s, expired):
     redis, stale, fresh = redis_server.client, 10 * MAX_BATCH, 5
+    long_ago = f"{(redis.time()[0] - age_s) * 1000}-*"
     with redis.pipeline() as commands:
         for seq in range(stale + fresh):
             body = json.dumps({"node": "mso", "seq": seq, "report": REPORT})
-            commands.xadd(wire.REPORTS_STREAM, {"json": body}, "1-*" if seq < stale else "*")
+            commands.xadd(wire.REPORTS_STREAM, {"json": body}, long_ago if seq < stale else "*")
         commands.execute()
     start_xapp("--redis", redis_server.url, "--max-report-age", 1000)
     eventually(lambda: not redis.xlen(wire.REPORTS_STREAM))
     replies = [json.loads(fields[b"json"]) for _, fields in redis.xrange(wire.REPLY_PREFIX + "mso")]
     assert {reply["seq"] for reply in replies} == set(range(stale + fresh))
-    assert [reply["seq"] for reply in replies[: 3 * MAX_BATCH] if "decision" in reply] == [*range(stale, stale + fresh)]
-    assert {reply["error"]["title"] for reply in replies if reply["seq"] < stale} == {"expired"}
+    first = [reply["seq"] for reply in replies[: 3 * MAX_BATCH] if "decision" in reply]
+    assert [seq for seq in first if seq >= stale] == [*range(stale, stale + fresh)]
+    outcomes = {reply["error"]["title"] if "error" in reply else "decided" for reply in replies if reply["seq"] < stale}
+    assert outcomes == {"expired" if expired else "decided"}
 
 
 def test_a_long_batch_is_answered_up_to_the_limit_and_refused_past_it(xapp):

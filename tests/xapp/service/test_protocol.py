@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.processes import eventually
+from xapp.service.engine import MAX_BATCH
 
 
 @pytest.fixture(scope="module")
@@ -18,10 +19,10 @@ def example(xapp):
     return xapp.client.policy("rapo-td3")["example"]
 
 
-def post(example, seq, extra="", chunked=False):
-    body = json.dumps(example | {"seq": seq}).encode()
+def post(example, seq, extra="", chunked=False, path="/decide"):
+    body = json.dumps(example if seq is None else example | {"seq": seq}).encode()
     length = "Transfer-Encoding: chunked" if chunked else f"Content-Length: {len(body)}"
-    head = f"POST /decide HTTP/1.1\r\nContent-Type: application/x-www-form-urlencoded\r\n{extra}{length}\r\n\r\n"
+    head = f"POST {path} HTTP/1.1\r\nContent-Type: application/x-www-form-urlencoded\r\n{extra}{length}\r\n\r\n"
     return head.encode() + (b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body) if chunked else body)
 
 
@@ -46,7 +47,7 @@ class Peer:
         return self._replies
 
     def seqs(self, count):
-        return [json.loads(body).get("seq") for status, body in self.replies(count) if status != 100]
+        return [json.loads(body or "{}").get("seq") for status, body in self.replies(count) if status != 100]
 
     def __enter__(self):
         return self
@@ -57,11 +58,19 @@ class Peer:
 
 @settings(max_examples=60)
 @given(
-    kinds=st.lists(st.sampled_from(["plain", "plain", "chunked", "other", "bad"]), min_size=1, max_size=8),
+    kinds=st.lists(
+        st.sampled_from(["plain", "plain", "chunked", "other", "bad", "batch", "kpis", "other post"]),
+        min_size=1,
+        max_size=8,
+    ),
     cuts=st.lists(st.floats(0, 1), max_size=5),
 )
 def test_any_mix_of_requests_cut_anywhere_is_answered_in_order(xapp, example, kinds, cuts):
     others = {"other": b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n", "bad": post({}, None)}
+    others["batch"] = post({"requests": [example]}, None, path="/decide/batch")
+    others["kpis"] = post({"kpis": []}, None, f"Authorization: Bearer {xapp.token}\r\n", path="/kpis")
+    others["other post"] = post({}, None, path="/nowhere")
+    statuses = {"bad": 422, "kpis": 204, "other post": 404}
     stream = b"".join(others.get(kind) or post(example, n, chunked=kind == "chunked") for n, kind in enumerate(kinds))
     places = [0, *sorted(int(cut * len(stream)) for cut in cuts), len(stream)]
     with Peer(xapp) as peer:
@@ -69,6 +78,24 @@ def test_any_mix_of_requests_cut_anywhere_is_answered_in_order(xapp, example, ki
             peer.socket.sendall(stream[start:end])
             time.sleep(0.001)
         assert peer.seqs(len(kinds)) == [None if kind in others else n for n, kind in enumerate(kinds)]
+        assert [status for status, _ in peer.replies(0)] == [statuses.get(kind, 200) for kind in kinds]
+
+
+@pytest.mark.parametrize("count", [0, 1, MAX_BATCH, MAX_BATCH + 1])
+@pytest.mark.parametrize("token", ["token-for-tests", "wrong"])
+def test_the_fast_path_and_fastapi_give_the_same_answers_and_count_once(xapp, example, count, token):
+    kpi = {"policy": "rapo-td3", "version": "any", "score": 1}
+    documents = [("/decide/batch", {"requests": [example] * count}), ("/kpis", {"kpis": [kpi] * count})]
+    documents += [("/decide/batch", {"request": []}), ("/kpis", {"kpis": [{}]})]
+    before = [xapp.metric(name) for name in ("xapp_decisions_total", "xapp_kpi_score_count")]
+    for path, document in documents:
+        with Peer(xapp) as peer:
+            for done, chunked in enumerate((False, True), start=1):
+                peer.socket.sendall(post(document, None, f"Authorization: Bearer {token}\r\n", chunked, path))
+                replies = peer.replies(done)
+        assert replies[0] == replies[1]
+    assert xapp.metric("xapp_decisions_total") - before[0] == 2 * count
+    assert xapp.metric("xapp_kpi_score_count") - before[1] == 2 * count * (token == xapp.token)
 
 
 def test_a_long_pipeline_is_answered_even_after_the_client_stops_sending(xapp, example):

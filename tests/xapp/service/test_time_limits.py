@@ -37,12 +37,14 @@ def test_a_slow_or_idle_client_is_dropped(monkeypatch, limit, sent):
 
     async def run():
         loop, state = asyncio.get_running_loop(), ServerState()
-        batcher = Batcher(Engine(lambda *_: None), Metrics(lambda _: None), None)
+        batcher = Batcher(Engine(lambda *_: None), Metrics(lambda _: None))
         config = uvicorn.Config(never_called, log_config=None, ws="none")
         ours, theirs = socket.socketpair()
         with theirs:
             theirs.setblocking(False)
-            make = partial(protocol.DecideProtocol, batcher=batcher, config=config, server_state=state, app_state={})
+            make = partial(
+                protocol.DecideProtocol, batcher=batcher, shortcuts={}, config=config, server_state=state, app_state={}
+            )
             await loop.connect_accepted_socket(make, ours)
             assert state.connections
             sending = asyncio.ensure_future(loop.sock_sendall(theirs, sent))

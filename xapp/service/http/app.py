@@ -12,8 +12,8 @@ from xapp.errors import BadInput, Malformed, XappError
 from xapp.parsing import quoted
 from xapp.service.a1.routes import a1_routes
 from xapp.service.http.deciding import deciding_routes
-from xapp.service.http.exchange import Gate, problem_reply
-from xapp.service.http.kpm import KpmEndpoint, kpm_routes
+from xapp.service.http.exchange import Gate, Shortcut, problem_reply
+from xapp.service.http.kpm import kpm_routes
 from xapp.service.http.managing import managing_routes
 from xapp.service.http.openapi import ApiDocs
 from xapp.service.http.probes import probe_routes
@@ -23,7 +23,8 @@ from xapp.service.service import Service
 from xapp.wire import ProblemDetails, details_of
 
 
-def make_app(service: Service, kpm: KpmEndpoint) -> FastAPI:
+def make_app(service: Service) -> tuple[FastAPI, dict[str, Shortcut]]:
+    """The application, and those of its routes that the fast path may answer, by path."""
     app = FastAPI(
         title="slicing-xapp",
         version=version("slicing-xapp"),
@@ -31,8 +32,9 @@ def make_app(service: Service, kpm: KpmEndpoint) -> FastAPI:
         redoc_url=None,
     )
     gate, docs = Gate(service.token), ApiDocs(app)
-    app.include_router(deciding_routes(service, gate, docs))
-    app.include_router(kpm_routes(kpm, docs))
+    shortcuts: dict[str, Shortcut] = {}
+    app.include_router(deciding_routes(service, gate, docs, shortcuts))
+    app.include_router(kpm_routes(service, gate, docs, shortcuts))
     app.include_router(managing_routes(service, gate, docs))
     app.include_router(probe_routes(service, docs))
     app.include_router(ric_routes(service, docs))
@@ -60,4 +62,4 @@ def make_app(service: Service, kpm: KpmEndpoint) -> FastAPI:
         detail = f"there is no route {request.method} {quoted(request.scope['path'])}. /docs lists the routes."
         return problem_reply(ProblemDetails("about:blank", title, error.status_code, detail), error.headers)
 
-    return app
+    return app, shortcuts

@@ -1,68 +1,84 @@
 """Requests that arrive in one turn of the loop are decided as one batch. Nothing waits for a timer."""
 
 import asyncio
-from collections.abc import Callable
 from time import perf_counter
+from typing import Protocol
+
+import msgspec
 
 from xapp.errors import Overloaded
-from xapp.service.busy_poll import BusyPoll
 from xapp.service.engine import MAX_BATCH, Engine
 from xapp.service.metrics import Metrics
-from xapp.wire import Answer, Refusal, details_of
+from xapp.wire import Answer, details_of
 
 MAX_WAITING = 4096
 """Of more than this in one turn, the oldest are turned away, since a node has by then sent a newer report."""
-MAX_HELD = 8 * MAX_WAITING
 
-OVERLOADED = Refusal(error=details_of(Overloaded(f"over {MAX_WAITING} newer requests are waiting. Send fewer.")))
+_encode = msgspec.json.Encoder().encode
+_OVERLOADED = _encode(details_of(Overloaded(f"over {MAX_WAITING} requests are waiting. Send fewer.")))
+
+
+class Caller(Protocol):
+    def reply(self, status: int, body: bytes, times: int = 1) -> None:
+        """Answer the oldest requests that have no answer yet."""
 
 
 class Batcher:
-    def __init__(self, engine: Engine, metrics: Metrics, busy_poll: BusyPoll | None) -> None:
+    def __init__(self, engine: Engine, metrics: Metrics) -> None:
         self._decide = engine.decide
         self._metrics = metrics
-        self._busy_poll = busy_poll
         self._call_soon = asyncio.get_running_loop().call_soon
-        self._due = False
-        self._last_connection = 0
-        self._bodies: list[bytes] = []
-        self._callers: list[tuple[Callable[[Answer | Refusal], None], float]] = []
+        self._last_caller = 0
+        self._count = 0
+        self._waiting: dict[Caller, tuple[list[bytes], float]] = {}
+        """Each caller's bodies, and when the first came."""
 
-    def add(self, body: bytes, reply: Callable[[Answer | Refusal], None], received: float) -> None:
-        """Replies are made in the order of these calls. `read_ended` follows the last of each read."""
-        self._bodies.append(body)
-        self._callers.append((reply, received))
-
-    def read_ended(self, connection: int) -> None:
-        """One request from the connection that was also the last to send is probably alone, and is answered without
-        waiting for the rest of the turn."""
-        waiting = len(self._bodies)
-        if (waiting == 1 and connection == self._last_connection) or waiting > MAX_HELD:
-            self.flush()
-        elif not self._due:
-            self._due = True
-            self._call_soon(self._end_turn)
-        self._last_connection = connection
+    def add(self, caller: Caller, bodies: list[bytes], received: float) -> None:
+        last, self._last_caller = self._last_caller, id(caller)
+        if not self._waiting:
+            # One request from the caller that was also the last to send is probably alone in this turn.
+            if last == self._last_caller and len(bodies) == 1:
+                self._answer(bodies, [(caller, received)])
+                return
+            self._call_soon(self.flush)
+        self._waiting.setdefault(caller, ([], received))[0].extend(bodies)
+        self._count += len(bodies)
+        if self._count > 2 * MAX_WAITING:
+            self._shed()
 
     def flush(self) -> None:
-        if not self._bodies:
-            return
-        bodies, callers = self._bodies, self._callers
-        self._bodies, self._callers = [], []
-        if (shed := len(bodies) - MAX_WAITING) > 0:
-            for reply, _ in callers[:shed]:
-                reply(OVERLOADED)
-            self._metrics.rejections.labels("rest", Overloaded.status).inc(shed)
-            del bodies[:shed], callers[:shed]
-        replied = self._metrics.replied
-        while bodies:
-            for result, (reply, received) in zip(self._decide(bodies[:MAX_BATCH]), callers, strict=False):
-                reply(result)
-                replied(result, "rest", perf_counter() - received)
-            del bodies[:MAX_BATCH], callers[:MAX_BATCH]
-        if self._busy_poll:
-            self._busy_poll.extend()
+        if self._count > MAX_WAITING:
+            self._shed()
+        waiting, self._waiting, self._count = self._waiting, {}, 0
+        bodies: list[bytes] = []
+        callers: list[tuple[Caller, float]] = []
+        for caller, (own, received) in waiting.items():
+            bodies += own
+            callers += [(caller, received)] * len(own)
+        for start in range(0, len(bodies), MAX_BATCH):
+            self._answer(bodies[start : start + MAX_BATCH], callers[start : start + MAX_BATCH])
 
-    def _end_turn(self) -> None:
-        self._due = False
-        self.flush()
+    def _answer(self, bodies: list[bytes], callers: list[tuple[Caller, float]]) -> None:
+        for result, (caller, received) in zip(self._decide(bodies), callers, strict=False):
+            if isinstance(result, Answer):
+                status, body = 200, _encode(result)
+            else:
+                status, body = result.error.status, _encode(result.error)
+            # Taken before the write, in which the kernel may hand our core to the client that it wakes.
+            seconds = perf_counter() - received
+            caller.reply(status, body)
+            self._metrics.replied(result, "rest", seconds)
+
+    def _shed(self) -> None:
+        """The room is shared evenly, so that a caller which floods us loses only its own requests."""
+        room = MAX_WAITING
+        lines = [(caller, *line) for caller, line in self._waiting.items()]
+        lines.sort(key=lambda line: (len(line[1]), -line[2]))
+        for place, (caller, bodies, _) in enumerate(lines):
+            kept = min(len(bodies), -(-room // (len(lines) - place)))
+            room -= kept
+            if shed := len(bodies) - kept:
+                del bodies[:shed]
+                caller.reply(Overloaded.status, _OVERLOADED, shed)
+        self._metrics.rejections.labels("rest", Overloaded.status).inc(self._count - MAX_WAITING)
+        self._count = MAX_WAITING

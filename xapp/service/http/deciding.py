@@ -1,6 +1,7 @@
 """Routes that nodes call."""
 
 import asyncio
+from contextlib import suppress
 from functools import cache
 from time import perf_counter
 from typing import Annotated, Any
@@ -9,15 +10,14 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 
 from xapp import wire
-from xapp.errors import Overloaded, TooLarge
+from xapp.errors import Overloaded, TooLarge, XappError
 from xapp.parsing import Reader
 from xapp.problems import NAMES, get_problem
 from xapp.problems.base import Json
 from xapp.service.engine import MAX_BATCH
-from xapp.service.http.exchange import Gate, json_reply, problem_reply, read_body
+from xapp.service.http.exchange import Gate, Shortcut, json_reply, problem_reply, read_body
 from xapp.service.http.openapi import ApiDocs
 from xapp.service.service import Service
-from xapp.service.views import example_request
 
 MAX_WAITING_BYTES = 2 * wire.MAX_BATCH_BYTES
 
@@ -50,14 +50,14 @@ def _overflow_reader() -> Reader[Any]:
     return Reader(msgspec.defstruct("Batch", [("requests", items)]))
 
 
-def deciding_routes(service: Service, gate: Gate, docs: ApiDocs) -> APIRouter:
+def deciding_routes(service: Service, gate: Gate, docs: ApiDocs, shortcuts: dict[str, Shortcut]) -> APIRouter:
     router = APIRouter(tags=["deciding"])
     engine, metrics = service.engine, service.metrics
     waiting_bytes = 0
 
     def examples() -> dict[str, wire.Request]:
         names = sorted(engine.routes, key=lambda name: name != wire.DEFAULT_POLICY)
-        return {name: example_request(engine.routes[name].live) for name in names}
+        return {name: engine.routes[name].live.example for name in names}
 
     def kpi_examples() -> dict[str, wire.Kpis]:
         name, route = next(iter(engine.routes.items()), ("", None))
@@ -86,11 +86,11 @@ def deciding_routes(service: Service, gate: Gate, docs: ApiDocs) -> APIRouter:
             raise Overloaded(f"over {MAX_WAITING_BYTES >> 20} MiB of batches are being decided. Send fewer.")
         waiting_bytes += len(body)
         try:
-            return await answer_batch(body)
+            return Response(await answer_batch(body), media_type="application/json")
         finally:
             waiting_bytes -= len(body)
 
-    async def answer_batch(body: bytes) -> Response:
+    async def answer_batch(body: bytes) -> bytes:
         received = perf_counter()
         bodies = _split(body)
         results: list[wire.Answer | wire.Refusal] = []
@@ -98,7 +98,17 @@ def deciding_routes(service: Service, gate: Gate, docs: ApiDocs) -> APIRouter:
             if start:
                 await asyncio.sleep(0)
             results += engine.decide(bodies[start : start + MAX_BATCH])
-        reply = json_reply({"responses": results})
+        return batch_reply(results, received)
+
+    def answer_short_batch(body: bytes, _: str) -> tuple[int, bytes] | None:
+        received = perf_counter()
+        with suppress(XappError):
+            if len(bodies := _split(body)) <= MAX_BATCH:
+                return 200, batch_reply(engine.decide(bodies), received)
+        return None
+
+    def batch_reply(results: list[wire.Answer | wire.Refusal], received: float) -> bytes:
+        reply = msgspec.json.encode({"responses": results})
         metrics.replied_together(results, "batch", perf_counter() - received)
         return reply
 
@@ -112,6 +122,15 @@ def deciding_routes(service: Service, gate: Gate, docs: ApiDocs) -> APIRouter:
                 await asyncio.sleep(0)
             service.take_kpis(kpis[start : start + MAX_BATCH])
         return Response(status_code=204)
+
+    def take_few_kpis(body: bytes, authorization: str) -> tuple[int, bytes] | None:
+        with suppress(XappError):
+            if gate.has_kpi_token(authorization) and len(kpis := _read_kpis(body).kpis) <= MAX_BATCH:
+                service.take_kpis(kpis)
+                return 204, b""
+        return None
+
+    shortcuts |= {"/decide/batch": answer_short_batch, "/kpis": take_few_kpis}
 
     # A report's and a decision's type depend on the policy, so the wire types leave them open.
     problems = [get_problem(name) for name in NAMES]

@@ -1,8 +1,8 @@
 """What every route needs: a bounded body, a JSON or error reply, and the token check."""
 
 import hmac
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 import msgspec
 from fastapi import Request, Response
@@ -10,6 +10,14 @@ from fastapi import Request, Response
 from xapp.errors import TooLarge, Unauthorized
 from xapp.tokens import kpi_token
 from xapp.wire import ProblemDetails
+
+Shortcut: TypeAlias = Callable[[bytes, str], tuple[int, bytes] | None]
+"""A route on the fast path: from a body and an Authorization header to a status and JSON. With None it has done
+nothing, and leaves the request to FastAPI."""
+
+
+def media_type(status: int) -> str:
+    return "application/json" if status < 400 else "application/problem+json"
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -26,13 +34,13 @@ async def read_body(request: Request, limit: int) -> bytes:
 
 
 def json_reply(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(msgspec.json.encode(value), status, headers, "application/json")
+    return Response(msgspec.json.encode(value), status, headers, media_type(status))
 
 
 def problem_reply(details: ProblemDetails, headers: Mapping[str, str] | None = None) -> Response:
     if details.status == Unauthorized.status:
         headers = {"www-authenticate": "Bearer"}
-    return Response(msgspec.json.encode(details), details.status, headers, "application/problem+json")
+    return json_reply(details, details.status, headers)
 
 
 class Gate:

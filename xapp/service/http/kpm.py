@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 from xapp import wire
 from xapp.errors import XappError
 from xapp.oran.messages import KpmAnswer, KpmRequest, KpmSlice
-from xapp.service.http.exchange import Gate, read_body
+from xapp.service.http.exchange import Gate, Shortcut, media_type, read_body
 from xapp.service.http.openapi import ApiDocs
 from xapp.service.kpm import Kpm
 from xapp.service.service import Service
@@ -25,21 +25,15 @@ _EXAMPLE = KpmRequest(
 )
 
 
-class KpmEndpoint:
-    """What the fast path and FastAPI's route both call."""
+def kpm_routes(service: Service, gate: Gate, docs: ApiDocs, shortcuts: dict[str, Shortcut]) -> APIRouter:
+    router = APIRouter(tags=["deciding"])
+    kpm, metrics = Kpm(service), service.metrics
 
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._kpm, self._gate = Kpm(service), Gate(service.token)
-
-    def reply(self, body: bytes, authorization: str) -> tuple[int, bytes]:
-        """The status and the JSON. It never raises."""
-        received, metrics = perf_counter(), self._service.metrics
-        if self._service.busy_poll:
-            self._service.busy_poll.extend()
+    def reply(body: bytes, authorization: str) -> tuple[int, bytes]:
+        received = perf_counter()
         try:
-            answer = self._kpm.answer(body, self._gate.has_kpi_token(authorization))
-            reply = msgspec.json.encode(answer)
+            answer = kpm.answer(body, gate.has_kpi_token(authorization))
+            document = msgspec.json.encode(answer)
         except Exception as error:
             if not isinstance(error, XappError):  # A fault of ours.
                 log.exception("no quotas")
@@ -51,17 +45,14 @@ class KpmEndpoint:
             policy=answer.policy, version=answer.version, source=answer.source, reason=answer.reason, decision=None
         )
         metrics.replied(counted, "kpm", perf_counter() - received)
-        return 200, reply
-
-
-def kpm_routes(kpm: KpmEndpoint, docs: ApiDocs) -> APIRouter:
-    router = APIRouter(tags=["deciding"])
+        return 200, document
 
     @router.post("/kpm", openapi_extra=docs.route(KpmRequest, KpmAnswer, lambda: {"one UE": _EXAMPLE}))
     async def steer(request: Request) -> Response:
         """PRB quotas for a KPM indication. With the KPI token, what the quotas in force achieved reaches the guard."""
         body = await read_body(request, wire.MAX_REQUEST_BYTES)
-        status, reply = kpm.reply(body, request.headers.get("authorization", ""))
-        return Response(reply, status, media_type="application/json" if status == 200 else "application/problem+json")
+        status, document = reply(body, request.headers.get("authorization", ""))
+        return Response(document, status, media_type=media_type(status))
 
+    shortcuts["/kpm"] = reply
     return router

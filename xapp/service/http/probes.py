@@ -1,11 +1,12 @@
 """Routes that machines watch."""
 
 from fastapi import APIRouter, Response
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from xapp.errors import Unavailable
 from xapp.service.http.exchange import json_reply
 from xapp.service.http.openapi import ApiDocs
+from xapp.service.scrape import scrape
 from xapp.service.service import Service
 
 
@@ -30,6 +31,6 @@ def probe_routes(service: Service, docs: ApiDocs) -> APIRouter:
     @router.get("/ric/v1/metrics", response_class=Response)
     async def metrics() -> Response:
         """Prometheus's text format."""
-        return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(await scrape(service.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return router

@@ -1,4 +1,4 @@
-"""The fast path: uvicorn's HTTP protocol, answering plain `POST /decide` and `POST /kpm` requests itself.
+"""The fast path: uvicorn's HTTP protocol, answering the plain requests of nodes itself.
 
 Anything else goes to uvicorn and FastAPI, whose routes call the same code: a chunked or oversized body,
 `Expect`, `Connection: close`, any other route. The connection returns here once uvicorn is idle.
@@ -7,17 +7,17 @@ Anything else goes to uvicorn and FastAPI, whose routes call the same code: a ch
 import asyncio
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Mapping
 from functools import lru_cache
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import httptools
-import msgspec
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from xapp.service.http.batcher import Batcher
-from xapp.wire import MAX_REQUEST_BYTES, Answer, Refusal
+from xapp.service.http.exchange import Shortcut, media_type
+from xapp.wire import MAX_REQUEST_BYTES
 
 IDLE_S = 75
 REQUEST_S = 30
@@ -26,25 +26,17 @@ CHECK_S = 5
 MAX_FAST_HEAD_BYTES = 4096
 MAX_HEAD_BYTES = 64 * 1024
 
-_REQUEST_LINE = b"POST /decide HTTP/1.1\r\n"
-_LINE_BYTES = len(_REQUEST_LINE)
-_KPM_LINE = b"POST /kpm HTTP/1.1\r\n"
+_POST = b"POST /"
+_POST_LINE = re.compile(rb"POST (/[a-z/]+) HTTP/1\.1\r\n")
 _REPLY = b"%bcontent-type: %b\r\ncontent-length: %d\r\n%b\r\n%b"
 _UPGRADE = re.compile(rb"\r\nupgrade:[^\r]*", re.IGNORECASE)
-_encode = msgspec.json.Encoder().encode
 
 
 class DecideProtocol(HttpToolsProtocol):
-    def __init__(
-        self,
-        *,
-        batcher: Batcher,
-        kpm: Callable[[bytes, str], tuple[int, bytes]] | None = None,
-        **uvicorn_arguments: Any,
-    ) -> None:
+    def __init__(self, *, batcher: Batcher, shortcuts: Mapping[str, Shortcut], **uvicorn_arguments: Any) -> None:
         super().__init__(**uvicorn_arguments)
         self._batcher = batcher
-        self._kpm = kpm
+        self._shortcuts = shortcuts
         self._held = bytearray()
         """The start of a plain request whose rest is still coming."""
         self._held_needs = 0
@@ -79,14 +71,11 @@ class DecideProtocol(HttpToolsProtocol):
             began = now
         start = 0
         if not self._in_message and (self.cycle is None or self.cycle.response_complete) and self.deadline == math.inf:
-            queued = self._unanswered
             start = self._take_plain(data, now)
             # A head that comes a byte at a time does not restart its own clock.
-            self._since = now if self._unanswered > queued else began
+            self._since = now if start > len(self._held) else began
         if start < len(data):
             self._hand_over(data[start:])
-        elif self._unanswered:
-            self._batcher.read_ended(id(self))
 
     def eof_received(self) -> None:
         self._batcher.flush()
@@ -117,37 +106,57 @@ class DecideProtocol(HttpToolsProtocol):
         self._in_message = False
         super().on_message_complete()
 
+    def reply(self, status: int, body: bytes, times: int = 1) -> None:
+        if (headers := self.server_state.default_headers) is not self._common_from:
+            self._common_from, self._common = headers, b"".join(b"%b: %b\r\n" % header for header in headers)
+        if body:
+            reply = _REPLY % (STATUS_LINE[status], media_type(status).encode(), len(body), self._common, body)
+        else:
+            reply = b"%b%b\r\n" % (STATUS_LINE[status], self._common)
+        self._replies.append(reply * times)
+        self._unanswered -= times
+        if not self._unanswered or times > 1:
+            if not self.transport.is_closing():
+                self.transport.write(b"".join(self._replies))
+            self._replies.clear()
+
     def _take_plain(self, data: bytes, now: float) -> int:
-        """Queue the plain requests that `data` starts with, and hold one that is cut short. Gives the bytes taken."""
+        """Take the plain requests that `data` starts with, and hold one that is cut short. Gives the bytes taken."""
         start, size = 0, len(data)
-        kpm = self._kpm if not self._unanswered and data.startswith(_KPM_LINE) else None
+        bodies: list[bytes] = []
         while start < size:
-            if not kpm and not _REQUEST_LINE.startswith(data[start : start + _LINE_BYTES]):
-                return start
             if (body := data.find(b"\r\n\r\n", start, start + MAX_FAST_HEAD_BYTES) + 4) < 4:
-                if size - start >= MAX_FAST_HEAD_BYTES:
-                    return start
-                end = size + 1
-            elif (length := _plain_length(data[start:body])) is None:
-                return start
-            else:
-                end = body + length
-            if self.timeout_keep_alive_task:
-                self._unset_keepalive_if_required()
+                if size - start < MAX_FAST_HEAD_BYTES and _POST.startswith(data[start : start + len(_POST)]):
+                    start += self._hold(data[start:], size - start + 1)
+                break
+            if (head := _plain(data[start:body])) is None:
+                break
+            end = body + head.length
+            if head.path != "/decide":
+                # A pipeline of these would hold the loop, and uvicorn takes those in turns.
+                if start or end < size or self._unanswered or (shortcut := self._shortcuts.get(head.path)) is None:
+                    break
+                if end == size:
+                    if answer := shortcut(data[body:], head.authorization):
+                        self._unanswered, start = 1, end
+                        self.reply(*answer)
+                    break
             if end > size:
-                self._held += data[start:]
-                self._held_needs = end - start
+                start += self._hold(data[start:], end - start)
                 break
-            if kpm:
-                if end < size:  # A pipeline of them would hold the loop, and uvicorn takes those in turns.
-                    return start
-                self._unanswered += 1
-                self._send(*kpm(data[body:], _authorization(data[:body])))
-                break
-            self._batcher.add(data[body:end], self._reply, now)
-            self._unanswered += 1
+            bodies.append(data[body:end])
             start = end
-        return size
+        if bodies:
+            self._unanswered += len(bodies)
+            self._batcher.add(self, bodies, now)
+        if start and self.timeout_keep_alive_task:
+            self._unset_keepalive_if_required()
+        return start
+
+    def _hold(self, part: bytes, needs: int) -> int:
+        self._held += part
+        self._held_needs = needs
+        return len(part)
 
     def _release(self) -> bytes:
         held = bytes(self._held)
@@ -165,23 +174,6 @@ class DecideProtocol(HttpToolsProtocol):
             self._head_bytes += min(len(data), MAX_HEAD_BYTES // 2)
             if self._head_bytes > MAX_HEAD_BYTES:
                 self.send_400_response("The request's head is too large.")
-
-    def _reply(self, result: Answer | Refusal) -> None:
-        if isinstance(result, Answer):
-            self._send(200, _encode(result))
-        else:
-            self._send(result.error.status, _encode(result.error))
-
-    def _send(self, status: int, body: bytes) -> None:
-        if (headers := self.server_state.default_headers) is not self._common_from:
-            self._common_from, self._common = headers, b"".join(b"%b: %b\r\n" % header for header in headers)
-        kind = b"application/json" if status == 200 else b"application/problem+json"
-        self._replies.append(_REPLY % (STATUS_LINE[status], kind, len(body), self._common, body))
-        self._unanswered -= 1
-        if not self._unanswered:
-            if not self.transport.is_closing():
-                self.transport.write(b"".join(self._replies))
-            self._replies.clear()
 
     def _check_time(self) -> None:
         """One slow timer for each connection, since setting one for each request would cost as much as inference."""
@@ -215,16 +207,20 @@ class _Head:
         self.keep_alive = self._parser.should_keep_alive()
 
 
+class _Plain(NamedTuple):
+    path: str
+    length: int
+    authorization: str
+
+
 @lru_cache(maxsize=1024)
-def _plain_length(head: bytes) -> int | None:
-    """The body's length, if the head asks for nothing special. Clients repeat their heads, so few are parsed."""
+def _plain(head: bytes) -> _Plain | None:
+    """A POST that asks for nothing special. Clients repeat their heads, so few are parsed."""
+    if not (line := _POST_LINE.match(head)):
+        return None
     parsed = _Head(head)
     if not parsed.keep_alive or parsed.headers.keys() & {b"transfer-encoding", b"expect", b"upgrade"}:
         return None
-    length = int(parsed.headers.get(b"content-length", 0))
-    return length if length <= MAX_REQUEST_BYTES else None
-
-
-@lru_cache(maxsize=1024)
-def _authorization(head: bytes) -> str:
-    return _Head(head).headers.get(b"authorization", b"").decode("latin-1")
+    if (length := int(parsed.headers.get(b"content-length", 0))) > MAX_REQUEST_BYTES:
+        return None
+    return _Plain(line[1].decode(), length, parsed.headers.get(b"authorization", b"").decode("latin-1"))

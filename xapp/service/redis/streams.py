@@ -16,7 +16,6 @@ from redis.exceptions import NoScriptError, RedisError, ResponseError
 from xapp import wire
 from xapp.errors import BadInput, Expired, XappError
 from xapp.parsing import Reader
-from xapp.service.busy_poll import BusyPoll
 from xapp.service.engine import MAX_BATCH, Engine, refusal
 from xapp.service.metrics import Metrics
 from xapp.service.redis.commands import CLAIM_AFTER_MS, REPLY_LIFE_S, SETTLE, SETTLE_SHA, read_commands
@@ -24,6 +23,9 @@ from xapp.service.redis.link import FIRST_PAUSE_S, TIMEOUT_S, Link
 from xapp.service.redis.upkeep import GROUP, Upkeep
 
 MAX_DEAD_BYTES = 4096
+TRIM_S = 0.2
+BEHIND = 0.1
+"""Once reports have waited this share of their life, the newest are also taken out of turn."""
 
 _REPORTS, _KPIS, _DEAD = (name.encode() for name in (wire.REPORTS_STREAM, wire.KPIS_STREAM, wire.DEAD_STREAM))
 _PREFIX = wire.REPLY_PREFIX.encode()
@@ -45,14 +47,12 @@ class Streams:
         metrics: Metrics,
         take_kpis: Callable[[Sequence[wire.Kpi]], None],
         max_age_s: float,
-        busy_poll: BusyPoll | None,
     ) -> None:
         self._link = link
         self._engine = engine
         self._metrics = metrics
         self._take_kpis = take_kpis
         self._max_age_s = max_age_s
-        self._busy_poll = busy_poll
         self._upkeep = Upkeep(link, metrics)
         self._dead = metrics.counter("stream_dead", "Entries that could not be answered, set aside in xapp:dead.")
         self._stopping = False
@@ -63,7 +63,8 @@ class Streams:
         async with asyncio.TaskGroup() as jobs:
             jobs.create_task(self._link.repeat(self._consume, FIRST_PAUSE_S))
             jobs.create_task(self._link.repeat(self._claim, CLAIM_AFTER_MS / 2000))
-            jobs.create_task(self._link.repeat(self._upkeep.tidy, 1))
+            jobs.create_task(self._link.repeat(self._upkeep.trim, TRIM_S))
+            jobs.create_task(self._link.repeat(self._upkeep.forget_consumers, 5))
 
     async def finish(self) -> None:
         """Answer what has been read, and read no more."""
@@ -112,16 +113,13 @@ class Streams:
             now = await connection.read_response()
             received = perf_counter()
             full = any(stream == _REPORTS and len(entries) == MAX_BATCH for stream, entries in reply or ())
-            # Once reports expire in bulk, every decision in arrival order would be for one that is about to.
-            behind = full and (kind == "newest" or self._expired(reply[0][1], _milliseconds(now)) > 0)
-            if ahead := full and not behind and not self._stopping:
-                await send([], "ahead")  # Redis reads and settles while we decide.
+            behind = full and _older(reply[0][1], _milliseconds(now), BEHIND * self._max_age_s) > 0
+            if ahead := full and not self._stopping:
+                await send([], "newest" if behind else "ahead")  # Redis reads and settles while we decide.
             results: list[wire.Answer | wire.Refusal] = []
             settlements = [hiredis.pack_command(self._settlement(key, got, now, results)) for key, got in streams]
-            await send(settlements, None if ahead or self._stopping else "newest" if behind else "wait")
+            await send(settlements, None if ahead or self._stopping else "wait")
             self._metrics.replied_together(results, "redis", perf_counter() - received)
-            if streams and self._busy_poll:
-                self._busy_poll.extend()
             if received - renewed > 1:
                 renewed = received
                 limit.reschedule(clock() + TIMEOUT_S)
@@ -175,15 +173,10 @@ class Streams:
         return ("EVALSHA", SETTLE_SHA, len(keys) + 2, stream, _DEAD, *keys, oldest, *values)
 
     def _answers(self, entries: Entries, bodies: list[bytes], now_ms: int) -> list[wire.Answer | wire.Refusal]:
-        if not (stale := self._expired(entries, now_ms)):
+        if not (stale := _older(entries, now_ms, self._max_age_s)):
             return self._engine.decide(bodies)
         too_old = Expired(f"the report is over {self._max_age_s:g} s old")
         return [*(refusal(body, too_old) for body in bodies[:stale]), *self._engine.decide(bodies[stale:])]
-
-    def _expired(self, entries: Entries, now_ms: int) -> int:
-        """How many are too old. Ids rise, so they come first."""
-        oldest_ms = now_ms - self._max_age_s * 1000
-        return bisect_left(entries, oldest_ms, key=lambda entry: int(entry[0].partition(b"-")[0]))
 
     def _kpi_fault(self, body: bytes) -> bytes:
         try:
@@ -193,6 +186,11 @@ class Streams:
         except XappError as error:
             return _encode(wire.details_of(error))
         return b""
+
+
+def _older(entries: Entries, now_ms: int, age_s: float) -> int:
+    """How many are older than this. Ids rise, so they come first."""
+    return bisect_left(entries, now_ms - age_s * 1000, key=lambda entry: int(entry[0].partition(b"-")[0]))
 
 
 def _milliseconds(time: Sequence[Any]) -> int:

@@ -27,7 +27,7 @@ class Upkeep:
                 if "BUSYGROUP" not in str(error):
                     raise
 
-    async def tidy(self) -> None:
+    async def trim(self) -> None:
         """Answered entries are deleted at once, so whatever a stream holds is waiting."""
         async with self._link.reaching() as redis:
             for stream in _STREAMS:
@@ -37,6 +37,10 @@ class Upkeep:
                     dropped = 0
                 self._dropped.labels(stream).inc(dropped)
                 self._lag.labels(stream).set(waiting - dropped)
+
+    async def forget_consumers(self) -> None:
+        async with self._link.reaching() as redis:
+            for stream in _STREAMS:
                 try:
                     consumers = await redis.xinfo_consumers(stream, GROUP)
                 except ResponseError:

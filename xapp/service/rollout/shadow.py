@@ -1,6 +1,8 @@
 """A shadow sees live reports after their replies have gone."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -9,6 +11,7 @@ from prometheus_client.registry import Collector
 
 from xapp.errors import XappError
 from xapp.problems.targets import Targets
+from xapp.service.afterwork import PAUSE_S
 from xapp.service.decider import Decided, Decider
 from xapp.service.engine import Engine, Group
 
@@ -55,7 +58,7 @@ class Shadows(Collector):
 
     def decided(self, recent: Sequence[tuple[Group, Decided]]) -> None:
         shadows = {name: route.shadow for name, route in self._engine.routes.items() if route.shadow}
-        for name, shadow in shadows.items():
+        for turn, (name, shadow) in enumerate(shadows.items()):
             groups = [(group, decided) for group, decided in recent if group.plan.name == name]
             if groups and (tally := self.tally(name)):
                 # Inputs with one plan make one batch. The latest group's plan is a fair draw among them.
@@ -68,7 +71,8 @@ class Shadows(Collector):
                     if row not in decided.faults
                 ]
                 if rows:
-                    _compare(shadow, rows[-MAX_ROWS:], self._engine.targets, tally)
+                    work = partial(_compare, shadow, rows[-MAX_ROWS:], self._engine.targets, tally)
+                    asyncio.get_running_loop().call_later(PAUSE_S * turn, work)
 
     def collect(self) -> Iterator[Metric]:
         failures = CounterMetricFamily("xapp_shadow_failures", "Reports that a shadow failed on.", labels=["policy"])

@@ -1,0 +1,30 @@
+"""A scrape, written in bites. In one piece it would hold up decisions for milliseconds."""
+
+import asyncio
+from typing import NamedTuple
+
+from prometheus_client import Metric, generate_latest
+from prometheus_client.registry import Collector
+
+BITE_LINES = 24
+
+
+class _Only(NamedTuple):
+    family: Metric
+
+    def collect(self) -> list[Metric]:
+        return [self.family]
+
+
+async def scrape(registry: Collector) -> bytes:
+    """Each family is of one moment, so a histogram's buckets agree with its count."""
+    parts = []
+    for family in registry.collect():
+        samples = family.samples
+        for start in range(0, len(samples) or 1, BITE_LINES):
+            await asyncio.sleep(0)
+            family.samples = samples[start : start + BITE_LINES]
+            text = generate_latest(_Only(family))
+            # The HELP and TYPE lines may stand only once.
+            parts.append(text.split(b"\n", 2)[2] if start else text)
+    return b"".join(parts)
