@@ -30,9 +30,10 @@ from xapp.wire import DEFAULT_PERCENT, Stage
 
 KIND = "policy"
 MAX_POLICIES = 64
+MAX_NAME_LENGTH = 64
 
 log = logging.getLogger(__name__)
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 _read_state = Reader(PolicyState, "record")
 
 
@@ -71,9 +72,9 @@ class Policies(Collector):
         self, name: str, content: bytes, stage: Stage = "live", percent: float | None = None, watched: bool = False
     ) -> str:
         """Check, store, load and warm a file, then switch to it. Gives its version."""
-        if not _NAME.fullmatch(name):
+        if len(name) > MAX_NAME_LENGTH or not _NAME.fullmatch(name):
             raise BadInput(
-                f"name: {quoted(name)} must be 1 to 64 letters, digits, dots, dashes or underscores, "
+                f"name: {quoted(name)} must be 1 to {MAX_NAME_LENGTH} letters, digits, dots, dashes or underscores, "
                 "and start with a letter or digit"
             )
         if percent is not None and (stage != "canary" or not 0 < percent < 100):
