@@ -1,21 +1,21 @@
 """/decide beside mosec and a plain FastAPI route: the same model and answer, on one core, in turns."""
 
 import json
-import os
-import signal
-import subprocess
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.floors import ask, rest_floor, running
 from benchmarks.harness import pinned_xapp, print_table, time_calls
-from benchmarks.wrk import SERVER_CORE, median, run_wrk
+from benchmarks.wrk import median, run_wrk
 from tests.support.processes import eventually, free_port
 from xapp.client import Client
-from xapp.errors import XappError
 from xapp.policy.shipped import shipped_files
+from xapp.service.warmth import WARM_S
 
 ROUNDS = 3
 BATCH = 256
@@ -25,27 +25,14 @@ PEER_PYTHON = Path(__file__).parents[1] / ".bench/bin/python"
 @contextmanager
 def peer(body: bytes, *arguments: str, **variables: str) -> Iterator[str]:
     """Its URL, once it answers. The arguments end where the port goes."""
-    port = free_port()
-    environment = {**os.environ, "POLICY_FILE": str(shipped_files()["rapo-td3"]), **variables}
-    command = [*SERVER_CORE, str(PEER_PYTHON), *arguments, str(port)]
-    with subprocess.Popen(
-        command, cwd=Path(__file__).parent / "peers", env=environment, start_new_session=True
-    ) as process:
-        try:
-            eventually(lambda: _ask(f"http://127.0.0.1:{port}", body))
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            os.killpg(process.pid, signal.SIGKILL)
-
-
-def _ask(url: str, body: bytes) -> bytes | None:
-    with suppress(XappError), Client(url) as client:
-        return client.call("POST", "/decide", body)
-    return None
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    with running(str(PEER_PYTHON), *arguments, str(port), POLICY_FILE=str(shipped_files()["rapo-td3"]), **variables):
+        eventually(lambda: ask(url, body))
+        yield url
 
 
 def _hertz(url: str, body: bytes) -> list[list[float]]:
-    return list(json.loads(_ask(url, body) or b"")["decision"]["bandwidth_hz"].values())
+    return list(json.loads(ask(url, body) or b"")["decision"]["bandwidth_hz"].values())
 
 
 def main() -> None:
@@ -66,7 +53,7 @@ def main() -> None:
         for url in urls.values():
             np.testing.assert_allclose(_hertz(url, body), _hertz(ours.url, body), rtol=1e-4)
         cases = {name: (url, body) for name, url in urls.items()}
-        cases["floor: a constant reply"] = (stack.enter_context(peer(body, "constant.py")), body)
+        cases["floor: a constant reply"] = (stack.enter_context(rest_floor()), body)
         cases["slicing-xapp, `backhaul` report"] = (
             ours.url,
             json.dumps(ours.client.policy("backhaul")["example"]).encode(),
@@ -76,11 +63,11 @@ def main() -> None:
         batches = []
         for _ in range(ROUNDS):
             for name, (url, sent) in cases.items():
-                time_calls(lambda: None, seconds=0.6, pause_s=0.6)  # A polling server falls asleep.
+                time.sleep(WARM_S + 0.2)  # The xApp before it falls asleep.
                 for connections in (1, 32):
                     runs[name, connections].append(run_wrk(f"{url}/decide", sent, connections))
                 with Client(url) as client:
-                    runs[name, 0].append(time_calls(lambda: client.call("POST", "/decide", sent), 1, 0.01))  # noqa: B023
+                    runs[name, 0].append(time_calls(partial(client.call, "POST", "/decide", sent), 1.5, 0.01))
             batches.append(run_wrk(f"{ours.url}/decide/batch", json.dumps({"requests": [request] * BATCH}).encode(), 4))
 
     results = {key: median(loads) for key, loads in runs.items()}

@@ -1,0 +1,60 @@
+"""The latency that Prometheus is given, beside what a client measures less the transport's floor."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.floors import redis_floor, rest_floor
+from benchmarks.harness import pinned_xapp, print_table, time_calls
+from benchmarks.kpm import indication
+from benchmarks.policies import cases
+from benchmarks.wrk import LOAD_CORE
+from tests.support.processes import RedisServer, Xapp
+from xapp.client import Client, RedisClient
+from xapp.service.metrics import BUCKETS_S
+
+
+def buckets(xapp: Xapp) -> np.ndarray:
+    """Cumulative counts, over every policy and transport."""
+    families = text_string_to_metric_families(xapp.http.get("/metrics").text)
+    counts = [s.value for family in families for s in family.samples if s.name == "xapp_decision_seconds_bucket"]
+    return np.reshape(counts, (-1, len(BUCKETS_S) + 1)).sum(axis=0)
+
+
+def compare(xapp: Xapp, call: Callable[[], Any], bare: Callable[[], Any]) -> list[float]:
+    before = buckets(xapp)
+    client_us = time_calls(call).p50_us
+    counts = buckets(xapp) - before
+    floor_us = time_calls(bare, 1).p50_us
+    # As histogram_quantile does it.
+    shown_us = np.interp(counts[-1] / 2, [0, *counts[:-1]], [0, *BUCKETS_S]) * 1e6
+    return [client_us, floor_us, client_us - floor_us, shown_us]
+
+
+def main() -> None:
+    requests, rows, redis = dict(cases()), [], RedisServer(prefix=LOAD_CORE)
+    with ExitStack() as stack:
+        stack.callback(redis.stop)
+        xapp = stack.enter_context(pinned_xapp("--redis", redis.url))
+        rest = xapp.client, stack.enter_context(Client(stack.enter_context(rest_floor())))
+        streams = stack.enter_context(RedisClient(redis.url)), stack.enter_context(redis_floor())
+
+        def over_rest(label: str, path: str, body: bytes) -> None:
+            calls = (partial(client.call, "POST", path, body) for client in rest)
+            rows.append((label, f"`{path}`", *compare(xapp, *calls)))
+
+        for label in ("`rapo-td3` state", "`cell` report", "`aoi` 16 nodes, 32 PRBs"):
+            over_rest(label, "/decide", msgspec.json.encode(requests[label][0]))
+            rows.append((label, "Redis", *compare(xapp, *(partial(c.send, requests[label][0]) for c in streams))))
+        over_rest("64 `cell` reports", "/decide/batch", msgspec.json.encode({"requests": requests["`cell` report"]}))
+        over_rest("64 UEs", "/kpm", indication(xapp, 8, 8))
+    print_table("Medians, µs", ("Request", "Through", "Client", "Floor", "Client less floor", "Prometheus"), rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""What each transport costs alone: a constant reply, from the server's core."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from benchmarks.wrk import LOAD_CORE, SERVER_CORE
+from tests.support.processes import RedisServer, eventually, free_port
+from xapp.client import Client, RedisClient
+from xapp.errors import XappError
+
+PEERS = Path(__file__).parent / "peers"
+
+
+@contextmanager
+def running(*command: str, **variables: str) -> Iterator[None]:
+    with subprocess.Popen(
+        [*SERVER_CORE, *command], cwd=PEERS, env={**os.environ, **variables}, start_new_session=True
+    ) as process:
+        try:
+            yield
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def ask(url: str, body: bytes) -> bytes | None:
+    with suppress(XappError), Client(url) as client:
+        return client.call("POST", "/decide", body)
+    return None
+
+
+@contextmanager
+def rest_floor() -> Iterator[str]:
+    """Its URL."""
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    with running(sys.executable, "constant.py", str(port)):
+        eventually(lambda: ask(url, b"{}"))
+        yield url
+
+
+@contextmanager
+def redis_floor() -> Iterator[RedisClient]:
+    """It answers node "n" and seq 1."""
+    redis = RedisServer(prefix=LOAD_CORE)
+    try:
+        with running(sys.executable, "constant_redis.py", redis.url), RedisClient(redis.url) as client:
+            yield client
+    finally:
+        redis.stop()
