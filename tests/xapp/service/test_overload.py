@@ -30,8 +30,8 @@ def in_one_turn(reads):
     async def run():
         metrics = Metrics(lambda _: None)
         batcher = Batcher(Engine(lambda *_: None), metrics)
-        for received, (caller, bodies) in enumerate(reads):
-            batcher.add(caller, bodies, received)
+        for place, (caller, bodies) in enumerate(reads):
+            batcher.add(caller, bodies, place * 1e-9)
         await asyncio.sleep(0)
         return metrics.registry.get_sample_value("xapp_rejections_total", {"transport": "rest", "status": "503"})
 

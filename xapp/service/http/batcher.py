@@ -13,6 +13,7 @@ from xapp.wire import Answer, details_of
 
 MAX_WAITING = 4096
 """Of more than this in one turn, the oldest are turned away, since a node has by then sent a newer report."""
+QUIET_S = 100e-6
 
 _encode = msgspec.json.Encoder().encode
 _OVERLOADED = _encode(details_of(Overloaded(f"over {MAX_WAITING} requests are waiting. Send fewer.")))
@@ -29,6 +30,7 @@ class Batcher:
         self._metrics = metrics
         self._call_soon = asyncio.get_running_loop().call_soon
         self._last_caller = 0
+        self._answered_s = 0.0
         self._count = 0
         self._waiting: dict[Caller, tuple[list[bytes], float]] = {}
         """Each caller's bodies, and when the first came."""
@@ -36,8 +38,8 @@ class Batcher:
     def add(self, caller: Caller, bodies: list[bytes], received: float) -> None:
         last, self._last_caller = self._last_caller, id(caller)
         if not self._waiting:
-            # One request from the caller that was also the last to send is probably alone in this turn.
-            if last == self._last_caller and len(bodies) == 1:
+            # One request is probably alone in its turn if it follows a lull, or its own caller's last.
+            if len(bodies) == 1 and (last == self._last_caller or received > self._answered_s + QUIET_S):
                 self._answer(bodies, [(caller, received)])
                 return
             self._call_soon(self.flush)
@@ -68,6 +70,7 @@ class Batcher:
             seconds = perf_counter() - received
             caller.reply(status, body)
             self._metrics.replied(result, "rest", seconds)
+        self._answered_s = perf_counter()
 
     def _shed(self) -> None:
         """The room is shared evenly, so that a caller which floods us loses only its own requests."""

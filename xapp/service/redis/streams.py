@@ -118,8 +118,9 @@ class Streams:
                 await send([], "newest" if behind else "ahead")  # Redis reads and settles while we decide.
             results: list[wire.Answer | wire.Refusal] = []
             settlements = [hiredis.pack_command(self._settlement(key, got, now, results)) for key, got in streams]
+            seconds = perf_counter() - received
             await send(settlements, None if ahead or self._stopping else "wait")
-            self._metrics.replied_together(results, "redis", perf_counter() - received)
+            self._metrics.replied_together(results, "redis", seconds)
             if received - renewed > 1:
                 renewed = received
                 limit.reschedule(clock() + TIMEOUT_S)
