@@ -121,6 +121,20 @@ def test_a_key_that_was_made_twice_apart_stays_deleted(fleet, fleeting):
     fleet(story)
 
 
+def test_a_key_made_anew_outlives_the_burial_of_its_old_tombstone(fleet):
+    async def story(one, other):
+        await one.set("again", 1)
+        await one.set("again", None)
+        await agreed(one, other)
+        await other.start(alone=True)
+        await other.set("again", 2)
+        await one.churn("n")
+        await other.start()
+        assert await agreed(one, other) == {"again": 2}
+
+    fleet(story, "ab")
+
+
 def test_a_damaged_graveyard_in_redis_is_replaced(fleet, redis_server):
     async def story(one, away):
         await away.set("gone", 1)
