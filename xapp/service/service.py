@@ -4,19 +4,22 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 from xapp.service.a1.findings import Findings
 from xapp.service.afterwork import Afterwork
-from xapp.service.engine import Engine
+from xapp.service.engine import MAX_BATCH, Engine
 from xapp.service.logs import DecisionLog
 from xapp.service.metrics import Metrics
 from xapp.service.options import Options
 from xapp.service.policies import Policies
+from xapp.service.redis.kpis import KpiStream
 from xapp.service.redis.link import Link
 from xapp.service.redis.mirror import RedisMirror
 from xapp.service.redis.pool import RedisPool
-from xapp.service.redis.streams import Streams
+from xapp.service.redis.reports import ReportStream
+from xapp.service.redis.upkeep import Upkeep
 from xapp.service.rollout.guard import Baselines, Guard
 from xapp.service.rollout.shadow import Shadows
 from xapp.service.store.folder import Folder
@@ -27,6 +30,8 @@ from xapp.tokens import from_environment
 from xapp.wire import Kpi
 
 log = logging.getLogger(__name__)
+
+Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 
 
 class Service:
@@ -58,14 +63,19 @@ class Service:
         self.kpi_listeners: list[Callable[[Kpi, str], None]] = [self.metrics.achieved]
         """Each gets a KPI of a policy in force, and its version's stage."""
 
-        self.jobs: list[Callable[[], Coroutine[Any, Any, None]]] = [self.guard.run]
+        self.jobs: list[Job] = [self.guard.run]
         """Each runs for as long as the service does."""
         if options.watch_dir:
             self.jobs.append(Watcher(options.watch_dir, self.policies).run)
-        self._streams = None
+        self._reports = None
         if link and mirror:
-            self._streams = Streams(link, self.engine, self.metrics, self.take_kpis, options.max_report_age_s)
-            self.jobs += [lambda: mirror.follow(self.store), lambda: self._consume(mirror)]
+            upkeep = Upkeep(link, self.metrics)
+            self._reports = ReportStream(link, upkeep, self.engine, self.metrics, options.max_report_age_s)
+            streams = (self._reports, KpiStream(link, upkeep, self.take_many_kpis), upkeep)
+            self.jobs += [
+                partial(mirror.follow, self.store),
+                *(partial(_after, mirror.caught_up, s.run) for s in streams),
+            ]
 
     @property
     def not_ready(self) -> str | None:
@@ -92,6 +102,13 @@ class Service:
             if trusted and state.trial:
                 self.guard.add(kpi, state.trial)
 
+    async def take_many_kpis(self, kpis: Sequence[Kpi]) -> None:
+        """The same, with decisions in between."""
+        for start in range(0, len(kpis), MAX_BATCH):
+            if start:
+                await asyncio.sleep(0)
+            self.take_kpis(kpis[start : start + MAX_BATCH])
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Inside, every policy is loaded and warm."""
@@ -101,8 +118,8 @@ class Service:
         try:
             yield
         finally:
-            if self._streams:
-                await self._streams.finish()
+            if self._reports:
+                await self._reports.finish()
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks, timeout=2)
@@ -110,13 +127,13 @@ class Service:
                 await self.link.close()
             self.store.folder.close()
 
-    async def _consume(self, mirror: RedisMirror) -> None:
-        assert self._streams
-        await mirror.caught_up.wait()
-        await self._streams.run()
+
+async def _after(event: asyncio.Event, job: Job) -> None:
+    await event.wait()
+    await job()
 
 
-async def _keep_running(job: Callable[[], Coroutine[Any, Any, None]]) -> None:
+async def _keep_running(job: Job) -> None:
     while True:
         try:
             return await job()

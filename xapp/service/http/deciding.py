@@ -116,11 +116,7 @@ def deciding_routes(service: Service, gate: Gate, docs: ApiDocs, shortcuts: dict
     async def take_kpis(request: Request) -> Response:
         """What decisions achieved, for the metrics and the guard. Takes the token or the KPI token."""
         gate.require_kpi_token(request)
-        kpis = _read_kpis(await read_body(request, wire.MAX_KPI_BYTES)).kpis
-        for start in range(0, len(kpis), MAX_BATCH):
-            if start:
-                await asyncio.sleep(0)
-            service.take_kpis(kpis[start : start + MAX_BATCH])
+        await service.take_many_kpis(_read_kpis(await read_body(request, wire.MAX_KPI_BYTES)).kpis)
         return Response(status_code=204)
 
     def take_few_kpis(body: bytes, authorization: str) -> tuple[int, bytes] | None:

@@ -1,19 +1,22 @@
-"""What the stream consumer asks of Redis."""
+"""What the streams' consumers ask of Redis."""
 
 import hashlib
 from typing import Any
 
 import hiredis
+import msgspec
+from redis.exceptions import NoScriptError
 
 from xapp.service.engine import MAX_BATCH
-from xapp.service.redis.upkeep import GROUP
-from xapp.wire import KPIS_STREAM, REPORTS_STREAM
+from xapp.wire import REPORTS_STREAM, ProblemDetails
 
+GROUP = "xapp"
 BLOCK_MS = 250
 CLAIM_AFTER_MS = 500
 MAX_REPLIES = 10_000
 REPLY_LIFE_S = 60
 MAX_DEAD = 1000
+MAX_DEAD_BYTES = 4096
 
 # KEYS: the stream read, the dead stream, each entry's reply stream (the dead one for none).
 # ARGV: the oldest reply worth keeping, then each entry's id, reply and error.
@@ -54,11 +57,21 @@ return redis.call('XCLAIM', KEYS[1], '{GROUP}', ARGV[1], {CLAIM_AFTER_MS}, unpac
 """
 
 
+def set_aside(entry: bytes, body: bytes, fault: ProblemDetails) -> tuple[bytes, bytes, bytes]:
+    """SETTLE's arguments for an entry that goes to the dead stream."""
+    return entry, body[:MAX_DEAD_BYTES], msgspec.json.encode(fault)
+
+
+def was_flushed(error: Exception) -> bool:
+    """The group or the script is gone."""
+    return isinstance(error, NoScriptError) or str(error).startswith(("NOGROUP", "UNBLOCKED"))
+
+
 def read_commands(consumer: str) -> dict[str, bytes]:
-    """The ways to read, packed. Each ends with TIME, which runs when the read returns, so that a report's age is by
-    Redis's clock alone."""
+    """The ways to read reports, packed. Each ends with TIME, which runs when the read returns, so that a report's age
+    is by Redis's clock alone."""
     group = ("XREADGROUP", "GROUP", GROUP, consumer, "COUNT", MAX_BATCH)
-    streams = ("STREAMS", REPORTS_STREAM, KPIS_STREAM, ">", ">")
+    streams = ("STREAMS", REPORTS_STREAM, ">")
     ways: dict[str, list[Any]] = {
         "wait": [(*group, "BLOCK", BLOCK_MS, *streams)],
         "ahead": [(*group, *streams)],

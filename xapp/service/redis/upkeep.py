@@ -1,12 +1,15 @@
 """Keeping the streams and their consumer group in order."""
 
+import asyncio
+
 from redis.exceptions import ResponseError
 
 from xapp import wire
 from xapp.service.metrics import Metrics
+from xapp.service.redis.commands import GROUP
 from xapp.service.redis.link import Link
 
-GROUP = "xapp"
+TRIM_S = 0.2
 FORGET_CONSUMER_MS = 60_000
 
 _STREAMS = (wire.REPORTS_STREAM, wire.KPIS_STREAM)
@@ -17,6 +20,12 @@ class Upkeep:
         self._link = link
         self._lag = metrics.gauge("stream_lag", "Entries that wait for an answer.", "stream")
         self._dropped = metrics.counter("stream_dropped", "Entries dropped unanswered at the hard limit.", "stream")
+        self.dead = metrics.counter("stream_dead", "Entries that could not be answered, set aside in xapp:dead.")
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as jobs:
+            jobs.create_task(self._link.repeat(self._trim, TRIM_S))
+            jobs.create_task(self._link.repeat(self._forget_consumers, 5))
 
     async def make_groups(self) -> None:
         for stream in _STREAMS:
@@ -27,7 +36,7 @@ class Upkeep:
                 if "BUSYGROUP" not in str(error):
                     raise
 
-    async def trim(self) -> None:
+    async def _trim(self) -> None:
         """Answered entries are deleted at once, so whatever a stream holds is waiting."""
         async with self._link.reaching() as redis:
             for stream in _STREAMS:
@@ -38,7 +47,7 @@ class Upkeep:
                 self._dropped.labels(stream).inc(dropped)
                 self._lag.labels(stream).set(waiting - dropped)
 
-    async def forget_consumers(self) -> None:
+    async def _forget_consumers(self) -> None:
         async with self._link.reaching() as redis:
             for stream in _STREAMS:
                 try:

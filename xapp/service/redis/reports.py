@@ -1,60 +1,56 @@
-"""Reports and KPIs from Redis Streams, through the same engine as REST."""
+"""Reports from their stream, through the same engine as REST."""
 
 import asyncio
 import contextlib
 import logging
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from time import perf_counter
 from typing import Any
 
 import hiredis
 import msgspec
-from redis.exceptions import NoScriptError, RedisError, ResponseError
+from redis.exceptions import RedisError, ResponseError
 
 from xapp import wire
-from xapp.errors import BadInput, Expired, XappError
-from xapp.parsing import Reader
+from xapp.errors import BadInput, Expired
 from xapp.service.engine import MAX_BATCH, Engine, refusal
 from xapp.service.metrics import Metrics
-from xapp.service.redis.commands import CLAIM_AFTER_MS, REPLY_LIFE_S, SETTLE, SETTLE_SHA, read_commands
+from xapp.service.redis.commands import (
+    CLAIM_AFTER_MS,
+    GROUP,
+    REPLY_LIFE_S,
+    SETTLE,
+    SETTLE_SHA,
+    read_commands,
+    set_aside,
+    was_flushed,
+)
 from xapp.service.redis.link import FIRST_PAUSE_S, TIMEOUT_S, Link
-from xapp.service.redis.upkeep import GROUP, Upkeep
+from xapp.service.redis.upkeep import Upkeep
 
-MAX_DEAD_BYTES = 4096
-TRIM_S = 0.2
 BEHIND = 0.1
 """Once reports have waited this share of their life, the newest are also taken out of turn."""
 
-_REPORTS, _KPIS, _DEAD = (name.encode() for name in (wire.REPORTS_STREAM, wire.KPIS_STREAM, wire.DEAD_STREAM))
+_REPORTS, _DEAD = wire.REPORTS_STREAM.encode(), wire.DEAD_STREAM.encode()
 _PREFIX = wire.REPLY_PREFIX.encode()
 _encode = msgspec.json.Encoder().encode
-_read_kpis = Reader(wire.Kpis)
 
 log = logging.getLogger(__name__)
 
 Entries = list[tuple[bytes, list[bytes] | None]]
 
 
-class Streams:
+class ReportStream:
     """Each turn is one write to Redis: the replies to the last entries, their acknowledgement, and the next read."""
 
-    def __init__(
-        self,
-        link: Link,
-        engine: Engine,
-        metrics: Metrics,
-        take_kpis: Callable[[Sequence[wire.Kpi]], None],
-        max_age_s: float,
-    ) -> None:
+    def __init__(self, link: Link, upkeep: Upkeep, engine: Engine, metrics: Metrics, max_age_s: float) -> None:
         self._link = link
+        self._upkeep = upkeep
         self._engine = engine
         self._metrics = metrics
-        self._take_kpis = take_kpis
         self._max_age_s = max_age_s
-        self._upkeep = Upkeep(link, metrics)
-        self._dead = metrics.counter("stream_dead", "Entries that could not be answered, set aside in xapp:dead.")
         self._stopping = False
         self._reading = asyncio.Lock()
         self._reads = read_commands(link.name)
@@ -63,8 +59,6 @@ class Streams:
         async with asyncio.TaskGroup() as jobs:
             jobs.create_task(self._link.repeat(self._consume, FIRST_PAUSE_S))
             jobs.create_task(self._link.repeat(self._claim, CLAIM_AFTER_MS / 2000))
-            jobs.create_task(self._link.repeat(self._upkeep.trim, TRIM_S))
-            jobs.create_task(self._link.repeat(self._upkeep.forget_consumers, 5))
 
     async def finish(self) -> None:
         """Answer what has been read, and read no more."""
@@ -82,7 +76,7 @@ class Streams:
                 async with asyncio.timeout(TIMEOUT_S) as limit:
                     await self._turns(connection, limit)
             except (RedisError, OSError) as error:
-                if _was_flushed(error):
+                if was_flushed(error):
                     log.warning("Redis lost the consumer group, which is made again")
                     return
                 raise self._link.lost(error) from None
@@ -105,19 +99,20 @@ class Streams:
             kind, reply = expected.popleft(), await connection.read_response()
             if kind == "settled":
                 if reply:
-                    self._dead.inc(reply)
+                    self._upkeep.dead.inc(reply)
                 continue
-            streams = list(reply or ())
-            if kind == "newest" and (newest := await connection.read_response()):
-                streams.insert(0, (_REPORTS, newest))
-            now = await connection.read_response()
+            oldest = reply[0][1] if reply else []
+            newest = await connection.read_response() if kind == "newest" else []
+            now_ms = _milliseconds(await connection.read_response())
             received = perf_counter()
-            full = any(stream == _REPORTS and len(entries) == MAX_BATCH for stream, entries in reply or ())
-            behind = full and _older(reply[0][1], _milliseconds(now), BEHIND * self._max_age_s) > 0
+            full = len(oldest) == MAX_BATCH
+            behind = full and _older(oldest, now_ms, BEHIND * self._max_age_s) > 0
             if ahead := full and not self._stopping:
                 await send([], "newest" if behind else "ahead")  # Redis reads and settles while we decide.
             results: list[wire.Answer | wire.Refusal] = []
-            settlements = [hiredis.pack_command(self._settlement(key, got, now, results)) for key, got in streams]
+            settlements = [
+                hiredis.pack_command(self._settlement(got, now_ms, results)) for got in (newest, oldest) if got
+            ]
             seconds = perf_counter() - received
             await send(settlements, None if ahead or self._stopping else "wait")
             self._metrics.replied_together(results, "redis", seconds)
@@ -127,66 +122,48 @@ class Streams:
 
     async def _claim(self) -> None:
         """Take over what a dead replica, or a lost connection of our own, left unanswered."""
-        for stream in (_REPORTS, _KPIS):
-            while not self._stopping:
-                async with self._link.reaching() as redis:
-                    try:
-                        _, claimed, *_ = await redis.xautoclaim(
-                            stream, GROUP, self._link.name, CLAIM_AFTER_MS, count=MAX_BATCH
-                        )
-                        if not claimed:
-                            break
-                        received = perf_counter()
-                        results: list[wire.Answer | wire.Refusal] = []
-                        entries: Entries = [
-                            (key, [x for pair in fields.items() for x in pair]) for key, fields in claimed
-                        ]
-                        command = self._settlement(stream, entries, await redis.time(), results)
-                        self._dead.inc(await redis.execute_command(*command))
-                    except ResponseError as error:
-                        if _was_flushed(error):
-                            return
-                        raise
-                self._metrics.replied_together(results, "redis", perf_counter() - received)
+        while not self._stopping:
+            async with self._link.reaching() as redis:
+                try:
+                    _, claimed, *_ = await redis.xautoclaim(
+                        _REPORTS, GROUP, self._link.name, CLAIM_AFTER_MS, count=MAX_BATCH
+                    )
+                    if not claimed:
+                        return
+                    received = perf_counter()
+                    results: list[wire.Answer | wire.Refusal] = []
+                    entries: Entries = [(key, [x for pair in fields.items() for x in pair]) for key, fields in claimed]
+                    command = self._settlement(entries, _milliseconds(await redis.time()), results)
+                    self._upkeep.dead.inc(await redis.execute_command(*command))
+                except ResponseError as error:
+                    if was_flushed(error):
+                        return
+                    raise
+            self._metrics.replied_together(results, "redis", perf_counter() - received)
 
-    def _settlement(self, stream: bytes, entries: Entries, now: Sequence[Any], results: list[Any]) -> tuple[Any, ...]:
+    def _settlement(self, entries: Entries, now_ms: int, results: list[Any]) -> tuple[Any, ...]:
         """The command that answers or sets aside each entry, then acknowledges and deletes it."""
-        now_ms = _milliseconds(now)
         fields = [_fields(pairs) for _, pairs in entries]
+        answers = self._answers(entries, [body for body, _ in fields], now_ms)
+        results += answers
         keys: list[bytes] = []
         values: list[bytes] = []
-        if stream == _KPIS:
-            for (entry, _), (body, _) in zip(entries, fields, strict=True):
+        for (entry, _), (body, reply_to), answer in zip(entries, fields, answers, strict=False):
+            address = reply_to or (answer.node or "").encode()
+            if 0 < len(address) <= 4 * wire.MAX_NAME_LENGTH:
+                keys.append(_PREFIX + address)
+                values += (entry, _encode(answer), b"")
+            else:
                 keys.append(_DEAD)
-                values += (entry, body[:MAX_DEAD_BYTES], self._kpi_fault(body))
-        else:
-            answers = self._answers(entries, [body for body, _ in fields], now_ms)
-            results += answers
-            for (entry, _), (body, reply_to), answer in zip(entries, fields, answers, strict=False):
-                address = reply_to or (answer.node or "").encode()
-                if 0 < len(address) <= 4 * wire.MAX_NAME_LENGTH:
-                    keys.append(_PREFIX + address)
-                    values += (entry, _encode(answer), b"")
-                else:
-                    keys.append(_DEAD)
-                    values += (entry, body[:MAX_DEAD_BYTES], _encode(_unanswerable(answer)))
+                values += set_aside(entry, body, _unanswerable(answer))
         oldest = max(now_ms - REPLY_LIFE_S * 1000, 0)
-        return ("EVALSHA", SETTLE_SHA, len(keys) + 2, stream, _DEAD, *keys, oldest, *values)
+        return ("EVALSHA", SETTLE_SHA, len(keys) + 2, _REPORTS, _DEAD, *keys, oldest, *values)
 
     def _answers(self, entries: Entries, bodies: list[bytes], now_ms: int) -> list[wire.Answer | wire.Refusal]:
         if not (stale := _older(entries, now_ms, self._max_age_s)):
             return self._engine.decide(bodies)
         too_old = Expired(f"the report is over {self._max_age_s:g} s old")
         return [*(refusal(body, too_old) for body in bodies[:stale]), *self._engine.decide(bodies[stale:])]
-
-    def _kpi_fault(self, body: bytes) -> bytes:
-        try:
-            if len(body) > wire.MAX_KPI_BYTES:
-                raise BadInput(f"an entry of KPIs holds at most {wire.MAX_KPI_BYTES} bytes")
-            self._take_kpis(_read_kpis(body).kpis)
-        except XappError as error:
-            return _encode(wire.details_of(error))
-        return b""
 
 
 def _older(entries: Entries, now_ms: int, age_s: float) -> int:
@@ -196,11 +173,6 @@ def _older(entries: Entries, now_ms: int, age_s: float) -> int:
 
 def _milliseconds(time: Sequence[Any]) -> int:
     return int(time[0]) * 1000 + int(time[1]) // 1000
-
-
-def _was_flushed(error: Exception) -> bool:
-    """The group or the script is gone. `_consume` makes both again."""
-    return isinstance(error, NoScriptError) or str(error).startswith(("NOGROUP", "UNBLOCKED"))
 
 
 def _fields(pairs: list[bytes] | None) -> tuple[bytes, bytes]:

@@ -1,0 +1,80 @@
+"""KPIs from their stream. Nobody waits for them, so they are gathered for a moment, and read apart from the reports."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from redis.exceptions import ResponseError
+
+from xapp import wire
+from xapp.errors import TooLarge, XappError
+from xapp.parsing import Reader
+from xapp.service.engine import MAX_BATCH
+from xapp.service.redis.commands import BLOCK_MS, CLAIM_AFTER_MS, GROUP, SETTLE, set_aside, was_flushed
+from xapp.service.redis.link import Link
+from xapp.service.redis.upkeep import Upkeep
+
+GATHER_S = 0.05
+READ_BYTES = 1 << 20
+"""About as much as one read should bring. An entry holds one KPI or thousands."""
+BITE_BYTES = 16 << 10
+
+_read_kpis = Reader(wire.Kpis)
+
+
+class KpiStream:
+    def __init__(self, link: Link, upkeep: Upkeep, take: Callable[[Sequence[wire.Kpi]], Awaitable[None]]) -> None:
+        self._link = link
+        self._upkeep = upkeep
+        self._take = take
+        self._count = 1
+
+    async def run(self) -> None:
+        await self._link.repeat(self._drain, GATHER_S)
+
+    async def _drain(self) -> None:
+        while entries := await self._read():
+            await self._settle(entries)
+            full, largest = len(entries) == self._count, max(len(fields.get(b"json", b"")) for _, fields in entries)
+            self._count = max(min(READ_BYTES // (largest + 1), 4 * len(entries), MAX_BATCH), 1)
+            if not full:
+                return
+
+    async def _read(self) -> list[tuple[bytes, dict[bytes, bytes]]]:
+        """What a dead replica left comes first."""
+        name, count = self._link.name, self._count
+        async with self._link.reaching() as redis:
+            try:
+                _, entries, *_ = await redis.xautoclaim(wire.KPIS_STREAM, GROUP, name, CLAIM_AFTER_MS, count=count)
+                if not entries and (
+                    new := await redis.xreadgroup(GROUP, name, {wire.KPIS_STREAM: ">"}, count, BLOCK_MS)
+                ):
+                    entries = new[0][1]
+            except ResponseError as error:
+                if not was_flushed(error):
+                    raise
+                await self._upkeep.make_groups()
+                return []
+        return list(entries)
+
+    async def _settle(self, entries: list[tuple[bytes, dict[bytes, bytes]]]) -> None:
+        values: list[bytes] = []
+        bitten = 0
+        for entry, fields in entries:
+            body = fields.get(b"json", b"")
+            values += set_aside(entry, body, fault) if (fault := await self._take_entry(body)) else (entry, b"", b"")
+            if (bitten := bitten + len(body)) > BITE_BYTES:
+                bitten = 0
+                await asyncio.sleep(0)
+        keys = [wire.KPIS_STREAM, *[wire.DEAD_STREAM] * (len(entries) + 1)]
+        async with self._link.reaching() as redis:
+            self._upkeep.dead.inc(await redis.eval(SETTLE, len(keys), *keys, 0, *values))
+
+    async def _take_entry(self, body: bytes) -> wire.ProblemDetails | None:
+        """Gives the reason, if it cannot be taken."""
+        try:
+            if len(body) > wire.MAX_KPI_BYTES:
+                raise TooLarge(f"an entry of KPIs holds at most {wire.MAX_KPI_BYTES} bytes")
+            await self._take(_read_kpis(body).kpis)
+        except XappError as error:
+            return wire.details_of(error)
+        return None
