@@ -28,7 +28,6 @@ from xapp.service.a1 import notifier, policy_type, routes
 from xapp.service.a1 import policies as a1_policies
 from xapp.service.http import batcher, deciding, protocol
 from xapp.service.redis import commands
-from xapp.service.redis.streams import MAX_DEAD_BYTES
 from xapp.service.store import policy_state, store
 
 AGE_S = inspect.signature(serve).parameters["max_report_age"].default
@@ -98,7 +97,7 @@ LIMITS = [
     Limit("Redis: waiting KPIs", wire.MAX_STREAM_LENGTH, streams.kpi_backlog, *DROPPED, cap_s=15),
     Limit("Redis: replies to a node", commands.MAX_REPLIES, streams.replies, *KEPT, near(0, 100)),
     Limit("Redis: dead entries", commands.MAX_DEAD, streams.dead_entries, *KEPT),
-    Limit("Redis: dead entry, bytes", MAX_DEAD_BYTES, streams.dead_bytes, *KEPT),
+    Limit("Redis: dead entry, bytes", commands.MAX_DEAD_BYTES, streams.dead_bytes, *KEPT),
     Limit("Redis: report's age, s", AGE_S, streams.late_report, "policy", "expired", near(0.5, 0.01)),
     Limit("Redis: held entry, ms", commands.CLAIM_AFTER_MS, streams.held_report, "left", "claimed", times(0.8, 2)),
     Limit("A1: policies", a1_policies.MAX_POLICIES, a1.policies, "201", "413", cap_s=15),
