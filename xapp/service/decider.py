@@ -63,7 +63,7 @@ class Plan:
     ) -> Decided:
         policy = self.policy
         problem = policy.problem
-        reasons = {}
+        reasons: dict[int, str] = {}
         try:
             batch = policy.codec.decode(policy.act(states), reports)
             feasible = problem.feasible(batch, reports).tolist()
@@ -71,8 +71,12 @@ class Plan:
                 batch = problem.honour(batch, reports, targets)
             decisions = list(problem.write_decisions(batch, reports))
         except Exception as error:  # onnxruntime's errors share no narrower base, and the node needs an answer.
+            if len(inputs) > 1:  # One node's report must not cost the others their decisions.
+                alone = [self.decide([one], targets) for one in inputs]
+                reasons = {row: one.reasons[0] for row, one in enumerate(alone) if one.reasons}
+                return Decided([one.decisions[0] for one in alone], reasons, {})
             reason = f"the model failed: {error}".partition("\n")[0][:200]
-            return Decided(self._by_rule(reports, targets), dict.fromkeys(range(len(inputs)), reason), {})
+            return Decided(self._by_rule(reports, targets), {0: reason}, {})
         if not all(feasible):
             reasons = {
                 row: "the model's output is not a feasible decision" for row, ok in enumerate(feasible) if not ok

@@ -6,13 +6,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from onnx import TensorProto, helper
 
-from tests.support.policy_files import constant_policy
+from tests.support.policy_files import constant_policy, graph_policy
 from tests.support.processes import eventually
 from tests.support.receiver import Receiver
 from xapp.client import Client, Kpi, NoAnswer, Request
+from xapp.policy.metadata import INPUT, OUTPUT
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
+from xapp.service.decider import Decider, Received
 from xapp.tokens import kpi_token
 from xapp.wire import MAX_BATCH_ITEMS, MAX_REQUEST_BYTES
 
@@ -148,6 +151,21 @@ def test_what_the_policy_was_not_trained_for_falls_back_and_says_why(xapp):
     assert hertz(wide).sum() == pytest.approx(20e6)
     one = {"hour": 1, "gain": [1], "demand_bps": {"embb": [1], "urllc": [1], "mmtc": [1]}}
     assert "haas is 1" in xapp.client.decide(policy="rapo-td3", report=one).reason
+
+
+def test_a_state_that_the_graph_fails_on_costs_the_rest_of_its_batch_nothing(state):
+    nodes = [
+        helper.make_node("Constant", [], ["place"], value_int=4),
+        helper.make_node("Gather", [INPUT, "place"], ["number"], axis=1),
+        helper.make_node("Cast", ["number"], ["row"], to=TensorProto.INT64),
+        helper.make_node("Gather", ["table", "row"], [OUTPUT]),
+    ]
+    decider = Decider("lookup", Policy(graph_policy("backhaul", nodes, {"table": np.full((400, 15), 1 / 4)})))
+    plan, _ = decider.plan(Received(state=state))
+    decided = plan.decide([state, [*state[:4], 400, *state[5:]], state])
+    assert list(decided.reasons) == [1]
+    assert decided.reasons[1].startswith("the model failed")
+    assert decided.decisions[0] == decided.decisions[2] == plan.decide([state]).decisions[0] != decided.decisions[1]
 
 
 def test_an_infeasible_action_falls_back_and_is_logged_and_counted(start_xapp):
