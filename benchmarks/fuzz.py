@@ -31,7 +31,9 @@ def loaded_service(folder):
     from xapp.service.service import Service
 
     np.seterr(all="ignore")
-    service = Service(Options("", 0, folder / "data", None, None, 1, False, True, 0))
+    service = Service(
+        Options("", 0, folder / "data", None, None, 1, keep_warm=False, busy_poll=False, guard=True, drain_s=0)
+    )
     service.policies.add_shipped()
     return service
 

@@ -33,6 +33,7 @@ def exact_ranges(problem: AnyProblem, scenario: Settings) -> dict[str, tuple[flo
 
 
 def scenario_keys(scenario: Settings) -> Json:
-    """Every key, defaults included, so that the file means the same if a default changes."""
+    """Every top-level key, so that the file means the same if a default changes. Defaults inside a table, such as a
+    slice's, are left out, so those must never change."""
     keys: Json = msgspec.to_builtins(msgspec.structs.asdict(scenario))
     return keys
