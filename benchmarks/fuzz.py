@@ -74,6 +74,7 @@ def kpm(folder):
     from xapp.service.kpm import Kpm
 
     route = Kpm(loaded_service(folder))
+    route._call_soon = lambda after_the_reply: after_the_reply()  # The loop gets no turn under libFuzzer.
     line = msgspec.json.decode(recorded(0, {0: (7100, 11, 27.6), 1: (0, 0, 0), 2: (900, 3, 1)}))
 
     def attempt(data):

@@ -67,8 +67,7 @@ def kpi_backlog(bench: Bench, count: int) -> str:
 
 def replies(bench: Bench, count: int) -> str:
     _add(bench, wire.REPORTS_STREAM, REQUEST, count, "node")
-    held = len(_settled(bench, wire.REPORTS_STREAM, f"{wire.REPLY_PREFIX}node"))
-    return kept(min(held, count), count)  # Delivery is at least once, so there may be more.
+    return kept(len(_settled(bench, wire.REPORTS_STREAM, f"{wire.REPLY_PREFIX}node")), count)
 
 
 def reply_life(bench: Bench, seconds: float) -> str:

@@ -72,7 +72,7 @@ def test_too_many_batches_at_once_get_a_clear_answer(xapp):
 
 @pytest.mark.parametrize(("age_s", "expired"), [(2000, True), (200, False)])
 def test_behind_a_backlog_fresh_reports_go_first_and_all_are_answered(start_xapp, redis_server, age_s, expired):
-    redis, stale, fresh = redis_server.client, 10 * MAX_BATCH, 5
+    redis, stale, fresh = redis_server.client, 9 * MAX_BATCH, 5
     long_ago = f"{(redis.time()[0] - age_s) * 1000}-*"
     with redis.pipeline() as commands:
         for seq in range(stale + fresh):
@@ -82,7 +82,7 @@ def test_behind_a_backlog_fresh_reports_go_first_and_all_are_answered(start_xapp
     start_xapp("--redis", redis_server.url, "--max-report-age", 1000)
     eventually(lambda: not redis.xlen(wire.REPORTS_STREAM))
     replies = [json.loads(fields[b"json"]) for _, fields in redis.xrange(wire.REPLY_PREFIX + "mso")]
-    assert {reply["seq"] for reply in replies} == set(range(stale + fresh))
+    assert sorted(reply["seq"] for reply in replies) == [*range(stale + fresh)]
     first = [reply["seq"] for reply in replies[: 3 * MAX_BATCH] if "decision" in reply]
     assert [seq for seq in first if seq >= stale] == [*range(stale, stale + fresh)]
     outcomes = {reply["error"]["title"] if "error" in reply else "decided" for reply in replies if reply["seq"] < stale}

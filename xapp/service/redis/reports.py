@@ -94,7 +94,7 @@ class ReportStream:
             await connection.send_packed_command(commands, check_health=False)
 
         await send([], "wait")
-        renewed = 0.0
+        renewed, out_of_turn = 0.0, set[bytes]()
         while expected:
             kind, reply = expected.popleft(), await connection.read_response()
             if kind == "settled":
@@ -109,6 +109,9 @@ class ReportStream:
             behind = full and _older(oldest, now_ms, BEHIND * self._max_age_s) > 0
             if ahead := full and not self._stopping:
                 await send([], "newest" if behind else "ahead")  # Redis reads and settles while we decide.
+            if out_of_turn:  # This read ran before they were settled, and so may have them again.
+                oldest = [entry for entry in oldest if entry[0] not in out_of_turn]
+            out_of_turn = {entry for entry, _ in newest}
             results: list[wire.Answer | wire.Refusal] = []
             settlements = [
                 hiredis.pack_command(self._settlement(got, now_ms, results)) for got in (newest, oldest) if got
