@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from typing import Any
 
-from benchmarks.probes.bench import Bench, kept
+from benchmarks.probes.bench import Bench
 from tests.support.processes import eventually
 from tests.support.receiver import Receiver
 from xapp.service.a1.policy_type import TYPE_ID
@@ -20,14 +20,6 @@ def _policy(number: int = 0, kbps: int = 1, objective: str = "guaDlThptPerSlice"
 
 def policies(bench: Bench, count: int) -> str:
     return bench.put_all({f"{A1}/{count}-{number}": _policy(number) for number in range(count)})
-
-
-def tombstones(bench: Bench, count: int) -> str:
-    xapp = bench.start()
-    for number in range(count):
-        xapp.admin.put(f"{A1}/{number}", json=_policy()).raise_for_status()
-        xapp.admin.delete(f"{A1}/{number}").raise_for_status()
-    return kept(sum(b'"kind":"a1"' in path.read_bytes() for path in xapp.data_dir.glob("records/*.json")), count)
 
 
 def notification(bench: Bench, length: int = 0, seconds: float = 0) -> str:

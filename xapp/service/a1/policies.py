@@ -106,7 +106,7 @@ class A1Policies(Collector):
             nonlocal old, new
             old = self.entries.get(policy_id)
             new = edit(old)
-            return None if new == old else Edit(new, fleeting=True)
+            return None if new == old else Edit(new)
 
         await self._store.change(KIND, policy_id, as_record, {})
         # Whoever creates a policy takes it to be enforced until told otherwise.

@@ -26,14 +26,6 @@ _REVISIONS = "xapp:store:revisions"
 _RECORDS = "xapp:store:records"
 _FILES = "xapp:store:files:"
 _STAMP = "xapp:store:stamp"
-# ARGV: the record's key and revision, and a new stamp.
-_ERASE = """
-if redis.call('HGET', KEYS[1], ARGV[1]) == ARGV[2] then
-  redis.call('HDEL', KEYS[1], ARGV[1])
-  redis.call('HDEL', KEYS[2], ARGV[1])
-  redis.call('SET', KEYS[3], ARGV[3])
-end
-"""
 _read_record = Reader(Record, "record")
 
 
@@ -97,7 +89,3 @@ class RedisMirror:
                 # redis-py also raises this for a connection lost after EXEC, when the write may have been made.
                 return bool(await redis.hget(_RECORDS, record.key) == document)
         return True
-
-    async def erase(self, record: Record) -> None:
-        async with self._link.reaching() as redis:
-            await redis.eval(_ERASE, 3, _REVISIONS, _RECORDS, _STAMP, record.key, record.revision, secrets.token_hex(8))

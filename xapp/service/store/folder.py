@@ -63,12 +63,11 @@ class Folder:
             return token
 
     def records(self) -> list[Record]:
-        with self._turn():
-            return [self._record(path) for path in sorted((self.path / "records").glob("*.json"))]
+        return [self._record(path) for path in sorted((self.path / "records").glob("*.json"))]
 
     def draft(self, record: Record) -> Callable[[], None]:
         """Write a record out, which is what a full disk refuses, and give the call that makes it count."""
-        path = self._path_of(record)
+        path = self.path / "records" / f"{hashlib.sha256(record.key.encode()).hexdigest()[:32]}.json"
         with self._storing():
             partial = _draft(path, msgspec.json.encode(record))
 
@@ -79,13 +78,6 @@ class Folder:
                 partial.unlink(missing_ok=True)
 
         return save
-
-    def erase(self, records: Collection[Record]) -> None:
-        """Remove these, but not what has taken their keys since."""
-        with self._storing(), self._turn():
-            for record in records:
-                if (path := self._path_of(record)).exists() and self._record(path).serial == record.serial:
-                    path.unlink()
 
     def file(self, version: str) -> bytes | None:
         """A policy file, unless it is missing or damaged."""
@@ -112,9 +104,6 @@ class Folder:
                     path.unlink()
             except FileNotFoundError:
                 continue
-
-    def _path_of(self, record: Record) -> Path:
-        return self.path / "records" / f"{hashlib.sha256(record.key.encode()).hexdigest()[:32]}.json"
 
     def _record(self, path: Path) -> Record:
         try:

@@ -1,19 +1,11 @@
 """The unit of storage and of replication."""
 
 import time
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import msgspec
 
 Version = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{12}\Z")]
-TOMBSTONE = msgspec.Raw(b"null")
-
-
-class Serial(NamedTuple):
-    """Names one life of a key, from its making to its deletion."""
-
-    maker: str
-    number: int
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -26,8 +18,6 @@ class Record(msgspec.Struct, frozen=True):
     value: msgspec.Raw
     files: tuple[Version, ...] = ()
     """The versions whose policy files it needs."""
-    serial: Serial | None = None
-    """With one, its tombstone can give way to the graveyard."""
 
     @property
     def key(self) -> str:

@@ -1,26 +1,19 @@
 """Records: changed one at a time, stored before they take effect, and agreed with the other replicas."""
 
 import asyncio
-import itertools
 import logging
-import secrets
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import msgspec
-from msgspec.structs import replace
 
-from xapp.errors import BadInput, Malformed, StorageFailed, Unavailable, XappError
+from xapp.errors import BadInput, StorageFailed, Unavailable, XappError
 from xapp.policy.metadata import version_of
 from xapp.policy.vetting import vet_in_background
-from xapp.service.store import graveyard
 from xapp.service.store.folder import Folder
-from xapp.service.store.graveyard import Graveyard, read_graveyard
-from xapp.service.store.record import TOMBSTONE, Record, Serial, next_revision
+from xapp.service.store.record import Record, next_revision
 
 ATTEMPTS = 8
-MAX_TOMBSTONES = 256
-"""Past this, the older half go to the graveyard."""
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +24,6 @@ Prepare: TypeAlias = Callable[[Record], Awaitable[Callable[[], None]]]
 class Edit(NamedTuple):
     value: Any
     files: tuple[str, ...] = ()
-    fleeting: bool = False
-    """Keys of its kind come and go in numbers. It has no files, and a value of None deletes it."""
 
 
 class Mirror(Protocol):
@@ -47,9 +38,6 @@ class Mirror(Protocol):
     async def replace(self, record: Record, expected: int, file: Callable[[str], bytes | None]) -> bool:
         """Store a record and its files, unless the mirror's revision is above `expected`."""
 
-    async def erase(self, record: Record) -> None:
-        """Remove a record that has no files, unless the mirror has another revision of it."""
-
 
 class Store:
     def __init__(self, folder: Folder, mirror: Mirror | None) -> None:
@@ -62,17 +50,11 @@ class Store:
         self._refused: dict[str, int] = {}
         self._incomplete: set[str] = set()
         """Records whose files the mirror lacked, as it does for a moment after a flush. They are tried again."""
-        self._graveyard = Graveyard()
-        maker = secrets.token_hex(6)
-        self._serials = (Serial(maker, number) for number in itertools.count())
 
     async def open(self) -> None:
         for record in self.folder.records():
             (await self._prepare(record))()
             self.records[record.key] = record
-        if stored := self.records.get(graveyard.KEY):
-            self._graveyard = read_graveyard(stored.value)
-        await self._clear_buried()
         self.folder.sweep(self._needed_files())
 
     async def change(self, kind: str, name: str, edit: Callable[[], Edit | None], files: Mapping[str, bytes]) -> None:
@@ -80,19 +62,9 @@ class Store:
         wrote first. `files` holds, by version, any vetted files that the folder may lack."""
         async with self._lock:
             try:
-                key, fresh = f"{kind}/{name}", None
                 for _ in range(ATTEMPTS):
                     await self._catch_up()
-                    if (edited := edit()) is None:
-                        return
-                    if edited.fleeting and (tombstones := self._tombstones_to_bury(key)):
-                        await self._bury(tombstones)
-                        continue
-                    if current := self.records.get(key):
-                        serial = current.serial
-                    else:  # The same one at each attempt, since one that goes unused parts two runs for good.
-                        serial = fresh = (fresh or next(self._serials)) if edited.fleeting else None
-                    if await self._write(kind, name, edited, files, serial):
+                    if (edited := edit()) is None or await self._write(kind, name, edited, files):
                         return
                 raise Unavailable(f'other replicas keep changing "{name}". Try again.')
             finally:
@@ -104,14 +76,12 @@ class Store:
             if await self._catch_up():
                 await asyncio.to_thread(self.folder.sweep, self._needed_files())
 
-    async def _write(
-        self, kind: str, name: str, edited: Edit, files: Mapping[str, bytes], serial: Serial | None
-    ) -> bool:
+    async def _write(self, kind: str, name: str, edited: Edit, files: Mapping[str, bytes]) -> bool:
         current = self.records.get(key := f"{kind}/{name}")
         # A record that this replica could not take may still be replaced.
         known = max(current.revision if current else 0, self._refused.get(key, 0))
         value = msgspec.Raw(msgspec.json.encode(edited.value))
-        record = Record(kind, name, max(next_revision(current), known + 1), value, edited.files, serial)
+        record = Record(kind, name, max(next_revision(current), known + 1), value, edited.files)
         for version in files.keys() & record.files:
             if await asyncio.to_thread(self.folder.file, version) is None:
                 await asyncio.to_thread(self.folder.save_file, files[version])
@@ -123,54 +93,12 @@ class Store:
         await self._commit(record, save, switch)
         return True
 
-    def _tombstones_to_bury(self, key: str) -> list[Serial]:
-        """Those too many, and that of `key`, which is about to be made anew."""
-        tombstones = sorted(
-            (r.revision, r.key, r.serial) for r in self.records.values() if r.serial and r.value == TOMBSTONE
-        )
-        surplus = len(tombstones) // 2 if len(tombstones) >= MAX_TOMBSTONES else 0
-        return [serial for place, (_, its_key, serial) in enumerate(tombstones) if place < surplus or its_key == key]
-
-    async def _bury(self, serials: Collection[Serial]) -> None:
-        fuller = self._graveyard.holding(serials)
-        if await self._write(graveyard.KIND, graveyard.NAME, Edit(fuller), {}, None):
-            self._graveyard = fuller
-            await self._clear_buried()
-
-    async def _join_graveyards(self, mirror: Mirror, revision: int) -> None:
-        """Neither side's may win, since each may know of deletions that the other does not."""
-        ours = self.records[graveyard.KEY].revision if graveyard.KEY in self.records else 0
-        if revision == ours:
-            return
-        try:
-            record = await mirror.record(graveyard.KEY)
-            theirs = read_graveyard(record.value) if record else Graveyard()
-        except (BadInput, Malformed):
-            record, theirs = None, Graveyard()
-        self._graveyard |= theirs
-        await self._clear_buried()
-        if record and record.revision > ours and theirs == self._graveyard:
-            await self._commit(record, await asyncio.to_thread(self.folder.draft, record), lambda: None)
-        else:
-            self._refused[graveyard.KEY] = revision
-            await self._bury(())
-
-    async def _clear_buried(self) -> None:
-        if not (buried := [record for record in self.records.values() if record.serial in self._graveyard]):
-            return
-        for record in buried:
-            (await self._prepare(replace(record, value=TOMBSTONE)))()
-            del self.records[record.key]
-        await asyncio.to_thread(self.folder.erase, buried)
-
     async def _catch_up(self) -> bool:
         if self._mirror is None:
             return False
         theirs = await self._mirror.revisions()
-        # First, or what was deleted while this replica was away would be given back.
-        await self._join_graveyards(self._mirror, theirs.pop(graveyard.KEY, 0))
         for key, record in list(self.records.items()):
-            if key != graveyard.KEY and record.revision > theirs.get(key, 0):
+            if record.revision > theirs.get(key, 0):
                 await self._mirror.replace(record, record.revision - 1, self.folder.file)
         ours = {key: record.revision for key, record in self.records.items()}
         refused = {key: revision for key, revision in self._refused.items() if key not in self._incomplete}
@@ -188,17 +116,9 @@ class Store:
 
     async def _take(self, mirror: Mirror, key: str) -> None:
         self._incomplete.discard(key)
-        record, current = await mirror.record(key), self.records.get(key)
-        if record is None or (current and record.revision <= current.revision):
+        record = await mirror.record(key)
+        if record is None or (key in self.records and record.revision <= self.records[key].revision):
             return
-        if record.serial in self._graveyard:
-            await mirror.erase(record)
-            return
-        if current and record.serial not in (None, current.serial):
-            # The key was made twice, apart. One serial would not cover both lives, so its tombstone will have to stay.
-            record = replace(record, revision=record.revision + 1, serial=None)
-            if not await mirror.replace(record, record.revision - 1, self.folder.file):
-                return
         for version in record.files:
             if await asyncio.to_thread(self.folder.file, version) is None:
                 content = await mirror.file(key, version)

@@ -3,7 +3,6 @@ import pytest
 
 from tests.support.processes import eventually
 from tests.support.receiver import Receiver
-from xapp.service.store.store import MAX_TOMBSTONES
 
 TYPES = "/A1-P/v2/policytypes"
 TYPE = f"{TYPES}/ORAN_SliceSLATarget_1.0.0"
@@ -178,24 +177,6 @@ def test_a_silent_destination_holds_nothing_up(xapp):
         eventually(lambda: receiver.bodies)
         assert first_slice_prbs(xapp)
         assert xapp.admin.delete(f"{POLICIES}/p").status_code == 204
-
-
-def test_ids_that_come_and_go_fill_neither_the_folder_nor_redis_and_stay_deleted(start_xapp, redis_server):
-    stayed, away = (start_xapp("--redis", redis_server.url) for _ in range(2))
-    free = first_slice_prbs(away)
-    put(stayed, "gone", policy())
-    eventually(lambda: first_slice_prbs(away) > free)
-    away.stop()
-    stayed.admin.delete(f"{POLICIES}/gone")
-    for number in range(MAX_TOMBSTONES + 10):
-        assert put(stayed, number, policy()).status_code == 201
-        assert stayed.admin.delete(f"{POLICIES}/{number}").status_code == 204
-    assert (
-        len(list(stayed.data_dir.glob("records/*"))) == redis_server.client.hlen("xapp:store:records") < MAX_TOMBSTONES
-    )
-    assert not redis_server.client.hexists("xapp:store:records", "a1/gone")
-    away.start()
-    assert (away.http.get(POLICIES).json(), first_slice_prbs(away)) == ([], free)
 
 
 def test_targets_and_statuses_reach_every_replica_survive_restarts_and_notify_once(start_xapp, redis_server):
