@@ -28,7 +28,7 @@ from xapp.service.a1 import notifier, policy_type, routes
 from xapp.service.a1 import policies as a1_policies
 from xapp.service.http import batcher, deciding, protocol
 from xapp.service.redis import commands
-from xapp.service.store import policy_state, store
+from xapp.service.store import policy_state
 
 AGE_S = inspect.signature(serve).parameters["max_report_age"].default
 
@@ -101,14 +101,13 @@ LIMITS = [
     Limit("Redis: report's age, s", AGE_S, streams.late_report, "policy", "expired", near(0.5, 0.01)),
     Limit("Redis: held entry, ms", commands.CLAIM_AFTER_MS, streams.held_report, "left", "claimed", times(0.8, 2)),
     Limit("A1: policies", a1_policies.MAX_POLICIES, a1.policies, "201", "413", cap_s=15),
-    Limit("A1: tombstones", store.MAX_TOMBSTONES, a1.tombstones, *KEPT, cap_s=15),
     Limit("A1: policy, bytes", routes.MAX_POLICY_BYTES, a1.policy_bytes, "201", "413"),
     Limit("A1: id, characters", wire.MAX_NAME_LENGTH, a1.policy_id, "201", "400"),
     Limit("A1: objective", policy_type.MAX_KBPS, a1.objective, "201", "400"),
     Limit("A1: URL, characters", notifier.MAX_DESTINATION_LENGTH, by("length", a1.notification), "delivered", "400"),
     Limit("A1: notification, s", notifier.TIME_LIMIT_S, by("seconds", a1.notification), *TOLD, near(0.5, 0.5), 7),
     Limit("Policies", policies.MAX_POLICIES, rollouts.policies, "200", "413"),
-    Limit("Policy's name, characters", policies.MAX_NAME_LENGTH, rollouts.name, "200", "422"),
+    Limit("Policy's name, characters", policies.MAX_POLICY_NAME_LENGTH, rollouts.name, "200", "422"),
     Limit("Earlier versions", policy_state.MAX_PREVIOUS, rollouts.earlier_versions, *KEPT, cap_s=15),
     Limit("Changes in a history", policy_state.MAX_HISTORY, rollouts.changes, *KEPT),
     Limit("File: bytes", limits.MAX_FILE_BYTES, files.of_bytes, "200", "413"),

@@ -4,7 +4,6 @@ import re
 from functools import lru_cache
 from typing import Any
 
-import msgspec
 import numpy as np
 import onnxruntime
 
@@ -14,7 +13,7 @@ from xapp.policy.envelope import Bounds, objection, size_ends
 from xapp.policy.metadata import INPUT, OUTPUT, Check, read_metadata, version_of
 from xapp.problems import get_problem
 from xapp.problems.arrays import Floats
-from xapp.problems.base import AnyCodec, AnyProblem, Json, Settings, Size
+from xapp.problems.base import AnyCodec, AnyProblem, Settings, Size
 
 _OUTPUTS = [OUTPUT]
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|bad allocation|Failed to allocate|Integer overflow")
@@ -56,11 +55,6 @@ class Policy:
 
     def bounds(self, size: Size) -> Bounds:
         return Bounds(self.codec.state_layout(size), self.metadata.ranges)
-
-    def example(self) -> Json:
-        """A report that this policy decides."""
-        report: Json = msgspec.to_builtins(self.problem.example(self.scenario))
-        return report
 
     def _check_signature(self) -> None:
         if reason := self.objection(self.scenario, self.size):

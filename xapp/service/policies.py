@@ -30,7 +30,7 @@ from xapp.wire import DEFAULT_PERCENT, Stage
 
 KIND = "policy"
 MAX_POLICIES = 64
-MAX_NAME_LENGTH = 64
+MAX_POLICY_NAME_LENGTH = 64
 
 log = logging.getLogger(__name__)
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
@@ -72,10 +72,10 @@ class Policies(Collector):
         self, name: str, content: bytes, stage: Stage = "live", percent: float | None = None, watched: bool = False
     ) -> str:
         """Check, store, load and warm a file, then switch to it. Gives its version."""
-        if len(name) > MAX_NAME_LENGTH or not _NAME.fullmatch(name):
+        if len(name) > MAX_POLICY_NAME_LENGTH or not _NAME.fullmatch(name):
             raise BadInput(
-                f"name: {quoted(name)} must be 1 to {MAX_NAME_LENGTH} letters, digits, dots, dashes or underscores, "
-                "and start with a letter or digit"
+                f"name: {quoted(name)} must be 1 to {MAX_POLICY_NAME_LENGTH} letters, digits, dots, dashes or "
+                "underscores, and start with a letter or digit"
             )
         if percent is not None and (stage != "canary" or not 0 < percent < 100):
             raise BadInput("percent: expected a number above 0 and below 100, and only with stage=canary")

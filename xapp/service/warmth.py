@@ -9,6 +9,7 @@ import msgspec
 from xapp.service.afterwork import Afterwork
 from xapp.service.decider import Decided
 from xapp.service.engine import Engine, Group
+from xapp.service.routing import Route
 
 AWAKE_S = 0.5
 WARM_S = 2.0
@@ -51,7 +52,7 @@ class Rehearsal:
         heard_s, route = self._heard_s.pop(name), self._engine.routes.get(name)
         if route and route.live.cost_s <= MAX_COST_S and perf_counter() < heard_s + WARM_S:
             self._heard_s[name] = heard_s
-            self._stand_in.routes = {name: route}
+            self._stand_in.routes = {name: Route(route.live)}
             msgspec.json.encode(self._stand_in.decide([msgspec.json.encode(route.live.example)]))
             self._stand_in.routes = {}
 

@@ -2,6 +2,7 @@ import json
 
 from tests.support.processes import eventually
 from xapp import wire
+from xapp.service.redis.kpis import CLAIM_AFTER_MS
 
 KPI = {"policy": "backhaul", "version": "any", "score": 1}
 
@@ -20,7 +21,8 @@ def test_a_backlog_of_any_sizes_is_counted_once_with_what_a_dead_replica_held(st
     for count in counts:
         add(redis, count)
     redis.xgroup_create(wire.KPIS_STREAM, "xapp", "0")
-    redis.xreadgroup("xapp", "dead", {wire.KPIS_STREAM: ">"}, 10)
+    [(_, held)] = redis.xreadgroup("xapp", "dead", {wire.KPIS_STREAM: ">"}, 10)
+    redis.xclaim(wire.KPIS_STREAM, "xapp", "dead", 0, [entry for entry, _ in held], idle=CLAIM_AFTER_MS)
     assert taken(start_xapp("--redis", redis_server.url), redis) == sum(counts)
     assert not redis.xpending(wire.KPIS_STREAM, "xapp")["pending"]
     assert not redis.exists(wire.DEAD_STREAM)

@@ -1,11 +1,16 @@
 import asyncio
+import math
 
+import pytest
 from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics, generate_latest
 
+from xapp.service import scrape as scraping
 from xapp.service.scrape import BITE_LINES, scrape
 
 
-def test_a_scrape_in_bites_is_the_librarys_own_text_and_lets_others_in():
+@pytest.mark.parametrize("patience_s", [math.inf, 0])
+def test_a_scrape_is_the_librarys_own_text_and_lets_others_in_while_it_has_time(monkeypatch, patience_s):
+    monkeypatch.setattr(scraping, "PATIENCE_S", patience_s)
     disable_created_metrics()
     registry = CollectorRegistry()
     Counter("unused", "No samples.", ["name"], registry=registry)
@@ -14,12 +19,12 @@ def test_a_scrape_in_bites_is_the_librarys_own_text_and_lets_others_in():
         seconds.labels(f'a "name"\n{count}').observe(count)
 
     async def run():
-        scraping, turns = asyncio.create_task(scrape(registry)), 0
-        while not scraping.done():
+        task, turns = asyncio.create_task(scrape(registry)), 0
+        while not task.done():
             turns += 1
             await asyncio.sleep(0)
-        return scraping.result(), turns
+        return task.result(), turns
 
     text, turns = asyncio.run(run())
     assert text == generate_latest(registry)
-    assert turns > text.count(b"\n") / BITE_LINES
+    assert turns > text.count(b"\n") / BITE_LINES if patience_s else turns == 1

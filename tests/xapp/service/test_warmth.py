@@ -1,6 +1,7 @@
 import asyncio
 import math
 import time
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -48,6 +49,20 @@ def test_only_quick_policies_in_use_are_rehearsed(monkeypatch):
         _, policies = await serving({"aoi": 0, "cell": 0, "quota": 0, "d3qn": 1}, ["aoi", "cell", "d3qn"])
         await until(lambda: min(policies["aoi"].runs, policies["cell"].runs) > 3)
         assert policies["quota"].runs == policies["d3qn"].runs == 0
+
+    asyncio.run(run())
+
+
+def test_a_canary_is_not_rehearsed_since_it_may_be_slow(monkeypatch):
+    monkeypatch.setattr(warmth, "WARM_S", math.inf)
+
+    async def run():
+        engine, policies = await serving({"aoi": 0, "d3qn": 1}, ["aoi"])
+        live, canary = (engine.routes[name].live for name in policies)
+        trial = SimpleNamespace(version="any", split="nodes", percent=100)
+        engine.routes = {"aoi": Route(live, trial=trial, tried=canary, control=live)}
+        await until(lambda: policies["aoi"].runs + policies["d3qn"].runs > 3)
+        assert policies["d3qn"].runs == 0
 
     asyncio.run(run())
 

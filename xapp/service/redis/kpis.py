@@ -9,11 +9,13 @@ from xapp import wire
 from xapp.errors import TooLarge, XappError
 from xapp.parsing import Reader
 from xapp.service.engine import MAX_BATCH
-from xapp.service.redis.commands import BLOCK_MS, CLAIM_AFTER_MS, GROUP, SETTLE, set_aside, was_flushed
+from xapp.service.redis.commands import BLOCK_MS, GROUP, SETTLE, set_aside, was_flushed
 from xapp.service.redis.link import Link
 from xapp.service.redis.upkeep import Upkeep
 
 GATHER_S = 0.05
+CLAIM_AFTER_MS = 10_000
+"""Longer than any read takes to count, or another replica would count it too."""
 READ_BYTES = 1 << 20
 """About as much as one read should bring. An entry holds one KPI or thousands."""
 BITE_BYTES = 16 << 10
