@@ -114,7 +114,9 @@ class ReportStream:
             out_of_turn = {entry for entry, _ in newest}
             results: list[wire.Answer | wire.Refusal] = []
             settlements = [
-                hiredis.pack_command(self._settlement(got, now_ms, results)) for got in (newest, oldest) if got
+                hiredis.pack_command(("EVALSHA", SETTLE_SHA, *self._settlement(got, now_ms, results)))
+                for got in (newest, oldest)
+                if got
             ]
             seconds = perf_counter() - received
             await send(settlements, None if ahead or self._stopping else "wait")
@@ -136,8 +138,9 @@ class ReportStream:
                     received = perf_counter()
                     results: list[wire.Answer | wire.Refusal] = []
                     entries: Entries = [(key, [x for pair in fields.items() for x in pair]) for key, fields in claimed]
-                    command = self._settlement(entries, _milliseconds(await redis.time()), results)
-                    self._upkeep.dead.inc(await redis.execute_command(*command))
+                    arguments = self._settlement(entries, _milliseconds(await redis.time()), results)
+                    # By its text, since after a start or a flush `_consume` may not have loaded it yet.
+                    self._upkeep.dead.inc(await redis.eval(SETTLE, *arguments))
                 except ResponseError as error:
                     if was_flushed(error):
                         return
@@ -145,7 +148,7 @@ class ReportStream:
             self._metrics.replied_together(results, "redis", perf_counter() - received)
 
     def _settlement(self, entries: Entries, now_ms: int, results: list[Any]) -> tuple[Any, ...]:
-        """The command that answers or sets aside each entry, then acknowledges and deletes it."""
+        """SETTLE's arguments: it answers or sets aside each entry, then acknowledges and deletes it."""
         fields = [_fields(pairs) for _, pairs in entries]
         answers = self._answers(entries, [body for body, _ in fields], now_ms)
         results += answers
@@ -160,7 +163,7 @@ class ReportStream:
                 keys.append(_DEAD)
                 values += set_aside(entry, body, _unanswerable(answer))
         oldest = max(now_ms - REPLY_LIFE_S * 1000, 0)
-        return ("EVALSHA", SETTLE_SHA, len(keys) + 2, _REPORTS, _DEAD, *keys, oldest, *values)
+        return (len(keys) + 2, _REPORTS, _DEAD, *keys, oldest, *values)
 
     def _answers(self, entries: Entries, bodies: list[bytes], now_ms: int) -> list[wire.Answer | wire.Refusal]:
         if not (stale := _older(entries, now_ms, self._max_age_s)):
