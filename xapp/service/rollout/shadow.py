@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from xapp.errors import XappError
 from xapp.problems.targets import Targets
 from xapp.service.afterwork import PAUSE_S
-from xapp.service.decider import Decided, Decider
+from xapp.service.decider import Decided, Decider, Plan
 from xapp.service.engine import Engine, Group
 
 MAX_ROWS = 8
@@ -71,8 +71,8 @@ class Shadows(Collector):
                     if row not in decided.faults
                 ]
                 if rows:
-                    work = partial(_compare, shadow, rows[-MAX_ROWS:], self._engine.targets, tally)
-                    asyncio.get_running_loop().call_later(PAUSE_S * turn, work)
+                    work = partial(_decide, shadow, rows[-MAX_ROWS:], self._engine.targets, tally)
+                    asyncio.get_running_loop().call_later(2 * PAUSE_S * turn, work)
 
     def collect(self) -> Iterator[Metric]:
         failures = CounterMetricFamily("xapp_shadow_failures", "Reports that a shadow failed on.", labels=["policy"])
@@ -86,7 +86,7 @@ class Shadows(Collector):
         yield difference
 
 
-def _compare(shadow: Decider, rows: Sequence[tuple[Any, Any, Any]], targets: Targets, tally: ShadowTally) -> None:
+def _decide(shadow: Decider, rows: Sequence[tuple[Any, Any, Any]], targets: Targets, tally: ShadowTally) -> None:
     requests, inputs, served = zip(*rows, strict=True)
     try:
         plan, _ = shadow.plan(requests[0])
@@ -98,14 +98,17 @@ def _compare(shadow: Decider, rows: Sequence[tuple[Any, Any, Any]], targets: Tar
     for reason in failed.values():
         tally.fail(1, reason)
     if sound := [row for row in range(len(rows)) if row not in failed]:
-        problem, reports = shadow.policy.problem, plan.reports([inputs[row] for row in sound])
-        try:
-            first, second = (
-                problem.read_decisions([d[row] for row in sound], reports) for d in (served, own.decisions)
-            )
-        except XappError as error:
-            # A state is read with each version's own scenario, and these may not fit each other.
-            tally.fail(len(sound), str(error))
-            return
-        for share in problem.difference(first, second, reports).tolist():
-            tally.differ(share)
+        given, first, second = ([column[row] for row in sound] for column in (inputs, served, own.decisions))
+        asyncio.get_running_loop().call_later(PAUSE_S, _compare, plan, given, first, second, tally)
+
+
+def _compare(plan: Plan, inputs: list[Any], served: list[Any], own: list[Any], tally: ShadowTally) -> None:
+    problem, reports = plan.policy.problem, plan.reports(inputs)
+    try:
+        first, second = (problem.read_decisions(decisions, reports) for decisions in (served, own))
+    except XappError as error:
+        # A state is read with each version's own scenario, and these may not fit each other.
+        tally.fail(len(inputs), str(error))
+        return
+    for share in problem.difference(first, second, reports).tolist():
+        tally.differ(share)
