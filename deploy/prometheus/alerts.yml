@@ -3,11 +3,14 @@ groups:
   - name: slicing-xapp
     rules:
       - alert: XappSlow
-        expr: histogram_quantile(0.99, sum by (le, policy, transport) (rate(xapp_decision_seconds_bucket[5m]))) > 0.001
+        expr: |
+          histogram_quantile(0.99, sum by (le, policy, transport) (
+            rate(xapp_decision_seconds_bucket{transport=~"rest|redis"}[5m]))) > 0.001
+          or histogram_quantile(0.99, sum by (le, policy, transport) (rate(xapp_decision_seconds_bucket[5m]))) > 0.01
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.policy }} over {{ $labels.transport }}: p99 is above 1 ms. Add replicas or CPU."
+          summary: "{{ $labels.policy }} over {{ $labels.transport }}: p99 is {{ $value | humanizeDuration }}. Add replicas or CPU."
 
       - alert: XappFallingBack
         expr: |

@@ -30,6 +30,10 @@ FAST, FAIR, ALL = (
     f'xapp_decision_seconds_bucket{{policy="cell", transport="redis", le="{bound}"}}'
     for bound in ("0.001", "0.0025", "+Inf")
 )
+KPM_FAST, KPM_FAIR, KPM_SLOW, KPM_ALL = (
+    f'xapp_decision_seconds_bucket{{policy="cell", transport="kpm", le="{bound}"}}'
+    for bound in ("0.001", "0.01", "0.1", "+Inf")
+)
 DECIDED, FELL_BACK = (f'xapp_decisions_total{{policy="cell", source="{source}"}}' for source in ("policy", "fallback"))
 SATISFIED, HEARD = (f'xapp_kpi_satisfaction_{part}{{policy="cell", slice="embb"}}' for part in ("sum", "count"))
 BY_GUARD, BY_OPERATOR = (f'xapp_policy_changes_total{{action="rollback", by="{by}"}}' for by in ("guard", "operator"))
@@ -41,8 +45,10 @@ REDIS_B = 'xapp_redis_up{instance="b"}'
 # One sample every 30 s for half an hour, each series just on the good side of its limit.
 HEALTHY = {
     **dict.fromkeys((UP_A, UP_B, INFO_A, INFO_B, REDIS_B), steady(1)),
-    **dict.fromkeys((FAIR, ALL, HEARD, KPIS), rising(1000)),
+    **dict.fromkeys((FAIR, ALL, KPM_SLOW, KPM_ALL, HEARD, KPIS), rising(1000)),
     FAST: rising(991),
+    KPM_FAST: steady(0),
+    KPM_FAIR: rising(991),
     DECIDED: rising(951),
     FELL_BACK: rising(49),
     SATISFIED: rising(901),
@@ -57,6 +63,7 @@ CASES = {
     "a replica is away": ({UP_B: steady(0), INFO_B: None, REDIS_B: None}, None, {}),
     "a swap is on its way": ({INFO_B: "1+0x59 stale", OTHER_B: "_x60 1"}, None, {}),
     "slow": ({FAST: rising(989)}, "XappSlow", POLICY | {"transport": "redis"}),
+    "slow indications": ({KPM_FAIR: rising(989)}, "XappSlow", POLICY | {"transport": "kpm"}),
     "fallbacks": ({DECIDED: rising(949), FELL_BACK: rising(51)}, "XappFallingBack", POLICY),
     "unsatisfied": ({SATISFIED: rising(899)}, "XappSlaMissed", POLICY | {"slice": "embb"}),
     "lag": ({LAG: steady(1001)}, "XappLagging", {"stream": "xapp:reports"}),
