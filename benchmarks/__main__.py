@@ -1,7 +1,9 @@
-"""`make bench`: the serving benchmarks, or those named."""
+"""`make bench`: the benchmarks of speed, or those named."""
 
 import subprocess
 import sys
 
-for name in sys.argv[1:] or ("servers", "policies", "steady", "streams", "kpm", "agreement", "footprint"):
+USUAL = ("servers", "policies", "steady", "agreement", "streams", "kpm", "replay", "footprint", "training_step")
+
+for name in sys.argv[1:] or USUAL:
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from benchmarks.harness import pinned_xapp, print_table, time_calls
-from benchmarks.wrk import LOAD_CORE, run_wrk
+from benchmarks.wrk import LOAD_CORE, median, run_wrk
 from simulator.world import get_world
 from tests.support.processes import RedisServer
 from xapp.client import RedisClient, Request
@@ -62,11 +62,11 @@ def main() -> None:
             for label, requests in cases():
                 one = requests[0]
                 assert xapp.client.send(one).source == "policy", label
-                rest = run_wrk(f"{xapp.url}/decide", msgspec.json.encode(one), 1, 1)
+                rest = median([run_wrk(f"{xapp.url}/decide", msgspec.json.encode(one), 1, 1) for _ in range(3)])
                 batch = run_wrk(f"{xapp.url}/decide/batch", msgspec.json.encode({"requests": requests}), 4, 1)
-                client = time_calls(lambda one=one: xapp.client.send(one), 0.5)
-                cold = time_calls(lambda one=one: xapp.client.send(one), 1.5, 0.01)
-                stream = time_calls(lambda one=one: streams.send(one), 0.5)
+                client = time_calls(lambda one=one: xapp.client.send(one), 1)
+                cold = time_calls(lambda one=one: xapp.client.send(one), 4, 0.01)
+                stream = time_calls(lambda one=one: streams.send(one), 1)
                 pairs = (f"{load.p50_us:.0f} / {load.p99_us:.0f}" for load in (rest, client, cold, stream))
                 rows.append((label, *pairs, batch.per_s * BATCH))
     finally:
