@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import random
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -13,8 +14,8 @@ DELAY_S = 0.05
 PAUSE_S = 0.002
 """Between bites, which lets waiting requests in."""
 MAX_GROUPS = 64
-MAX_WEIGHT = 2048
-"""Groups times their counts, such as nodes × PRBs. What is kept is freed all at once, which holds up decisions."""
+MAX_WEIGHT = 512
+"""Reports times their counts, such as nodes × PRBs. What is kept crowds the caches, and is freed all at once."""
 
 Listener: TypeAlias = Callable[[Sequence[tuple[Group, Decided]]], None]
 
@@ -29,20 +30,28 @@ class Afterwork:
         self.listeners: list[Listener] = []
         self.noted = 0
         """How many groups there have been."""
+        self._rivals = 1
+        """Groups that have had a claim on the last place."""
         self._recent: deque[tuple[Group, Decided]] = deque(maxlen=MAX_GROUPS)
 
     def note(self, group: Group, decided: Decided) -> None:
         self.noted += 1
         if not self._recent:
             asyncio.get_running_loop().call_later(DELAY_S, self._hand_over)
-        most = MAX_WEIGHT // max(math.prod(group.plan.size), 1)
-        # A heavy group displaces only its like, so that the light ones of other policies are still seen.
-        if len(self._recent) > most and self._recent[-1][0].plan is group.plan:
-            self._recent.pop()
+        if len(self._recent) * len(group.inputs) * math.prod(group.plan.size) > MAX_WEIGHT:
+            # A heavy group displaces only its like, so that the light ones of other policies are still seen.
+            for place in reversed(range(len(self._recent))):
+                if self._recent[place][0].plan is group.plan:
+                    # By lot, or nodes that report in a fixed order would hide behind each other.
+                    self._rivals += 1
+                    if random.random() * self._rivals < 1:
+                        self._recent[place] = group, decided
+                    return
         self._recent.append((group, decided))
 
     def _hand_over(self) -> None:
         recent = list(self._recent)
         self._recent.clear()
+        self._rivals = 1
         for turn, listener in enumerate(self.listeners):
             asyncio.get_running_loop().call_later(PAUSE_S * turn, listener, recent)
