@@ -113,11 +113,10 @@ class ReportStream:
                 oldest = [entry for entry in oldest if entry[0] not in out_of_turn]
             out_of_turn = {entry for entry, _ in newest}
             results: list[wire.Answer | wire.Refusal] = []
-            settlements = [
-                hiredis.pack_command(("EVALSHA", SETTLE_SHA, *self._settlement(got, now_ms, results)))
-                for got in (newest, oldest)
-                if got
+            commands: list[tuple[Any, ...]] = [
+                ("EVALSHA", SETTLE_SHA, *self._settlement(got, now_ms, results)) for got in (newest, oldest) if got
             ]
+            settlements = list(map(hiredis.pack_command, commands))
             seconds = perf_counter() - received
             await send(settlements, None if ahead or self._stopping else "wait")
             self._metrics.replied_together(results, "redis", seconds)
