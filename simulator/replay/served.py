@@ -1,5 +1,6 @@
-"""A policy in a replay, with the rule in its place wherever the service would fall back."""
+"""A policy in a replay, with the rule in its place for a report out of range or an infeasible action."""
 
+from xapp.policy.envelope import INFEASIBLE, untrained
 from xapp.policy.policy import Policy
 from xapp.problems.arrays import Floats
 from xapp.problems.cell import PROBLEM
@@ -29,7 +30,7 @@ class Served:
         refused[list(breaches)] = True
         if refused.any():
             decisions[refused] = PROBLEM.rule(Reports(reports.grid, reports.table[refused]))
-            reasons = (f"{what}, but the policy was trained for {span}" for _, what, span in breaches.values())
-            reason = next(reasons, "the model's output is not a feasible decision")
+            reasons = (untrained(what, span) for _, what, span in breaches.values())
+            reason = next(reasons, INFEASIBLE)
             self.notes = self.notes or [f"the rule decided some reports in the policy's place: {reason}"]
         return decisions

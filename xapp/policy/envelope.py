@@ -11,7 +11,14 @@ from xapp.problems.base import AnyProblem, Number, Size
 
 Ranges = Mapping[str, tuple[float, float]]
 
+INFEASIBLE = "the model's output is not a feasible decision"
+
 _SLACK = 1e-6  # A value on the edge of a range stays inside it after rounding to float32.
+
+
+def untrained(what: str, span: str) -> str:
+    """The reason for a fallback, as an answer or a replay gives it."""
+    return f"{what}, but the policy was trained for {span}"
 
 
 def objection(values: Mapping[str, float], ranges: Ranges) -> str | None:
@@ -19,7 +26,7 @@ def objection(values: Mapping[str, float], ranges: Ranges) -> str | None:
     for name, value in values.items():
         low, high = ranges.get(name, (value, value))
         if not low - abs(low) * _SLACK <= value <= high + abs(high) * _SLACK:
-            return f"{name} is {value:g}, but the policy was trained for {_span(low, high)}"
+            return untrained(f"{name} is {value:g}", _span(low, high))
     return None
 
 

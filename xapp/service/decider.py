@@ -12,7 +12,7 @@ import numpy as np
 
 from xapp.errors import BadInput
 from xapp.parsing import Reader
-from xapp.policy.envelope import Bounds
+from xapp.policy.envelope import INFEASIBLE, Bounds, untrained
 from xapp.policy.policy import Policy
 from xapp.problems.base import AnyProblem, Message, Settings, Size
 from xapp.problems.targets import Targets
@@ -78,11 +78,9 @@ class Plan:
             reason = f"the model failed: {error}".partition("\n")[0][:200]
             return Decided(self._by_rule(reports, targets), {0: reason}, {})
         if not all(feasible):
-            reasons = {
-                row: "the model's output is not a feasible decision" for row, ok in enumerate(feasible) if not ok
-            }
+            reasons = {row: INFEASIBLE for row, ok in enumerate(feasible) if not ok}
         for row, (_, what, span) in breaches.items():
-            reasons[row] = f"{what}, but the policy was trained for {span}"
+            reasons[row] = untrained(what, span)
         if reasons:
             for row, decision in zip(
                 reasons, self._by_rule(self.reports([inputs[r] for r in reasons]), targets), strict=True
