@@ -52,6 +52,8 @@ def actor_of(exported: onnx.ModelProto, output: str | None, *, scores: bool) -> 
         raise BadInput(f"an actor has one input, the state, but this one's action depends on: {found}")
     if any(node.op_type in _RANDOM for node in graph.node):
         raise BadInput("the model draws its action at random. Export it with deterministic=True, in eval mode.")
+    if classical := [node.op_type for node in graph.node if node.domain == "ai.onnx.ml"]:
+        raise BadInput(_classical_ml_refusal(classical))
     check_graph(model)
     return compose.add_prefix(_in_our_opset(model), "actor/")
 
@@ -74,6 +76,19 @@ def free_batch(graph: onnx.GraphProto) -> None:
                 node.ClearField("attribute")
                 freed = np.array([0 if -1 in rest else -1, *rest], np.int64)
                 graph.initializer.append(numpy_helper.from_array(freed, node.input[1]))
+
+
+def _classical_ml_refusal(operators: list[str]) -> str:
+    """Say what to do about a model with operators of ai.onnx.ml, as skl2onnx writes them."""
+    if other := next((operator for operator in operators if operator != "Scaler"), None):
+        return (
+            f"operator {quoted('ai.onnx.ml.' + other)} is not allowed in a policy. Export a neural network, such as "
+            "scikit-learn's MLPRegressor, with no other step of its pipeline."
+        )
+    return (
+        'operator "ai.onnx.ml.Scaler" is not allowed in a policy. Export the model without its scaler, and give that '
+        'to --normalise as JSON: {"mean": scaler.mean_, "var": scaler.scale_ ** 2, "epsilon": 0}.'
+    )
 
 
 def _before_argmax(graph: onnx.GraphProto, name: str) -> str:

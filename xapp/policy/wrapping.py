@@ -57,7 +57,9 @@ def wrap(exported: onnx.ModelProto, problem: AnyProblem, scenario: Settings, how
     state_axes = _axes("state", [codec.state_shape(each) for each in sizes])
     states = _trial_states(problem, scenario, codec, ranges)
     singly = [state[None] for state in states]
-    _shape_action(steps, _run(steps.model(state_axes, None), singly[:1]), codec, size)
+    others = [tensor.name for tensor in exported.graph.output]
+    others.remove(how.output or others[0])
+    _shape_action(steps, _run(steps.model(state_axes, None), singly), codec, size, others)
     layout = codec.action_layout(size)
     low, high = np.array([(number.low, number.high) for number in layout], float).T
     if how.rescale:
@@ -123,20 +125,39 @@ def _check_input(actor: onnx.GraphProto, codec: AnyCodec, size: Size, normalise:
         raise BadInput(f"--normalise has statistics for {len(normalise.mean)} numbers, but a state has {shape[-1]}")
 
 
-def _shape_action(steps: Steps, output: Floats, codec: AnyCodec, size: Size) -> None:
-    """From the model's output, of which this is an example for one state, to the shape of the codec's action."""
+def _shape_action(steps: Steps, outputs: Floats, codec: AnyCodec, size: Size, others: list[str]) -> None:
+    """Add the steps from the model's output to the codec's action, or refuse an output that is no action.
+
+    `outputs` holds the output for each trial state, and `others` names the model's other outputs.
+    """
     shape, choices = codec.action_shape(size), codec.choices(size)
-    if choices and output.size == choices:
-        steps.reshape([choices])
+    given, wanted = outputs.size // _TRIAL_STATES, math.prod(shape)
+    if given == choices:
+        steps.reshape([given])
         steps.choose_best()
-    elif output.size != math.prod(shape):
-        needed = f"an index or {choices} scores" if choices else f"{math.prod(shape)} numbers"
-        raise BadInput(
-            f'the model gives {output.size} numbers for a state, but codec "{codec.name}" needs {needed}. '
-            "If the action is not its first output, name it with --output."
+        return
+    # A critic's value is one number too, but only an index is always whole.
+    fractions = outputs[np.isfinite(outputs) & (outputs != np.rint(outputs))] if choices else np.empty(0)
+    if given == wanted and not len(fractions):
+        if outputs.shape[1:] != shape:
+            steps.reshape(shape)
+        return
+
+    found = f"a fraction, such as {fractions[0]:g}," if given == wanted else f"{given} numbers"
+    needed = f"an index or {choices} scores" if choices else f"{wanted} numbers"
+    advice = ["That may be a critic's value."] * (given == 1)
+    if others:
+        advice.append(f"Name the action with --output. The model also has: {', '.join(map(quoted, others[:10]))}.")
+    elif given == 1:
+        advice.append("Export the actor. If you export both, name the action with --output.")
+    elif given == 2 * wanted and not choices:
+        advice.append(
+            "RLlib and other Gaussian policies give the means, then the log standard deviations. Export only the "
+            f"means, output[..., :{shape[-1]}], and for RLlib add --rescale -1 1 --clip."
         )
-    elif output.shape != (1, *shape):
-        steps.reshape(shape)
+    else:
+        advice.append("Give the --problem, --scenario and --codec that it was trained on.")
+    raise BadInput(f'the model gives {found} for a state, but codec "{codec.name}" needs {needed}. {" ".join(advice)}')
 
 
 def _check_rescale(span: tuple[float, float], codec: AnyCodec, size: Size) -> None:

@@ -109,6 +109,22 @@ def test_scores_or_an_index_choose_the_best_action_and_never_hide_a_nan(export, 
     assert actions[1:].tolist() == (states[1:] @ weights).argmax(1).tolist()
 
 
+def test_a_critics_value_is_never_served_as_an_index(export):
+    weights = RNG.normal(size=(18, 64)).astype(np.float32)
+    nodes = [LINEAR, make_node("MatMul", ["obs", "critic"], ["value"])]
+    model = export(nodes, (1, 18), outputs=["value", "raw"], weights=weights, critic=abs(weights[:, :1]) / 100)
+    with pytest.raises(BadInput, match=r'critic.*--output.*also has: "raw"'):
+        wrapped(model, "aoi")
+    states = STATES[:, :18]
+    assert wrapped(model, "aoi", output="raw").act(states)[:, 0].tolist() == (states @ weights).argmax(1).tolist()
+
+
+def test_an_index_that_is_computed_without_an_arg_max_is_taken(export):
+    nodes = [*SIGMOID, make_node("Round", ["out"], ["index"])]
+    policy = wrapped(export(nodes, (1, 18), outputs=["index"], weights=WEIGHTS[:18, :1]), "aoi")
+    assert policy.act(STATES[:, :18]).tolist() == sigmoid(STATES[:, :18] @ WEIGHTS[:18, :1]).round().tolist()
+
+
 def test_a_scenario_and_ranges_say_what_the_policy_decides(export, tmp_path):
     (tmp_path / "two.toml").write_text("haas = 2")
     model = export(SIGMOID, (1, 33), weights=WEIGHTS[:33, :9])
@@ -133,6 +149,27 @@ MISTAKES = {
     "another problem": ({}, {"problem": "cell"}, r"states of shape \(61,\).*gives \(19,\)"),
     "no batch axis": ({"shape": [61]}, {}, "no batch axis"),
     "the critic": ({"weights": WEIGHTS[:, :1]}, {}, "gives 1 numbers.*needs 15.*--output"),
+    "means and log deviations": (
+        {"weights": np.tile(WEIGHTS, 2)},
+        {},
+        r"30 numbers.*means, output\[..., :15\][^;]*--clip\.$",
+    ),
+    "another count of actions": ({"weights": WEIGHTS[:, :9]}, {}, "9 numbers.*--scenario.*trained on.$"),
+    "a critic alone for an index": (
+        {"shape": (1, 18), "weights": WEIGHTS[:18, :1]},
+        {"problem": "aoi", "clip": True},
+        "a fraction.*an index or 64 scores.*critic",
+    ),
+    "a scikit-learn scaler": (
+        {"nodes": [make_node("Scaler", ["obs"], ["out"], domain="ai.onnx.ml")]},
+        {},
+        "without its scaler.*--normalise",
+    ),
+    "a forest": (
+        {"nodes": [make_node("TreeEnsembleRegressor", ["obs"], ["out"], domain="ai.onnx.ml")]},
+        {},
+        "TreeEnsembleRegressor.*Export a neural network",
+    ),
     "an unknown output": ({}, {"output": "outs"}, 'Did you mean "out"'),
     "a random action": ({"nodes": [LINEAR, make_node("RandomNormalLike", ["raw"], ["out"])]}, {}, "deterministic=True"),
     "a recurrent state": (
