@@ -10,7 +10,7 @@ from rich.progress import MofNCompleteColumn, Progress, TextColumn
 from typer import Argument, Exit, Option
 
 from simulator.replay.options import PrbsOption, SlicesOption
-from simulator.traces import read_slices, read_traces
+from simulator.traces import printable, read_slices, read_traces
 from trainer import evaluation, methods, tables
 from trainer.extra import need_extra
 from trainer.reproduce.command import reproduce
@@ -65,6 +65,9 @@ def run(
     name = name or (QUOTA if recipe == QUOTA else problem)
     chosen = get_recipe(problem, recipe)
     traces = read_traces(trace, read_slices(slices or []), prbs) if trace else []
+    for each in traces:
+        for note in (*each.notes, *["has one slice, so nothing to learn"] * (len(each.slices) == 1)):
+            print(printable(f"note: {each.name}: {note}"), file=sys.stderr)
     settings = (
         chosen.scenario if scenario is None and chosen.scenario else load_scenario(get_problem(problem), scenario)
     )

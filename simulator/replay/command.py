@@ -15,10 +15,10 @@ from simulator.cell.plain import grid_of_setup
 from simulator.replay.cells import RecordedCell
 from simulator.replay.loop import Replay, replay
 from simulator.replay.options import PrbsOption, SlicesOption
-from simulator.replay.plot import plot, printable
+from simulator.replay.plot import plot
 from simulator.replay.results import Summary, combine, summarise
 from simulator.replay.served import Served
-from simulator.traces import read_slices, read_traces
+from simulator.traces import printable, read_slices, read_traces
 from xapp.errors import BadInput
 from xapp.oran.messages import DEFAULT_POLICY
 from xapp.parsing import quoted, suggest

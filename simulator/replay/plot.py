@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 
 from simulator.replay.loop import Replay
+from simulator.traces import printable
 from xapp.problems.arrays import Floats
 
 _WIDTH, _LEFT, _RIGHT, _TOP, _PANEL, _GAP = 960, 60, 190, 70, 160, 62
@@ -85,8 +86,3 @@ def _round_step(least: float) -> float:
 def _add(parent: Element, tag: str, text: str | None = None, **attributes: object) -> None:
     child = SubElement(parent, tag, {key.replace("_", "-"): str(value) for key, value in attributes.items()})
     child.text = text and printable(text)
-
-
-def printable(text: str) -> str:
-    """Names come from files, and neither XML nor a terminal takes control characters as text."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)

@@ -1,6 +1,7 @@
 """What replays achieved, in sums over any number of cells."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 import msgspec
 import numpy as np
@@ -52,7 +53,8 @@ def combine(summaries: Sequence[Summary]) -> Summary:
         shares = [[each[method].unmet_by_slice.get(name, 0) for name in names] for each in by_method]
         unmet_bits = (offered_bits * shares).sum(axis=0).tolist()
         by_slice = dict(zip(names, map(_share, unmet_bits, totals), strict=True))
-        q = sum(each[method].q for each in by_method) / len(by_method)
+        # A cell with no demand has nothing to satisfy, so it does not count.
+        q = fmean([each[method].q for each, bits in zip(by_method, offered_bits, strict=True) if bits.any()] or [1])
         results.append(Result(method, _share(sum(unmet_bits), sum(totals)), by_slice, q))
     rows, seconds = sum(summary.rows for summary in summaries), sum(summary.seconds for summary in summaries)
     return Summary(f"all {len(summaries)} cells", rows, seconds, dict(zip(names, totals, strict=True)), results, [])

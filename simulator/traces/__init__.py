@@ -2,6 +2,6 @@
 
 from simulator.traces.paths import read_traces
 from simulator.traces.slices import read_slices
-from simulator.traces.trace import Trace
+from simulator.traces.trace import Trace, printable
 
-__all__ = ["Trace", "read_slices", "read_traces"]
+__all__ = ["Trace", "printable", "read_slices", "read_traces"]

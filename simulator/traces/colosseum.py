@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from simulator.traces.runs import UeLog
 from simulator.traces.table import Column, read_table
-from simulator.traces.trace import MAX_TIME_MS, NO_SLICE, Cell, Samples, usual_period_ms
+from simulator.traces.trace import MAX_TIME_MS, NO_SLICE, Cell, Ints, Samples, usual_period_ms
 from xapp.errors import BadInput
 from xapp.problems.arrays import Floats
 from xapp.problems.cell.scenario import MAX_PRBS
@@ -24,36 +25,89 @@ _BITS = (
     / 1024
 )
 _ELEMENTS_PER_S = 12 * 12 * 1000  # Of a subframe's 14 symbols, about two go to control and reference signals.
+_MAX_BPS_PER_PRB = _BITS[-1] * _ELEMENTS_PER_S
+_TYPICAL_BPS_PER_PRB = _BITS[6] * _ELEMENTS_PER_S  # CQI 7.
+_MAX_QUEUE_BYTES = 2**31
 _MAX_SLICE_ID = 255
 _COLUMNS = (
     Column("Timestamp"),
     Column("sum_requested_prbs"),
     Column("dl_cqi", small=True),
     Column("sum_granted_prbs", required=False),
-    Column("IMSI", required=False),
+    Column("tx_brate downlink [Mbps]", required=False, small=True),
+    Column("dl_buffer [bytes]", required=False),
     Column("slice_id", required=False, small=True),
     Column("slice_prb", required=False, small=True),
     Column("slicing_enabled", required=False, small=True),
+    Column("IMSI", required=False),
 )
 
 
-def bps_per_prb(cqi: Floats) -> Floats:
-    """NaN outside 1 to 15: the base station writes 0 or 0.1 for a window with no CQI report."""
-    rate: Floats = np.interp(cqi, np.arange(1, 16), _BITS * _ELEMENTS_PER_S, left=np.nan, right=np.nan)
-    return rate
+def read_logs(path: Path) -> list[UeLog]:
+    """Return the usable rows of a file, by header and UE. The columns are those of `_COLUMNS` but the IMSI."""
+    notes: Counter[str] = Counter()
+    table, header_lines = read_table(path, _COLUMNS, notes)
+    _, time_ms, requested, _, _, sent_mbps, queue_bytes, *_ = table
+    sent_mbps[~((sent_mbps >= 0) & (sent_mbps <= MAX_PRBS * _MAX_BPS_PER_PRB / 1e6))] = 0
+    queue_bytes[~((queue_bytes >= 0) & (queue_bytes < _MAX_QUEUE_BYTES))] = 0
+    has_demand = ((requested >= 0) & np.isfinite(requested)) | (sent_mbps > 0) | (queue_bytes > 0)
+    usable = (time_ms >= 0) & (time_ms <= MAX_TIME_MS) & has_demand
+    if not usable.any():
+        raise BadInput(f"{path}: no row has both a Timestamp and a sum_requested_prbs")
+    notes["left out for lack of a valid Timestamp or sum_requested_prbs"] += int((~usable).sum())
+    table = table[:, usable]
+    line, time_ms = table[:2]
+    ues, ue = _identify_ues(path, line, table[-1])
+    repeats = (np.diff(time_ms) == 0) & (np.diff(ue) == 0)
+    if repeats.sum() > 0.6 * len(line):
+        raise BadInput(
+            f"{path}, line {line[1:][repeats][0]:.0f}: most rows repeat the Timestamp and IMSI before them. "
+            "A spreadsheet may have rounded those: save them with all their digits."
+        )
+    log = np.searchsorted(header_lines, line) * len(ues) + ue
+    usual_period_ms(str(path), time_ms, log, PERIOD_MS)  # It refuses times in another unit.
+    order = np.lexsort((time_ms, log))
+    logs = np.split(order, np.flatnonzero(np.diff(log[order])) + 1)
+    return [UeLog(path, ues[ue[rows[0]]], table[1:-1, rows], notes) for rows in logs]
 
 
-def read_cell(name: str, paths: Sequence[Path], prbs: int | None, notes: Counter[str]) -> tuple[Cell, Samples]:
-    """The files of one base station."""
-    ues: dict[str, int] = {}
-    table = np.concatenate([_read_file(path, ues, notes) for path in paths], axis=1)
-    if not table.size:
-        raise BadInput(f"{name}: no row has both a Timestamp and a sum_requested_prbs")
-    time_ms, requested, cqi, granted, ue_number, slice_id, slice_prb, enabled = table
-    ue = ue_number.astype(np.int64)
-    # Both sums are over the window's slots of 1 ms.
-    slots = usual_period_ms(name, time_ms, ue, PERIOD_MS)
+def _identify_ues(path: Path, line: Floats, imsi: Floats) -> tuple[list[str], Ints]:
+    """Return the names of a file's UEs, and each row's index into them."""
+    stem = path.stem.lower().removesuffix("_metrics")
+    if (digits := stem.rpartition("_")[2]).isdecimal():
+        # A spreadsheet saves an IMSI as 1.01012E+12, which would make one UE of all the files.
+        imsi[imsi == float(f"{float(digits):.5e}")] = float(digits)
+    has_imsi = (imsi > 0) & (imsi < 1e15)
+    imsis, ue = np.unique(imsi[has_imsi].astype(np.int64), return_inverse=True)
+    if len(imsis) <= 1:  # A row with no IMSI is of the file's one UE.
+        return [str(imsis[0]) if len(imsis) else stem], np.zeros(len(imsi), np.int64)
+    if not has_imsi.all():
+        raise BadInput(f"{path}, line {line[~has_imsi][0]:.0f}: IMSI is missing, and the file has several UEs")
+    return list(map(str, imsis)), ue
+
+
+def read_cell(name: str, logs: Sequence[UeLog], prbs: int | None) -> tuple[Cell, Samples, Counter[str]]:
+    """Return the cell, the samples and the notes of one run of one base station."""
+    notes: Counter[str] = Counter()
+    for log in logs:
+        notes.update(log.notes)
+        log.notes.clear()  # A file that spans several runs is counted once.
+    ues, ue_of_log = np.unique([log.ue for log in logs], return_inverse=True)
+    ue = np.repeat(ue_of_log, [log.table.shape[1] for log in logs])
+    table = np.concatenate([log.table for log in logs], axis=1)
+    # Both sums of PRBs are over the window's slots of 1 ms.
+    slots = usual_period_ms(name, table[0], ue, PERIOD_MS)
+    absurd = np.isfinite(table[1]) & (table[1] > MAX_PRBS * slots)
+    if absurd.all():
+        raise BadInput(f"{name}: every row asks for more than {MAX_PRBS} PRBs. Timestamp must be in ms.")
+    notes[f"left out for asking for more than {MAX_PRBS} PRBs"] += int(absurd.sum())
+    ue, table = ue[~absurd], table[:, ~absurd]
+    time_ms, requested, cqi, granted, sent_mbps, queue_bytes, slice_id, slice_prb, enabled = table
     granted = np.where((granted >= 0) & (granted <= MAX_PRBS * slots), granted / slots, np.nan)
+    bps_per_prb = _bps_per_prb(ue, cqi, 1e6 * sent_mbps, granted, notes)
+    # In ColO-RAN and COMMAG a backlogged UE requests 0 or ±1 PRB, so its demand shows only in its bits and its queue.
+    pending_bps = 1e6 * sent_mbps + 8 * queue_bytes / (slots / 1000)
+    demand_prbs = np.maximum(np.nan_to_num(requested, posinf=0) / slots, pending_bps / bps_per_prb)
 
     if np.isnan(slice_id).all():
         slice_id = np.zeros_like(slice_id)
@@ -72,39 +126,20 @@ def read_cell(name: str, paths: Sequence[Path], prbs: int | None, notes: Counter
         if len(ids) == len(SLICE_NAMES) and 0 < sum(most) <= COMMAG_PRBS + 1 and not (granted > COMMAG_PRBS + 1).any():
             prbs = COMMAG_PRBS
     notes[f"granted more than the {prbs} PRBs that the cell is taken to have"] += int((granted > 1.1 * prbs).sum())
-    samples = Samples(time_ms, ue, slice_of, requested / slots, bps_per_prb(cqi), granted, held_prbs / prbs)
-    absurd = samples.demand_prbs > MAX_PRBS
-    if absurd.all():
-        raise BadInput(f"{name}: every row asks for more than {MAX_PRBS} PRBs. Timestamp must be in ms.")
-    notes[f"left out for asking for more than {MAX_PRBS} PRBs"] += int(absurd.sum())
-    return Cell(name, prbs, slots, list(ues), names), samples.take(~absurd)
+    samples = Samples(time_ms, ue, slice_of, demand_prbs, bps_per_prb, granted, held_prbs / prbs)
+    return Cell(name, prbs, slots, ues.tolist(), names), samples, notes
 
 
-def _read_file(path: Path, ues: dict[str, int], notes: Counter[str]) -> Floats:
-    """The usable rows, in the order of `_COLUMNS`, with each UE's place in `ues` for its IMSI."""
-    table = read_table(path, _COLUMNS, notes)
-    usable = (table[1] >= 0) & (table[1] <= MAX_TIME_MS) & (table[2] >= 0) & np.isfinite(table[2])
-    notes["left out for lack of a valid Timestamp or sum_requested_prbs"] += int((~usable).sum())
-    table = table[:, usable]
-    line, time_ms, imsi = table[0], table[1], table[5]
-    stem = path.stem.lower().removesuffix("_metrics")
-    if stem.isdecimal():
-        # A spreadsheet saves an IMSI as 1.01012E+12, which would make one UE of all the files.
-        imsi[imsi == float(f"{float(stem):.5e}")] = float(stem)
-
-    has_imsi = (imsi > 0) & (imsi < 1e15)
-    imsis, ue = np.unique(np.where(has_imsi, imsi, 0).astype(np.int64), return_inverse=True)
-    # A row with no IMSI is of the file's one UE.
-    own = str(imsis[-1]) if np.count_nonzero(imsis) == 1 else stem
-    if np.count_nonzero(imsis) > 1 and not has_imsi.all():
-        raise BadInput(f"{path}, line {line[~has_imsi][0]:.0f}: IMSI is missing, and the file has several UEs")
-    places = np.array([ues.setdefault(str(number or own), len(ues)) for number in imsis.tolist()], float)
-    table[5] = places[ue]
-
-    repeats = (np.diff(time_ms) == 0) & (np.diff(table[5]) == 0)
-    if repeats.sum() > 0.6 * len(line):
-        raise BadInput(
-            f"{path}, line {line[1:][repeats][0]:.0f}: most rows repeat the Timestamp and IMSI before them. "
-            "A spreadsheet may have rounded those: save them with all their digits."
-        )
-    return table[1:]
+def _bps_per_prb(ue: Ints, cqi: Floats, sent_bps: Floats, granted_prbs: Floats, notes: Counter[str]) -> Floats:
+    """Return the rate of one PRB in each row: that of its CQI, or the rate that it really carried if that is higher."""
+    # The base station writes a CQI of 0 or 0.1 for a window with no report.
+    rate = np.interp(cqi, np.arange(1, 16), _BITS * _ELEMENTS_PER_S, left=np.nan, right=np.nan)
+    known = ~np.isnan(rate)
+    notes["with no usable channel quality, given the UE's mean"] += int((~known).sum())
+    count, total = (np.bincount(ue[known], weights, ue.max() + 1) for weights in (None, rate[known]))
+    mean = np.where(
+        count > 0, total / np.maximum(count, 1), rate[known].mean() if known.any() else _TYPICAL_BPS_PER_PRB
+    )
+    carried = np.divide(sent_bps, granted_prbs, out=np.zeros(len(ue)), where=granted_prbs >= 1)
+    result: Floats = np.maximum(np.where(known, rate, mean[ue]), np.minimum(carried, _MAX_BPS_PER_PRB))
+    return result

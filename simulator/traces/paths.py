@@ -2,55 +2,84 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
+from stat import S_ISDIR
 
 from simulator.traces import colosseum
 from simulator.traces.recording import read_recording
+from simulator.traces.runs import split_runs
 from simulator.traces.slices import regroup, unmatched
 from simulator.traces.trace import Cell, Samples, Trace, assemble
-from xapp.errors import BadInput
+from xapp.errors import BadInput, XappError
 
 _RECORDINGS = (".jsonl", ".ndjson", ".json")
 _NOT_OF_A_UE = ("enb_metrics.csv", "ue_metrics.csv")  # srsRAN's own logs.
-_TYPICAL_BPS_PER_PRB = float(colosseum.bps_per_prb(np.array([7.0]))[0])
 
 
 def read_traces(paths: Sequence[Path], slices: Mapping[str, str] | None = None, prbs: int | None = None) -> list[Trace]:
-    """Colosseum files in one folder are one cell, and so is each node of a recording. `slices` gives UEs their slice in
-    place of the trace's own, and `prbs` the cells' size."""
-    traces = []
-    try:
-        for cell, samples, notes in _cells(paths, prbs):
-            if slices:
-                cell, samples = regroup(cell, samples, slices)
-            traces.append(assemble(cell, samples, _TYPICAL_BPS_PER_PRB, notes))
-    except OSError as error:
-        raise BadInput(f"{error.filename}: {error.strerror}") from None
+    """Return a trace for each run of each cell: a folder of Colosseum files, or a node of a recording.
+
+    `slices` gives UEs their slice in place of the trace's own, and `prbs` the cells' size. What cannot be read is
+    skipped and named in the first trace's notes. If nothing can, the first error is raised.
+    """
+    traces: list[Trace] = []
+    errors: list[XappError] = []
+    for cell, samples, counts in _cells(paths, prbs, errors):
+        if slices:
+            cell, samples = regroup(cell, samples, slices)
+        with _collecting(errors):
+            traces.append(assemble(cell, samples, counts))
+    if not traces:
+        raise errors[0]
+    notes = [f"skipped {error}" for error in errors]
     if note := unmatched(slices or {}, sorted({ue for trace in traces for ue in trace.ues})):
-        traces[0] = replace(traces[0], notes=(*traces[0].notes, note))
+        notes.append(note)
+    traces[0] = replace(traces[0], notes=(*traces[0].notes, *notes))
     return traces
 
 
-def _cells(paths: Sequence[Path], prbs: int | None) -> Iterator[tuple[Cell, Samples, Counter[str]]]:
+def _cells(
+    paths: Sequence[Path], prbs: int | None, errors: list[XappError]
+) -> Iterator[tuple[Cell, Samples, Counter[str]]]:
     files = {file.resolve(): file for path in paths for file in _files(Path(path))}
     folders: dict[Path, list[Path]] = {}
     for _, file in sorted(files.items()):
         if file.suffix.lower() in _RECORDINGS:
-            yield from read_recording(file, prbs)
+            with _collecting(errors):
+                for name, node in read_recording(file):
+                    with _collecting(errors):
+                        yield *node.cell(name, prbs), node.notes
         else:
             folders.setdefault(file.parent.resolve(), []).append(file)
-    for group in folders.values():
-        notes: Counter[str] = Counter()
-        name = str(group[0].parent if len(group) > 1 else group[0])
-        yield *colosseum.read_cell(name, group, prbs, notes), notes
+    for folder in folders.values():
+        logs = []
+        for file in folder:
+            with _collecting(errors):
+                logs += colosseum.read_logs(file)
+        for name, run in split_runs(logs) if logs else ():
+            with _collecting(errors):
+                yield colosseum.read_cell(name, run, prbs)
+
+
+@contextmanager
+def _collecting(errors: list[XappError]) -> Iterator[None]:
+    """Add a file's or a cell's refusal to `errors`, so that the others are still read."""
+    try:
+        yield
+    except OSError as error:
+        errors.append(BadInput(f"{error.filename}: {error.strerror}"))
+    except XappError as error:
+        errors.append(error.with_traceback(None))
 
 
 def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
+    try:
+        if not S_ISDIR(path.stat().st_mode):
+            return [path]
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
     found = [
         file
         for file in path.rglob("*")

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from math import nan
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +11,7 @@ import numpy as np
 from msgspec import Meta
 
 from simulator.traces.table import bounded_lines
-from simulator.traces.trace import MAX_TIME_MS, NO_SLICE, Cell, Samples, usual_period_ms
+from simulator.traces.trace import MAX_GAP_MS, MAX_TIME_MS, NO_SLICE, Cell, Samples, usual_period_ms, utc
 from xapp.errors import BadInput, Malformed, XappError
 from xapp.oran.demand import QUEUED_S
 from xapp.oran.indication import Omissions, read_indication
@@ -50,34 +49,48 @@ class _Line(msgspec.Struct, gc=False):
 _read_line = Reader(_Line, "line")
 
 
-def read_recording(path: Path, prbs: int | None) -> Iterator[tuple[Cell, Samples, Counter[str]]]:
-    """A cell for each node in the file."""
-    nodes: dict[tuple[str | None, int], _Node] = {}
+def read_recording(path: Path) -> list[tuple[str, "NodeRun"]]:
+    """Return each run of each node in the file, with a name that tells it from the others."""
+    runs: list[NodeRun] = []
+    current: dict[tuple[str | None, int], NodeRun] = {}
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, text in enumerate(bounded_lines(path, file), start=1):
             if text.isspace():
                 continue
             try:
                 line = _read_line(text.encode())
-                key = line.request.node, line.request.prbs
-                (nodes.get(key) or nodes.setdefault(key, _Node())).add(line)
+                key, time_ms = (line.request.node, line.request.prbs), line.time_s * 1000
+                if key not in current or abs(time_ms - current[key].latest_ms) > MAX_GAP_MS:
+                    runs.append(NodeRun(*key, time_ms))
+                    current[key] = runs[-1]
+                current[key].add(line)
             except XappError as error:
                 # A bridge that was killed leaves part of a line, and the next run goes on below it.
-                if not (isinstance(error, Malformed) and nodes and text.lstrip().startswith("{")):
+                if not (isinstance(error, Malformed) and runs and text.lstrip().startswith("{")):
                     cause = re.sub(r"^line(\.|: | is )", "", str(error))
                     raise BadInput(f"{path}, line {number}: {cause}") from None
-                next(reversed(nodes.values())).notes["left out for being cut short, or otherwise not JSON"] += 1
-    if not any(node.numbers for node in nodes.values()):
+                runs[-1].notes["left out for being cut short, or otherwise not JSON"] += 1
+    if not any(run.numbers for run in runs):
         raise BadInput(f"{path}: no line has a UE's DRB.UEThpDl. Record with KPM report style 4 or 5.")
-    sizes = Counter(name for name, _ in nodes)
-    for (name, own_prbs), node in nodes.items():
-        if node.numbers:
-            label = f"{path}: {name}" if name and len(sizes) > 1 else str(path)
-            yield *node.cell(label + f" at {own_prbs} PRBs" * (sizes[name] > 1), prbs or own_prbs), node.notes
+    sizes, repeats = Counter(node for node, _ in current), Counter((run.node, run.prbs) for run in runs)
+    return [
+        (
+            (f"{path}: {run.node}" if run.node and len(sizes) > 1 else str(path))
+            + f" at {run.prbs} PRBs" * (sizes[run.node] > 1)
+            + f" from {utc(run.start_ms)}" * (repeats[run.node, run.prbs] > 1),
+            run,
+        )
+        for run in runs
+        if run.numbers
+    ]
 
 
-class _Node:
-    def __init__(self) -> None:
+class NodeRun:
+    """The lines of one E2 node, at one cell size, with no long gap among them."""
+
+    def __init__(self, node: str | None, prbs: int, start_ms: float) -> None:
+        self.node, self.prbs = node, prbs
+        self.start_ms = self.latest_ms = start_ms
         self.numbers: list[float] = []
         self.notes: Counter[str] = Counter()
         self._ues: dict[str, int] = {}
@@ -86,7 +99,7 @@ class _Node:
 
     def add(self, line: _Line) -> None:
         request, time_ms, ues = line.request, line.time_s * 1000, self._ues
-        homes = {}
+        self.latest_ms, homes = time_ms, {}
         for part in request.slices:
             place = self._slices.setdefault(slice_key(part.sst, part.sd), len(self._slices))
             self._ue_bps[place] = part.dl_bps
@@ -98,7 +111,8 @@ class _Node:
             else:
                 self.notes["left out for lack of a valid DRB.UEThpDl"] += 1
 
-    def cell(self, name: str, prbs: int) -> tuple[Cell, Samples]:
+    def cell(self, name: str, prbs: int | None) -> tuple[Cell, Samples]:
+        prbs = prbs or self.prbs
         time_ms, number, place, needed_bps, share, bps, used_prbs, delay_s = np.array(self.numbers).reshape(-1, 8).T
         ue = number.astype(np.int64)
         told = (used_prbs >= _LEAST_PRBS) & (bps >= _LEAST_BPS)

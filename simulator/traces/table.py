@@ -11,6 +11,7 @@ from typing import NamedTuple, TextIO
 
 import numpy as np
 
+from simulator.traces.trace import listed
 from xapp.errors import BadInput
 from xapp.parsing import quoted
 from xapp.problems.arrays import Floats
@@ -34,13 +35,16 @@ class Column(NamedTuple):
     """Always below 1000, so that "1.234" is no thousand."""
 
 
-def read_table(path: Path, columns: Sequence[Column], notes: Counter[str]) -> Floats:
-    """(1 + columns, rows): each row's line, then its numbers. NaN is an empty field or a column that is not there."""
+def read_table(path: Path, columns: Sequence[Column], notes: Counter[str]) -> tuple[Floats, list[int]]:
+    """Return a file's numbers, and the lines on which it has a header.
+
+    The shape is (1 + columns, rows): each row's line, then its numbers. NaN is an empty field or an absent column.
+    """
     # Only digits and ASCII names matter, so a title in another encoding may be garbled.
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         table = _Table(path, columns)
         chunks = [table.numbers(rows) for rows in table.chunks(bounded_lines(path, file), notes)]
-    return np.concatenate(chunks, axis=1)
+    return np.concatenate(chunks, axis=1), table.header_lines
 
 
 def bounded_lines(path: Path, file: TextIO) -> Iterator[str]:
@@ -66,6 +70,7 @@ class _Table:
         self._columns = columns
         self._keys = [_key(column.name) for column in columns]
         self._decimal_marks: set[str] = set()
+        self.header_lines: list[int] = []
 
     def chunks(self, lines: Iterator[str], notes: Counter[str]) -> Iterator[list[tuple[str, ...]]]:
         skipped, header, delimiter = self._find_header(lines)
@@ -141,10 +146,17 @@ class _Table:
             raise BadInput(f"{where}, expected a number") from None
 
     def _find_header(self, lines: Iterator[str]) -> tuple[int, str, str]:
+        """Return the count of lines before the header, the header and its delimiter."""
+        other, most_names = None, 1
         for skipped, line in enumerate(islice(lines, MAX_TITLE_LINES + 1)):
             for delimiter in _DELIMITERS:
-                if self._is_header(line.split(delimiter)):
+                if self._is_header(fields := line.split(delimiter)):
                     return skipped, line, delimiter
+                # Failing ours, the line with the most names is the header, and `_layout` says what it lacks.
+                if "\0" not in line and (names := sum(_key(field)[:1].isalpha() for field in fields)) > most_names:
+                    other, most_names = (skipped, line, delimiter), names
+        if other:
+            return other
         needed = ", ".join(column.name for column in self._columns if column.required)
         raise BadInput(
             f"{self._path}, line 1: found no header here or in the next {MAX_TITLE_LINES} lines. "
@@ -156,10 +168,13 @@ class _Table:
 
     def _layout(self, header: list[str], line: int) -> _Layout:
         keys = [_key(field) for field in header]
-        for column, key in zip(self._columns, self._keys, strict=True):
-            if keys.count(key) > 1 or (column.required and key not in keys):
-                fault = "twice" if key in keys else "nowhere"
-                raise BadInput(f"{self._path}, line {line}: the header has the column {column.name} {fault}")
+        where = f"{self._path}, line {line}: the header has the column"
+        if twice := [column.name for column in self._columns if keys.count(_key(column.name)) > 1]:
+            raise BadInput(f"{where} {twice[0]} twice")
+        if missing := [column.name for column in self._columns if column.required and _key(column.name) not in keys]:
+            found = listed([quoted(field.strip()) for field in header if field.strip()])
+            raise BadInput(f"{where}{'s' * (len(missing) > 1)} {', '.join(missing)} nowhere. It has {found}.")
+        self.header_lines.append(line)
         places = [keys.index(key) if key in keys else -2 for key in self._keys]
         named = max(place for place, key in enumerate(keys, start=1) if key)
         return _Layout(itemgetter(-1, *places), len(keys), named, places[0])

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,6 +18,8 @@ MAX_UE_PERIODS = 50_000_000
 MAX_TIME_MS = 1e14
 SHORTEST_PERIOD_MS = 10
 LONGEST_PERIOD_MS = 90_000
+MAX_GAP_MS = 3_600_000
+"""A longer silence of all UEs ends a run. Within a run, gaps last minutes."""
 LATE = 1.5
 """A row that comes later than this many periods follows a gap."""
 
@@ -59,7 +62,7 @@ class Trace:
 
 
 class Samples(NamedTuple):
-    """One item for each measurement of one UE, in any order. NaN in the last three means unknown."""
+    """One item for each measurement of one UE, in any order. NaN in the last two means unknown."""
 
     time_ms: Floats
     """When its window ended."""
@@ -104,11 +107,21 @@ def usual_period_ms(name: str, time_ms: Floats, ue: Ints, default_ms: float) -> 
     return period_ms
 
 
+def utc(time_ms: float) -> str:
+    """Format a time since the epoch, to the minute."""
+    return f"{datetime.fromtimestamp(time_ms / 1000, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def printable(text: str) -> str:
+    """Replace control characters by "?". Names come from files, and neither XML nor a terminal takes those as text."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
 def listed(names: Sequence[str]) -> str:
     return ", ".join(names[:_MAX_LISTED]) + " and others" * (len(names) > _MAX_LISTED)
 
 
-def assemble(cell: Cell, samples: Samples, typical_bps_per_prb: float, notes: Counter[str]) -> Trace:
+def assemble(cell: Cell, samples: Samples, notes: Counter[str]) -> Trace:
     """`notes` counts, for each thing left out or assumed, the rows that it befell."""
     rows = len(samples.ue)
     samples = _without_repeats(samples, notes)
@@ -133,11 +146,7 @@ def assemble(cell: Cell, samples: Samples, typical_bps_per_prb: float, notes: Co
 
     present = np.zeros((len(ticks), len(pairs)), bool)
     present[period, column] = True
-    known = ~np.isnan(samples.bps_per_prb)
-    notes["with no usable channel quality, given the UE's mean"] += int((~known).sum())
-    overall = samples.bps_per_prb[known].mean() if known.any() else typical_bps_per_prb
-    count, total = (np.bincount(column[known], part, len(pairs)) for part in (None, samples.bps_per_prb[known]))
-    mean = np.where(count > 0, total / np.maximum(count, 1), overall)
+    mean_bps_per_prb = np.bincount(column, samples.bps_per_prb) / np.bincount(column)
     no_grant = np.isnan(samples.granted_prbs)
     if not no_grant.all():
         notes["with no recorded grant, taken as served in full"] += int(no_grant.sum())
@@ -157,7 +166,7 @@ def assemble(cell: Cell, samples: Samples, typical_bps_per_prb: float, notes: Co
         time_s=(ticks - ticks[0]) * (cell.period_ms / 1000),
         present=present,
         demand_prbs=table(samples.demand_prbs),
-        bps_per_prb=table(np.where(known, samples.bps_per_prb, mean[column]), mean),
+        bps_per_prb=table(samples.bps_per_prb, mean_bps_per_prb),
         granted_prbs=None if no_grant.all() else table(np.where(no_grant, samples.demand_prbs, samples.granted_prbs)),
         recorded_share=_shares(samples, period, (len(ticks), len(cell.slices))),
         ue_bps=cell.ue_bps,

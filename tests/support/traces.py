@@ -12,7 +12,7 @@ HEADER = (
 )
 
 
-def row(ms, requested, ue=1, granted=None, cqi=9.5, slice_id=0, slice_prb=0):
+def row(ms, requested, ue=1, granted=None, cqi=9.5, slice_id=0, slice_prb=0, sent_mbps=0, queue_bytes=0):
     """One UE's window, which ends `ms` after the start."""
     given = {
         "Timestamp": START_MS + ms,
@@ -21,6 +21,8 @@ def row(ms, requested, ue=1, granted=None, cqi=9.5, slice_id=0, slice_prb=0):
         "slice_id": slice_id,
         "slice_prb": slice_prb,
         "dl_cqi": cqi,
+        "tx_brate downlink [Mbps]": sent_mbps,
+        "dl_buffer [bytes]": queue_bytes,
         "ul_sinr": 31.25,
         "sum_requested_prbs": requested,
         "sum_granted_prbs": requested if granted is None else granted,

@@ -48,9 +48,12 @@ class Quota:
             raise BadInput(
                 'recipe "quota" is for plain cells: give the scenario sul_prbs = 0 and duplex "fdd" or "tdd"'
             )
-        if lone := [trace.name for trace in traces if len(trace.slices) == 1]:
-            raise BadInput(f"{lone[0]}: has one slice, so nothing to learn. Split its UEs with --slice NAME=UE,UE.")
-        return QuotaTraining(self, scenario, seed, rounds, [RecordedCell(trace) for trace in traces])
+        sliced = [trace for trace in traces if len(trace.slices) != 1]
+        if traces and not sliced:
+            raise BadInput(
+                f"{traces[0].name}: has one slice, so nothing to learn. Split its UEs with --slice NAME=UE,UE."
+            )
+        return QuotaTraining(self, scenario, seed, rounds, [RecordedCell(trace) for trace in sliced])
 
 
 class QuotaTraining(Training):

@@ -147,3 +147,9 @@ def test_one_slice_of_one_row_is_answered_with_advice(tmp_path):
 def test_a_bad_option_is_explained(tmp_path, options, message):
     with pytest.raises(BadInput, match=message):
         run(shifting(tmp_path, 4), *options)
+
+
+def test_a_run_with_no_demand_does_not_raise_the_mean_q(tmp_path):
+    write_metrics(tmp_path / "idle", [row(0, 0)])
+    result = json.loads(run(shifting(tmp_path / "busy", 8), tmp_path / "idle", "--json"))
+    assert [each["q"] for each in result["results"][:3]] == [each["q"] for each in result["cells"][0]["results"][:3]]

@@ -130,3 +130,32 @@ def test_a_cell_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(trace, "MAX_UE_PERIODS", 11)
     with pytest.raises(TooLarge, match="4 periods of 3 UEs"):
         read_traces([write_cell(tmp_path)])
+
+
+@pytest.mark.parametrize("requested", [0, 250, -250, ""])
+@pytest.mark.parametrize("sent_mbps", [0, 0.8])
+def test_a_backlogged_ue_wants_what_it_was_sent_and_its_queue_whatever_it_requests(tmp_path, requested, sent_mbps):
+    rows = [row(250 * k, requested, granted=330, cqi=13, sent_mbps=sent_mbps, queue_bytes=184_000) for k in range(4)]
+    (cell,) = read_traces([write_metrics(tmp_path, rows)])
+    assert (cell.demand_prbs * cell.bps_per_prb)[:, 0] == pytest.approx([1e6 * sent_mbps + 5_888_000] * 4)
+    assert cell.notes == ()
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(-250, 12500), st.floats(0, 15), st.floats(0.001, 40), st.integers(0, 10**7)),
+        min_size=1,
+        max_size=8,
+    )
+)
+def test_demand_is_never_less_than_what_was_sent_plus_the_growth_of_the_queue(tmp_path, windows):
+    rows = [row(250 * k, prbs, cqi=cqi, sent_mbps=s, queue_bytes=q) for k, (prbs, cqi, s, q) in enumerate(windows)]
+    (cell,) = read_traces([write_metrics(tmp_path, rows)])
+    *_, sent_mbps, queue_bytes = np.array(windows).T
+    arrived_bps = 1e6 * sent_mbps + 8 * np.diff(queue_bytes, prepend=0).clip(0) / 0.25
+    assert ((cell.demand_prbs * cell.bps_per_prb)[:, 0] >= arrived_bps * (1 - 1e-9)).all()
+
+
+def test_a_grant_carries_what_was_sent_though_the_cqi_says_less(tmp_path):
+    (cell,) = read_traces([write_metrics(tmp_path, [row(0, 12500, cqi=2, sent_mbps=6)])])
+    assert (cell.demand_prbs.item(), cell.granted_prbs.item(), cell.bps_per_prb.item()) == (50, 50, 120_000)

@@ -66,6 +66,18 @@ def test_a_trace_trains_a_policy_file_with_no_noise_from_the_exporter(tmp_path, 
     assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
 
 
+def test_training_names_the_files_and_runs_that_it_leaves_out(tmp_path, monkeypatch):
+    write_trace(tmp_path / "sliced")
+    write_trace(tmp_path / "unsliced", slices=1)
+    (tmp_path / "sliced/9_metrics.csv").write_text("")
+    monkeypatch.setattr(quota, "ROUND_UPDATES", 1)
+    words = ["run", "cell", "--trace", tmp_path, "--rounds", 1, "--out", tmp_path / "mine.onnx"]
+    told = CliRunner().invoke(cli.app, list(map(str, words)), catch_exceptions=False).stderr
+    assert f"skipped {tmp_path}/sliced/9_metrics.csv" in told
+    assert "unsliced: has one slice" in told
+    assert Policy((tmp_path / "mine.onnx").read_bytes()).metadata.settings["trace_rows"] == 80
+
+
 def test_what_is_learned_depends_on_the_trace_and_repeats_under_one_seed(tmp_path, monkeypatch):
     monkeypatch.setattr(quota, "ROUND_UPDATES", 10)
 
