@@ -118,7 +118,7 @@ LIMITS = [
     Limit("File: loading, s", limits.LOAD_CPU_S, files.slow_load, "200", "413: time to load", ROUGHLY, 15),
     Limit("File: decision, s", limits.DECISION_CPU_S, files.slow_decision, "200", "413: time for one", ROUGHLY),
     Limit("File: batch, s", limits.BATCH_CPU_S, files.slow_batch, "200", "413: time for a batch", ROUGHLY, 10),
-    Limit("File: trial, s", limits.TRIAL_CPU_S, files.without_end, "-", "413: stopped", lambda s: (None, s), 30),
+    Limit("File: trial, s", limits.SANDBOX_CPU_S, files.without_end, "-", "413: stopped", lambda s: (None, s), 30),
     Limit("File: loading, bytes", limits.LOAD_BYTES, files.greedy_load, "200", "413: memory", ROUGHLY),
     Limit("File: run, bytes", limits.RUN_BYTES, files.greedy_batch, "200", "413: memory", times(0.9, 1.1)),
 ]

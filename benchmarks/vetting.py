@@ -1,15 +1,15 @@
-"""The CPU time that it takes to vet each shipped policy, as every push does."""
+"""The CPU time that it takes to validate each shipped policy, as every push does."""
 
 import resource
 import statistics
 
 from xapp.policy.shipped import shipped_files
-from xapp.policy.vetting import vet
+from xapp.policy.validation import validate_policy
 
 
 def cpu_s(content: bytes) -> float:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    vet(content)
+    validate_policy(content)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 

@@ -15,7 +15,7 @@ from simulator.world import get_world
 from xapp.errors import XappError
 from xapp.policy.metadata import INPUT, OPSET, OUTPUT, Check, Metadata
 from xapp.policy.policy import Policy
-from xapp.policy.writing import seal
+from xapp.policy.writing import write_policy
 from xapp.problems import get_problem
 from xapp.problems.arrays import Floats
 from xapp.problems.base import AnyCodec, Settings, Size
@@ -44,7 +44,7 @@ def export(actor: nn.Module, metadata: Metadata, scenarios: Sequence[Settings]) 
     # torch fixes an axis whose example has length 1.
     example = max((states for states, _ in trials), key=lambda states: min(states.shape))
     checks = [_check(size, *trial) for size, trial in zip(sizes, trials, strict=True)]
-    content = seal(_trace(actor, example, free), msgspec.structs.replace(metadata, checks=checks))
+    content = write_policy(_trace(actor, example, free), msgspec.structs.replace(metadata, checks=checks))
 
     policy = Policy(content)
     for size, (states, actions) in zip(sizes, trials, strict=True):
@@ -56,7 +56,7 @@ def export(actor: nn.Module, metadata: Metadata, scenarios: Sequence[Settings]) 
 
 def with_evaluation(content: bytes, evaluation: dict[str, Any]) -> bytes:
     metadata = msgspec.structs.replace(Policy(content).metadata, evaluation=evaluation)
-    return seal(onnx.load_from_string(content), metadata)
+    return write_policy(onnx.load_from_string(content), metadata)
 
 
 def _trial(actor: nn.Module, problem: str, codec: AnyCodec, scenario: Settings) -> tuple[Floats, Floats]:

@@ -14,8 +14,8 @@ import numpy as np
 from trainer.evaluation import Decide, Screened
 from xapp.errors import BadInput
 from xapp.parsing import convert, quoted, suggest
-from xapp.policy.finding import find_policy
 from xapp.policy.policy import Policy
+from xapp.policy.resolve import resolve_policy
 from xapp.policy.shipped import shipped_files
 from xapp.problems.base import AnyProblem, Json, Settings
 
@@ -32,7 +32,7 @@ class Method:
 
 
 def find(name: str) -> Source:
-    if policy := find_policy(name):
+    if policy := resolve_policy(name):
         return policy
     if not (found := _FUNCTION.fullmatch(name)):
         raise BadInput(

@@ -22,8 +22,8 @@ from simulator.traces import printable, read_slices, read_traces
 from xapp.errors import BadInput
 from xapp.oran.messages import DEFAULT_POLICY
 from xapp.parsing import quoted, suggest
-from xapp.policy.finding import find_policy
 from xapp.policy.policy import Policy
+from xapp.policy.resolve import resolve_policy
 from xapp.policy.shipped import shipped_files
 from xapp.problems.cell import PROBLEM
 
@@ -79,7 +79,7 @@ def replay_traces(
 
 
 def _load(name: str) -> Policy:
-    if (policy := find_policy(name)) is None:
+    if (policy := resolve_policy(name)) is None:
         raise BadInput(f"--policy: {quoted(name)} is no shipped policy or file. {suggest(name, shipped_files())}")
     if policy.problem is not PROBLEM:
         raise BadInput(f'--policy: {quoted(name)} decides problem "{policy.problem.name}", but a replay needs "cell"')

@@ -6,7 +6,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from xapp.policy.metadata import INPUT, IR_VERSION, OPSET, OUTPUT, Check, Metadata
 from xapp.policy.policy import open_session
-from xapp.policy.writing import exact_ranges, scenario_keys, seal
+from xapp.policy.writing import exact_ranges, scenario_keys, write_policy
 from xapp.problems import get_problem
 
 
@@ -61,7 +61,7 @@ def graph_policy(problem, nodes, constants, *, scenario=None, ranges=None, seed=
         seed=seed,
         checks=[Check(size, state.tolist(), action.tolist())],
     )
-    return seal(model, metadata)
+    return write_policy(model, metadata)
 
 
 def graph_model(nodes, constants, state_shape, action_shape):

@@ -7,7 +7,7 @@ from onnx import helper, numpy_helper
 
 from xapp.policy.metadata import OUTPUT
 from xapp.policy.policy import Policy
-from xapp.policy.writing import seal
+from xapp.policy.writing import write_policy
 
 
 def blended(content, share, seed=0):
@@ -22,4 +22,4 @@ def blended(content, share, seed=0):
     )
     for check in metadata.checks:
         check.action = (np.array(check.action) * (1 - share) + share / 3).tolist()
-    return seal(model, msgspec.structs.replace(metadata, seed=seed))
+    return write_policy(model, msgspec.structs.replace(metadata, seed=seed))

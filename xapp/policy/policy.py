@@ -22,7 +22,7 @@ _OUT_OF_MEMORY = re.compile(r"bad_alloc|bad allocation|Failed to allocate|Intege
 class Policy:
     """Immutable, warm, and proved against its own state/action pairs.
 
-    Loading runs the file's graph in this process, so a file from elsewhere is vetted first.
+    Loading runs the file's graph in this process, so a file from elsewhere is validated first.
     """
 
     def __init__(self, content: bytes) -> None:

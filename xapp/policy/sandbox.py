@@ -1,4 +1,4 @@
-"""The child process of `vet`. The file comes on standard input; a refusal's title and cause go to standard output."""
+"""The child process of `validate_policy`. It reads the file on standard input, and prints any refusal."""
 
 import importlib.util
 import os
@@ -6,7 +6,7 @@ import resource
 import sys
 
 from xapp.errors import BadInput, Malformed, TooLarge
-from xapp.policy.limits import TRIAL_BYTES, TRIAL_CPU_S
+from xapp.policy.limits import SANDBOX_BYTES, SANDBOX_CPU_S
 
 # A tenth of a contested core. The lowest priority would starve a push for as long as the service is busy.
 _NICENESS = 10
@@ -15,18 +15,18 @@ _NICENESS = 10
 def main() -> int:
     os.nice(_NICENESS)
     _lower(resource.RLIMIT_CORE, 0, 0)
-    _lower(resource.RLIMIT_CPU, TRIAL_CPU_S, TRIAL_CPU_S + 1)
+    _lower(resource.RLIMIT_CPU, SANDBOX_CPU_S, SANDBOX_CPU_S + 1)
     if sys.platform == "linux":
-        _lower(resource.RLIMIT_DATA, TRIAL_BYTES, TRIAL_BYTES)
+        _lower(resource.RLIMIT_DATA, SANDBOX_BYTES, SANDBOX_BYTES)
 
     # Only onnx's message classes are needed. Skipping the package's own start-up saves three quarters of the cost.
     if onnx := importlib.util.find_spec("onnx"):
         sys.modules["onnx"] = importlib.util.module_from_spec(onnx)
     # The imports are most of the work, so they too wait until the priority is low.
-    from xapp.policy.trial import try_file
+    from xapp.policy.smoke_test import smoke_test
 
     try:
-        try_file(sys.stdin.buffer.read())
+        smoke_test(sys.stdin.buffer.read())
     except (BadInput, Malformed, TooLarge) as error:
         os.write(1, f"{error.title}\n{error}".encode(errors="replace"))
         return 1

@@ -11,16 +11,16 @@ from xapp.errors import BadInput
 from xapp.parsing import quoted, suggest
 from xapp.policy.envelope import Bounds, Ranges, objection, size_ends
 from xapp.policy.exported import actor_of, free_batch
+from xapp.policy.graph_builder import Axes, GraphBuilder
 from xapp.policy.metadata import INPUT, Check, Metadata
 from xapp.policy.normalisation import Normalisation
 from xapp.policy.policy import codec_of, open_session, runtime_refusal, same_actions
-from xapp.policy.steps import Axes, Steps
-from xapp.policy.vetting import vet
-from xapp.policy.writing import exact_ranges, scenario_keys, seal
+from xapp.policy.validation import validate_policy
+from xapp.policy.writing import exact_ranges, scenario_keys, write_policy
 from xapp.problems.arrays import Floats
 from xapp.problems.base import AnyCodec, AnyProblem, Number, Settings, Size
 
-_TRIAL_STATES = 64
+_SAMPLE_STATES = 64
 _KEPT_STATES = 4
 _EXPORT_HINT = 'Export it in eval mode, from an example with two rows, with dynamic_shapes=({0: "batch"},).'
 
@@ -50,26 +50,26 @@ def wrap(exported: onnx.ModelProto, problem: AnyProblem, scenario: Settings, how
     for each in sizes:
         _check_input(actor, codec, each, how.normalise)
 
-    steps = Steps()
+    graph = GraphBuilder()
     if how.normalise:
-        steps.normalise(how.normalise)
-    steps.act(actor)
+        graph.normalise(how.normalise)
+    graph.act(actor)
     state_axes = _axes("state", [codec.state_shape(each) for each in sizes])
-    states = _trial_states(problem, scenario, codec, ranges)
+    states = _sample_states(problem, scenario, codec, ranges)
     singly = [state[None] for state in states]
     others = [tensor.name for tensor in exported.graph.output]
     others.remove(how.output or others[0])
-    _shape_action(steps, _run(steps.model(state_axes, None), singly), codec, size, others)
+    _shape_action(graph, _run(graph.model(state_axes, None), singly), codec, size, others)
     layout = codec.action_layout(size)
     low, high = np.array([(number.low, number.high) for number in layout], float).T
     if how.rescale:
         _check_rescale(how.rescale, codec, size)
-        steps.rescale(how.rescale, low, high)
-    _check_actions(_run(steps.model(state_axes, None), singly), layout, may_leave=how.clip)
+        graph.rescale(how.rescale, low, high)
+    _check_actions(_run(graph.model(state_axes, None), singly), layout, may_leave=how.clip)
     # Any model can leave its range by a rounding error, and a share just below zero would be infeasible.
     if not codec.choices(size):
-        steps.clip(low, high)
-    model = steps.model(state_axes, _axes("action", [codec.action_shape(each) for each in sizes]))
+        graph.clip(low, high)
+    model = graph.model(state_axes, _axes("action", [codec.action_shape(each) for each in sizes]))
 
     actions = _run(model, singly)
     if not _takes_batches(model, states, actions):
@@ -86,8 +86,8 @@ def wrap(exported: onnx.ModelProto, problem: AnyProblem, scenario: Settings, how
         settings={"normalise": how.normalise is not None, "rescale": how.rescale, "clip": how.clip},
         checks=[Check(size, states[:_KEPT_STATES].tolist(), actions[:_KEPT_STATES].tolist())],
     )
-    content = seal(model, metadata)
-    vet(content)
+    content = write_policy(model, metadata)
+    validate_policy(content)
     return content
 
 
@@ -125,22 +125,22 @@ def _check_input(actor: onnx.GraphProto, codec: AnyCodec, size: Size, normalise:
         raise BadInput(f"--normalise has statistics for {len(normalise.mean)} numbers, but a state has {shape[-1]}")
 
 
-def _shape_action(steps: Steps, outputs: Floats, codec: AnyCodec, size: Size, others: list[str]) -> None:
+def _shape_action(graph: GraphBuilder, outputs: Floats, codec: AnyCodec, size: Size, others: list[str]) -> None:
     """Add the steps from the model's output to the codec's action, or refuse an output that is no action.
 
-    `outputs` holds the output for each trial state, and `others` names the model's other outputs.
+    `outputs` holds the output for each sample state, and `others` names the model's other outputs.
     """
     shape, choices = codec.action_shape(size), codec.choices(size)
-    given, wanted = outputs.size // _TRIAL_STATES, math.prod(shape)
+    given, wanted = outputs.size // _SAMPLE_STATES, math.prod(shape)
     if given == choices:
-        steps.reshape([given])
-        steps.choose_best()
+        graph.reshape([given])
+        graph.choose_best()
         return
     # A critic's value is one number too, but only an index is always whole.
     fractions = outputs[np.isfinite(outputs) & (outputs != np.rint(outputs))] if choices else np.empty(0)
     if given == wanted and not len(fractions):
         if outputs.shape[1:] != shape:
-            steps.reshape(shape)
+            graph.reshape(shape)
         return
 
     found = f"a fraction, such as {fractions[0]:g}," if given == wanted else f"{given} numbers"
@@ -186,11 +186,11 @@ def _axes(name: str, shapes: list[tuple[int, ...]]) -> Axes:
     return ["batch", *(each[0] if len(set(each)) == 1 else f"{name}_{axis}" for axis, each in lengths)]
 
 
-def _trial_states(problem: AnyProblem, scenario: Settings, codec: AnyCodec, ranges: Ranges) -> Floats:
+def _sample_states(problem: AnyProblem, scenario: Settings, codec: AnyCodec, ranges: Ranges) -> Floats:
     """The problem's example, and states scattered ever further around it."""
     example = codec.encode(problem.stack([problem.example(scenario)]))
-    scatter = np.random.default_rng(0).normal(size=(*example.shape[1:], _TRIAL_STATES))
-    factors = np.moveaxis(np.exp(scatter * np.linspace(0, 0.5, _TRIAL_STATES)), -1, 0)
+    scatter = np.random.default_rng(0).normal(size=(*example.shape[1:], _SAMPLE_STATES))
+    factors = np.moveaxis(np.exp(scatter * np.linspace(0, 0.5, _SAMPLE_STATES)), -1, 0)
     return Bounds(codec.state_layout(problem.scenario_size(scenario)), ranges).nearest(example * factors)
 
 

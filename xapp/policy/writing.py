@@ -10,18 +10,18 @@ from xapp.policy.metadata import IR_VERSION, KEY, Metadata
 from xapp.problems.base import AnyProblem, Json, Settings
 
 
-def seal(model: onnx.ModelProto, metadata: Metadata) -> bytes:
+def write_policy(model: onnx.ModelProto, metadata: Metadata) -> bytes:
     """The bytes of a policy file: the model with its metadata, less the source paths that exporters leave in it."""
-    sealed = onnx.ModelProto()
-    sealed.CopyFrom(model)
-    sealed.ir_version = IR_VERSION
-    graph = sealed.graph
-    parts: list[Any] = [sealed, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    copy.ir_version = IR_VERSION
+    graph = copy.graph
+    parts: list[Any] = [copy, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
     for part in parts:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
-    sealed.metadata_props.add(key=KEY, value=msgspec.json.encode(metadata).decode())
-    content: bytes = sealed.SerializeToString()
+    copy.metadata_props.add(key=KEY, value=msgspec.json.encode(metadata).decode())
+    content: bytes = copy.SerializeToString()
     return content
 
 

@@ -15,7 +15,7 @@ from xapp.parsing import Reader, quoted
 from xapp.policy.metadata import version_of
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
-from xapp.policy.vetting import vet_in_background
+from xapp.policy.validation import validate_in_background
 from xapp.service.afterwork import DELAY_S
 from xapp.service.decider import Decider
 from xapp.service.engine import Engine
@@ -48,7 +48,7 @@ class Policies(Collector):
         self._metrics = metrics
         self._baseline = baseline
         self._pushed: WeakValueDictionary[tuple[str, str], Decider] = WeakValueDictionary()
-        self._vetting = asyncio.Lock()
+        self._validating = asyncio.Lock()
         self._changes = metrics.counter("policy_changes", "Swaps, rollbacks and other changes.", "action", "by")
         for action, by in (("push", "operator"), ("rollback", "operator"), ("rollback", "guard")):
             self._changes.labels(action, by)  # At zero from the start, or Prometheus misses the first.
@@ -81,8 +81,8 @@ class Policies(Collector):
             raise BadInput("percent: expected a number above 0 and below 100, and only with stage=canary")
         version = await asyncio.to_thread(version_of, content)
         if await asyncio.to_thread(self._store.folder.file, version) is None:
-            async with self._vetting:
-                await vet_in_background(content)
+            async with self._validating:
+                await validate_in_background(content)
         # `_prepare` finds it there, for as long as this reference lasts, and need not load it again.
         self._pushed[name, version] = pushed = await asyncio.to_thread(_load, name, content)
         problem = pushed.policy.problem.name

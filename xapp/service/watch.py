@@ -6,7 +6,7 @@ from pathlib import Path
 
 from xapp.errors import BadInput, StorageFailed, Unavailable, XappError
 from xapp.policy.metadata import version_of
-from xapp.policy.vetting import MAX_FILE_BYTES
+from xapp.policy.validation import MAX_FILE_BYTES
 from xapp.service.policies import Policies
 
 POLL_S = 0.5

@@ -14,7 +14,7 @@ from simulator.replay.results import summarise
 from simulator.traces import read_traces
 from tests.support.traces import recorded, row, write_metrics
 from xapp.errors import BadInput
-from xapp.policy.finding import find_policy
+from xapp.policy.resolve import resolve_policy
 
 FULL = 50 * 250
 """The PRBs of a whole period."""
@@ -49,7 +49,7 @@ def test_each_method_is_scored_on_the_same_demand(tmp_path):
 
 def test_lanes_give_what_one_unbroken_loop_gives(tmp_path, monkeypatch):
     [trace] = read_traces([shifting(tmp_path, 1003)])
-    cell, deciders = RecordedCell(trace), {"quota": find_policy("quota").decide}
+    cell, deciders = RecordedCell(trace), {"quota": resolve_policy("quota").decide}
     whole = loop.replay(cell, deciders, lane_reports=1000)
     monkeypatch.setattr(loop, "_SEATS_AT_ONCE", 30)
     laned = loop.replay(cell, deciders)

@@ -9,7 +9,7 @@ from trainer import run
 from trainer.cell.baselines import NO_SUL, Dnsie
 from trainer.recipe import get_recipe
 from xapp.policy.policy import Policy
-from xapp.policy.vetting import vet
+from xapp.policy.validation import validate_policy
 from xapp.problems import get_problem
 from xapp.problems.aoi.rule import proportional_fair
 from xapp.problems.aoi.scenario import Node, Scenario
@@ -24,7 +24,7 @@ def first_reports(problem, scenario):
 def exported(problem, name, scenario, folder):
     run.run(run.Job(problem, name, scenario, 0, 1), folder / "policy.onnx")
     content = (folder / "policy.onnx").read_bytes()
-    vet(content)
+    validate_policy(content)
     return Policy(content)
 
 

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from tests.support.kpm import assert_valid, indication
 from xapp.oran.messages import KpmRequest
 from xapp.oran.steering import Steering
-from xapp.policy.finding import find_policy
+from xapp.policy.resolve import resolve_policy
 from xapp.problems.cell import PROBLEM
 from xapp.problems.cell.messages import CellReport
 from xapp.problems.targets import NO_TARGETS, Rates, SliceTarget, Targets
 
-POLICY = find_policy("quota")
+POLICY = resolve_policy("quota")
 QUEUE, NO_QUEUE = 5000, 27.6
 
 

@@ -8,14 +8,14 @@ from tests.support.policy_files import constant_policy
 from xapp.parsing import convert
 from xapp.policy.operators import OPERATORS
 from xapp.policy.policy import Policy
-from xapp.policy.vetting import vet
-from xapp.policy.writing import seal
+from xapp.policy.validation import validate_policy
+from xapp.policy.writing import write_policy
 
 
 def test_a_file_of_format_1_still_loads_and_decides_as_it_did():
     """Users keep such files. If this fails, mend the loader or the codec, and never the file."""
     content = Path(__file__).with_name("format-1.onnx").read_bytes()
-    vet(content)
+    validate_policy(content)
     policy = Policy(content)
     problem = policy.problem
     demand = {"embb": [1.5e7] * 4, "urllc": [3e5] * 4, "mmtc": [1.5e5] * 4}
@@ -42,7 +42,7 @@ def test_sealing_strips_source_paths():
     model = onnx.load_from_string(content)
     model.graph.node[0].doc_string = "/home/ada/actor.py"
     model.graph.node[0].metadata_props.add(key="stack_trace", value="/home/ada/actor.py")
-    sealed = seal(model, Policy(content).metadata)
+    sealed = write_policy(model, Policy(content).metadata)
     assert b"/home/ada" not in sealed
     assert Policy(sealed).metadata == Policy(content).metadata
 

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from xapp.policy.vetting import MAX_FILE_BYTES
+from xapp.policy.validation import MAX_FILE_BYTES
 from xapp.service.http.exchange import Gate, json_reply, read_body
 from xapp.service.http.openapi import ApiDocs
 from xapp.service.service import Service

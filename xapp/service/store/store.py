@@ -9,7 +9,7 @@ import msgspec
 
 from xapp.errors import BadInput, StorageFailed, Unavailable, XappError
 from xapp.policy.metadata import version_of
-from xapp.policy.vetting import vet_in_background
+from xapp.policy.validation import validate_in_background
 from xapp.service.store.folder import Folder
 from xapp.service.store.record import Record, next_revision
 
@@ -59,7 +59,7 @@ class Store:
 
     async def change(self, kind: str, name: str, edit: Callable[[], Edit | None], files: Mapping[str, bytes]) -> None:
         """Write what `edit` makes of the state in effect; None changes nothing. `edit` runs again if another replica
-        wrote first. `files` holds, by version, any vetted files that the folder may lack."""
+        wrote first. `files` holds, by version, any validated files that the folder may lack."""
         async with self._lock:
             try:
                 for _ in range(ATTEMPTS):
@@ -128,7 +128,7 @@ class Store:
                     continue
                 if await asyncio.to_thread(version_of, content) != version:
                     raise BadInput(f"the file of version {version} is damaged")
-                await vet_in_background(content)
+                await validate_in_background(content)
                 await asyncio.to_thread(self.folder.save_file, content)
         switch = await self._prepare(record)
         await self._commit(record, await asyncio.to_thread(self.folder.draft, record), switch)

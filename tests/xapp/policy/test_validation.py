@@ -26,9 +26,9 @@ from tests.support.edited_files import (
 )
 from tests.support.policy_files import graph_policy, linear_policy
 from xapp.errors import BadInput, TooLarge, Unavailable, XappError
-from xapp.policy import trial, vetting
+from xapp.policy import smoke_test, validation
 from xapp.policy.shipped import shipped_files
-from xapp.policy.vetting import MAX_FILE_BYTES, vet
+from xapp.policy.validation import MAX_FILE_BYTES, validate_policy
 from xapp.problems import NAMES
 
 
@@ -124,29 +124,29 @@ COSTLY_FILES = {
 def test_a_bad_file_is_refused_with_its_cause(case):
     content, cause = BAD_FILES[case]
     with pytest.raises(BadInput, match=cause):
-        vet(content)
+        validate_policy(content)
 
 
 @pytest.mark.parametrize("case", COSTLY_FILES)
 def test_a_costly_file_is_refused_with_its_cause(case):
     build, cause = COSTLY_FILES[case]
     with pytest.raises(TooLarge, match=cause):
-        vet(build())
+        validate_policy(build())
 
 
 def test_a_trial_that_would_take_minutes_is_stopped(monkeypatch):
-    program = "from xapp.policy import limits; limits.TRIAL_CPU_S = 1; from xapp.policy import sandbox; sandbox.main()"
-    monkeypatch.setattr(vetting, "_COMMAND", [sys.executable, "-c", program])
+    program = "from xapp.policy import limits; limits.SANDBOX_CPU_S = 1; import xapp.policy.sandbox as s; s.main()"
+    monkeypatch.setattr(validation, "_COMMAND", [sys.executable, "-c", program])
     with pytest.raises(TooLarge, match="too much time: its trial was stopped"):
-        vet(endless())
+        validate_policy(endless())
 
 
 def test_a_cancelled_trial_ends_at_once(monkeypatch):
-    children, start = [], vetting._start
-    monkeypatch.setattr(vetting, "_start", lambda content: children.append(start(content)) or children[0])
+    children, start = [], validation._start
+    monkeypatch.setattr(validation, "_start", lambda content: children.append(start(content)) or children[0])
 
     async def cancel():
-        trying = asyncio.create_task(vetting.vet_in_background(endless()))
+        trying = asyncio.create_task(validation.validate_in_background(endless()))
         while not (children and children[0].stdin.closed):
             await asyncio.sleep(0.01)
         trying.cancel()
@@ -157,39 +157,39 @@ def test_a_cancelled_trial_ends_at_once(monkeypatch):
 
 def test_a_file_passes_where_the_service_has_tighter_limits_than_a_trial(monkeypatch):
     monkeypatch.setattr(
-        vetting, "_COMMAND", ["sh", "-c", 'ulimit -d 900000; ulimit -t 9; exec "$@"', "sh", *vetting._COMMAND]
+        validation, "_COMMAND", ["sh", "-c", 'ulimit -d 900000; ulimit -t 9; exec "$@"', "sh", *validation._COMMAND]
     )
-    assert vet(GOOD) is None
+    assert validate_policy(GOOD) is None
 
 
 def test_a_busy_machine_is_not_the_files_fault(monkeypatch):
-    monkeypatch.setattr(vetting, "TRIAL_WALL_S", 0)
+    monkeypatch.setattr(validation, "SANDBOX_WALL_S", 0)
     with pytest.raises(Unavailable, match="Try again"):
-        vet(GOOD)
+        validate_policy(GOOD)
 
 
 @pytest.mark.parametrize("problem", NAMES)
 def test_a_sound_file_passes(problem):
-    assert vet(linear_policy(problem)) is None
+    assert validate_policy(linear_policy(problem)) is None
 
 
 def test_free_sizes_masks_and_a_large_network_pass():
-    assert vet(any_fleet()) is None
-    assert vet(with_nodes(constant("mask", [0, -np.inf]), constant("unsigned", np.uint64([2**63])))) is None
+    assert validate_policy(any_fleet()) is None
+    assert validate_policy(with_nodes(constant("mask", [0, -np.inf]), constant("unsigned", np.uint64([2**63])))) is None
     weights = {"wide": np.zeros((61, 40_000)), "narrow": np.zeros((40_000, 15))}
     nodes = [make_node("MatMul", ["state", "wide"], ["x"]), make_node("MatMul", ["x", "narrow"], ["action"])]
-    assert vet(graph_policy("backhaul", nodes, weights)) is None
+    assert validate_policy(graph_policy("backhaul", nodes, weights)) is None
 
 
 @pytest.mark.parametrize("name", shipped_files())
 def test_every_shipped_policy_could_be_pushed(name):
-    assert vet(shipped_files()[name].read_bytes()) is None
+    assert validate_policy(shipped_files()[name].read_bytes()) is None
 
 
 def test_a_file_cut_anywhere_is_refused():
     for length in range(0, len(GOOD), 7):
         with pytest.raises(BadInput):
-            trial.try_file(GOOD[:length])
+            smoke_test.smoke_test(GOOD[:length])
 
 
 def test_damage_to_any_byte_gets_an_explained_error_or_does_no_harm():
@@ -200,12 +200,12 @@ def test_damage_to_any_byte_gets_an_explained_error_or_does_no_harm():
         damaged = bytearray(content)
         damaged[place] ^= 1 << int(rng.integers(8))
         try:
-            trial.try_file(bytes(damaged))
+            smoke_test.smoke_test(bytes(damaged))
         except XappError:
             refused += 1
     assert refused > 500
 
 
 def test_the_service_need_not_import_onnx():
-    program = "import sys, xapp.policy.vetting, xapp.policy.policy; sys.exit('onnx' in sys.modules)"
+    program = "import sys, xapp.policy.validation, xapp.policy.policy; sys.exit('onnx' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

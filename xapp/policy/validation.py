@@ -8,15 +8,15 @@ import sys
 from subprocess import PIPE
 
 from xapp.errors import BadInput, Malformed, TooLarge, Unavailable
-from xapp.policy.limits import MAX_FILE_BYTES, TRIAL_CPU_S, TRIAL_WALL_S
+from xapp.policy.limits import MAX_FILE_BYTES, SANDBOX_CPU_S, SANDBOX_WALL_S
 
-__all__ = ["MAX_FILE_BYTES", "vet", "vet_in_background"]
+__all__ = ["MAX_FILE_BYTES", "validate_in_background", "validate_policy"]
 
 _COMMAND = [sys.executable, "-P", "-m", "xapp.policy.sandbox"]
 _VERDICTS = {BadInput.title: BadInput, Malformed.title: BadInput, TooLarge.title: TooLarge}
 
 
-def vet(content: bytes) -> None:
+def validate_policy(content: bytes) -> None:
     """Return if `Policy(content)` is safe to load and to serve.
 
     BadInput and TooLarge are the file's fault. Unavailable is the machine's, and the same file may pass later.
@@ -24,8 +24,8 @@ def vet(content: bytes) -> None:
     _judge(_start(content), content)
 
 
-async def vet_in_background(content: bytes) -> None:
-    """`vet`, for a server. Cancelling it ends the trial, for which a shutdown would otherwise wait."""
+async def validate_in_background(content: bytes) -> None:
+    """`validate_policy`, for a server. Cancelling it ends the trial, for which a shutdown would otherwise wait."""
     child = await asyncio.to_thread(_start, content)
     try:
         await asyncio.to_thread(_judge, child, content)
@@ -48,9 +48,9 @@ def _start(content: bytes) -> subprocess.Popen[bytes]:
 def _judge(child: subprocess.Popen[bytes], content: bytes) -> None:
     with child:
         try:
-            verdict, complaints = child.communicate(content, TRIAL_WALL_S)
+            verdict, complaints = child.communicate(content, SANDBOX_WALL_S)
         except subprocess.TimeoutExpired:
-            raise Unavailable(f"the machine was too busy to check the file in {TRIAL_WALL_S} s. Try again.") from None
+            raise Unavailable(f"the machine was too busy to check the file in {SANDBOX_WALL_S} s. Try again.") from None
         finally:
             child.kill()
 
@@ -60,7 +60,7 @@ def _judge(child: subprocess.Popen[bytes], content: bytes) -> None:
     if title in _VERDICTS:
         raise _VERDICTS[title](cause)
     if child.returncode == -signal.SIGXCPU:
-        raise TooLarge(f"the policy needs too much time: its trial was stopped after {TRIAL_CPU_S} s of CPU time")
+        raise TooLarge(f"the policy needs too much time: its trial was stopped after {SANDBOX_CPU_S} s of CPU time")
     if -child.returncode in (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGBUS, signal.SIGILL):
         raise BadInput(f"the file crashed the process that tried it: {signal.strsignal(-child.returncode)}")
     last_words = complaints.decode(errors="replace").strip().rpartition("\n")[2][:300]

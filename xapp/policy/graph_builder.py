@@ -15,7 +15,7 @@ from xapp.problems.arrays import Floats
 Axes = Sequence[int | str]
 
 
-class Steps:
+class GraphBuilder:
     """A graph that grows from `state`, each step taking the value of the one before."""
 
     def __init__(self) -> None:

@@ -5,10 +5,10 @@ from pathlib import Path
 from xapp.errors import BadInput, XappError
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
-from xapp.policy.vetting import MAX_FILE_BYTES, vet
+from xapp.policy.validation import MAX_FILE_BYTES, validate_policy
 
 
-def find_policy(name: str) -> Policy | None:
+def resolve_policy(name: str) -> Policy | None:
     shipped = shipped_files()
     if not (path := shipped.get(name, Path(name))).is_file():
         return None
@@ -16,7 +16,7 @@ def find_policy(name: str) -> Policy | None:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
         if name not in shipped:
-            vet(content)
+            validate_policy(content)
         return Policy(content)
     except XappError as error:
         raise BadInput(f"{name}: {error}") from None

@@ -21,7 +21,7 @@ _MOST_SIZES = 64
 _COPIES_WHILE_LOADING = 5
 
 
-def try_file(content: bytes) -> None:
+def smoke_test(content: bytes) -> None:
     try:
         model = parse_model(content)
         # A bare export often has other faults that `xapp policy wrap` mends, so the lack of metadata is told first.
