@@ -59,7 +59,7 @@ def decide(folder):
             seeds.append(msgspec.json.encode({"policy": name, "state": shown.example_state}))
 
     def attempt(data):
-        [result] = service.engine.decide([data])
+        result = service.engine.decide(data)
         if isinstance(result, Refusal):
             assert result.error.status < 500, result
         else:

@@ -16,6 +16,7 @@ from xapp.policy.envelope import INFEASIBLE, Bounds, untrained
 from xapp.policy.policy import Policy
 from xapp.problems.base import AnyProblem, Message, Settings, Size
 from xapp.problems.targets import Targets
+from xapp.service.cost import Cost
 from xapp.wire import Request
 
 MAX_PLANS = 512
@@ -43,6 +44,7 @@ class Plan:
         self.policy = policy
         self.scenario = scenario
         self.size = size
+        self.cost = Cost(size)
         self._objection = policy.objection(scenario, size)
         self._trained = None if self._objection else policy.bounds(size)
 

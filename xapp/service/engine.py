@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from time import perf_counter, thread_time
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,11 +12,12 @@ from xapp.parsing import Reader, quoted, suggest
 from xapp.policy.limits import BATCH
 from xapp.problems.targets import NO_TARGETS, Targets
 from xapp.service.decider import Decided, Plan, Received, WrongLength
+from xapp.service.pacing import TIME_BUDGET_S, Pacer
 from xapp.service.routing import Route
 from xapp.wire import MAX_REQUEST_BYTES, Answer, Refusal, details_of
 
 MAX_BATCH = BATCH
-"""The most bodies to pass at once. More gain nothing, and would hold up whoever comes next."""
+"""The most bodies that are decided at once. More gain nothing, and would hold up whoever comes next."""
 
 log = logging.getLogger(__name__)
 _read_request = Reader(Received)
@@ -35,26 +37,51 @@ class Engine:
         self.routes: Mapping[str, Route] = {}
         self.targets: Targets = NO_TARGETS
         """Like the routes, replaced whole and never changed."""
+        self.pacer = Pacer()
+        """Whoever has bodies left after `decide_some` waits here before the next call."""
         self._on_decided = on_decided
 
-    def decide(self, bodies: Sequence[bytes | msgspec.Raw]) -> list[Answer | Refusal]:
-        """One result for each body, in order. It never raises."""
-        results: list[Any] = [None] * len(bodies)
+    def decide(self, body: bytes | msgspec.Raw) -> Answer | Refusal:
+        """The result for one body. It never raises."""
+        try:
+            request, plan, given = self._read(body)
+        except XappError as error:
+            return refusal(body, error)
+        results: list[Any] = [None]
+        self._answer(Group(plan, [0], [request], [given]), results)
+        result: Answer | Refusal = results[0]
+        return result
+
+    def decide_some(self, bodies: Sequence[bytes | msgspec.Raw]) -> list[Answer | Refusal]:
+        """Results, in order, for as many of the first bodies as fit in TIME_BUDGET_S: at least one, and at most
+        MAX_BATCH. It never raises."""
+        if len(bodies) == 1:
+            return [self.decide(bodies[0])]
+        results: list[Any] = [None] * min(len(bodies), MAX_BATCH)
         groups: dict[Plan, Group] = {}
-        for place, body in enumerate(bodies):
+        # Reading uses up the budget by the clock, and the deciding that is still to come by its estimate.
+        deadline_s = perf_counter() + TIME_BUDGET_S
+        for place, body in enumerate(bodies[:MAX_BATCH]):
             try:
                 request, plan, given = self._read(body)
             except XappError as error:
                 results[place] = refusal(body, error)
-                continue
-            if (group := groups.get(plan)) is None:
-                groups[plan] = Group(plan, [place], [request], [given])
             else:
-                group.places.append(place)
-                group.requests.append(request)
-                group.inputs.append(given)
-        for group in groups.values():
+                if (group := groups.get(plan)) is None:
+                    groups[plan] = Group(plan, [place], [request], [given])
+                    deadline_s -= plan.cost.first_s
+                else:
+                    group.places.append(place)
+                    group.requests.append(request)
+                    group.inputs.append(given)
+                    deadline_s -= plan.cost.further_s
+            if perf_counter() > deadline_s:
+                del results[place + 1 :]
+                break
+        for plan, group in groups.items():
+            started_s = thread_time()  # By the clock, a busy machine would shrink the batches and so add work.
             self._answer(group, results)
+            plan.cost.record(len(group.places), thread_time() - started_s)
         return results
 
     def route(self, name: str) -> Route:

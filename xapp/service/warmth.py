@@ -53,7 +53,7 @@ class Rehearsal:
         if route and route.live.cost_s <= MAX_COST_S and perf_counter() < heard_s + WARM_S:
             self._heard_s[name] = heard_s
             self._stand_in.routes = {name: Route(route.live)}
-            msgspec.json.encode(self._stand_in.decide([msgspec.json.encode(route.live.example)]))
+            msgspec.json.encode(self._stand_in.decide(msgspec.json.encode(route.live.example)))
             self._stand_in.routes = {}
 
 

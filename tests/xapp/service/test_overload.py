@@ -32,7 +32,8 @@ def in_one_turn(reads):
         batcher = Batcher(Engine(lambda *_: None), metrics)
         for place, (caller, bodies) in enumerate(reads):
             batcher.add(caller, bodies, place * 1e-9)
-        await asyncio.sleep(0)
+        while sum(len(caller.statuses) for caller in dict(reads)) < sum(len(bodies) for _, bodies in reads):
+            await asyncio.sleep(0)
         return metrics.registry.get_sample_value("xapp_rejections_total", {"transport": "rest", "status": "503"})
 
     return asyncio.run(run())

@@ -30,7 +30,8 @@ async def serving(costs_s, asked):
     afterwork.listeners.append(warmth.Rehearsal(engine, afterwork).decided)
     deciders = {name: Decider(name, Counted(shipped_files()[name].read_bytes())) for name in costs_s}
     engine.routes = {name: Route(decider) for name, decider in deciders.items()}
-    engine.decide([msgspec.json.encode(deciders[name].example) for name in asked])
+    for name in asked:
+        engine.decide(msgspec.json.encode(deciders[name].example))
     for name, decider in deciders.items():
         decider.cost_s, decider.policy.runs = costs_s[name], 0
     return engine, {name: decider.policy for name, decider in deciders.items()}

@@ -1,18 +1,23 @@
-"""Requests that arrive in one turn of the loop are decided as one batch. Nothing waits for a timer."""
+"""Requests that arrive in one turn of the loop are decided as one batch. Nothing waits for a timer.
+
+What does not fit in one step joins a backlog, whose callers are served in rotation while new requests go ahead.
+"""
 
 import asyncio
+from itertools import chain, islice
 from time import perf_counter
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import msgspec
 
 from xapp.errors import Overloaded
 from xapp.service.engine import MAX_BATCH, Engine
 from xapp.service.metrics import Metrics
-from xapp.wire import Answer, details_of
+from xapp.service.pacing import LARGE_BYTES
+from xapp.wire import Answer, Refusal, details_of
 
 MAX_WAITING = 4096
-"""Of more than this in one turn, the oldest are turned away, since a node has by then sent a newer report."""
+"""Of more than this at once, the oldest are turned away, since a node has by then sent a newer report."""
 QUIET_S = 100e-6
 
 _encode = msgspec.json.Encoder().encode
@@ -24,64 +29,98 @@ class Caller(Protocol):
         """Answer the oldest requests that have no answer yet."""
 
 
+Lines: TypeAlias = dict[Caller, list[tuple[Caller, bytes, float]]]
+"""Each caller's waiting requests, oldest first: the caller, the body and when it came."""
+
+
 class Batcher:
     def __init__(self, engine: Engine, metrics: Metrics) -> None:
-        self._decide = engine.decide
+        self._engine = engine
         self._metrics = metrics
-        self._call_soon = asyncio.get_running_loop().call_soon
+        self._loop = asyncio.get_running_loop()
         self._last_caller = 0
         self._answered_s = 0.0
         self._count = 0
-        self._waiting: dict[Caller, tuple[list[bytes], float]] = {}
-        """Each caller's bodies, and when the first came."""
+        self._new: Lines = {}
+        self._backlog: Lines = {}
+        self._draining: asyncio.Task[None] | None = None
 
     def add(self, caller: Caller, bodies: list[bytes], received: float) -> None:
         last, self._last_caller = self._last_caller, id(caller)
-        if not self._waiting:
+        if caller in self._backlog or (len(bodies[0]) > LARGE_BYTES and caller not in self._new):
+            lines = self._backlog
+            self._start_draining()
+        elif not (lines := self._new):
             # One request is probably alone in its turn if it follows a lull, or its own caller's last.
             if len(bodies) == 1 and (last == self._last_caller or received > self._answered_s + QUIET_S):
-                self._answer(bodies, [(caller, received)])
+                self._reply(caller, self._engine.decide(bodies[0]), received)
+                self._answered_s = perf_counter()
                 return
-            self._call_soon(self.flush)
-        self._waiting.setdefault(caller, ([], received))[0].extend(bodies)
+            self._loop.call_soon(self._answer_new)
+        line = lines.setdefault(caller, [])
+        for body in bodies:
+            line.append((caller, body, received))
         self._count += len(bodies)
         if self._count > 2 * MAX_WAITING:
             self._shed()
 
-    def flush(self) -> None:
+    def _answer_new(self) -> None:
+        self._step(self._new)
+        if self._new:
+            # The lightest go first, so that a node is not held up by the pipelines that came in its turn.
+            self._backlog |= sorted(self._new.items(), key=lambda item: sum(len(body) for _, body, _ in item[1]))
+            self._new.clear()
+            self._start_draining()
+
+    def _start_draining(self) -> None:
+        if self._draining is None or self._draining.done():
+            self._draining = self._loop.create_task(self._drain())
+
+    async def _drain(self) -> None:
+        while self._backlog:
+            await self._engine.pacer.wait()
+            self._step(self._backlog)
+
+    def _step(self, lines: Lines) -> None:
+        """Answer the first requests of these lines. A caller that is served in part goes to the back."""
         if self._count > MAX_WAITING:
             self._shed()
-        waiting, self._waiting, self._count = self._waiting, {}, 0
-        bodies: list[bytes] = []
-        callers: list[tuple[Caller, float]] = []
-        for caller, (own, received) in waiting.items():
-            bodies += own
-            callers += [(caller, received)] * len(own)
-        for start in range(0, len(bodies), MAX_BATCH):
-            self._answer(bodies[start : start + MAX_BATCH], callers[start : start + MAX_BATCH])
-
-    def _answer(self, bodies: list[bytes], callers: list[tuple[Caller, float]]) -> None:
-        for result, (caller, received) in zip(self._decide(bodies), callers, strict=False):
-            if isinstance(result, Answer):
-                status, body = 200, _encode(result)
-            else:
-                status, body = result.error.status, _encode(result.error)
-            # Taken before the write, in which the kernel may hand our core to the client that it wakes.
-            seconds = perf_counter() - received
-            caller.reply(status, body)
-            self._metrics.replied(result, "rest", seconds)
+        first = list(islice(chain.from_iterable(lines.values()), MAX_BATCH))
+        results = self._engine.decide_some([body for _, body, _ in first])
+        for result, (caller, _, received) in zip(results, first, strict=False):
+            self._reply(caller, result, received)
+        self._count -= len(results)
+        place = 0
+        while place < len(results):
+            caller = first[place][0]
+            line = lines.pop(caller)
+            if place + len(line) > len(results):
+                lines[caller] = line[len(results) - place :]
+            place += len(line)
         self._answered_s = perf_counter()
+
+    def _reply(self, caller: Caller, result: Answer | Refusal, received: float) -> None:
+        if isinstance(result, Answer):
+            status, body = 200, _encode(result)
+        else:
+            status, body = result.error.status, _encode(result.error)
+        # Taken before the write, in which the kernel may hand our core to the client that it wakes.
+        seconds = perf_counter() - received
+        caller.reply(status, body)
+        self._metrics.replied(result, "rest", seconds)
 
     def _shed(self) -> None:
         """The room is shared evenly, so that a caller which floods us loses only its own requests."""
         room = MAX_WAITING
-        lines = [(caller, *line) for caller, line in self._waiting.items()]
-        lines.sort(key=lambda line: (len(line[1]), -line[2]))
-        for place, (caller, bodies, _) in enumerate(lines):
-            kept = min(len(bodies), -(-room // (len(lines) - place)))
+        lines = sorted([*self._new.values(), *self._backlog.values()], key=lambda line: (len(line), -line[0][2]))
+        for place, line in enumerate(lines):
+            caller = line[0][0]
+            kept = min(len(line), -(-room // (len(lines) - place)))
             room -= kept
-            if shed := len(bodies) - kept:
-                del bodies[:shed]
+            if shed := len(line) - kept:
+                del line[:shed]
                 caller.reply(Overloaded.status, _OVERLOADED, shed)
+            if not kept:
+                del (self._new if caller in self._new else self._backlog)[caller]
         self._metrics.rejections.labels("rest", Overloaded.status).inc(self._count - MAX_WAITING)
         self._count = MAX_WAITING

@@ -1,53 +1,78 @@
 """Routes that nodes call."""
 
-import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import suppress
-from functools import cache
 from time import perf_counter
 from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
 
 from xapp import wire
-from xapp.errors import Overloaded, TooLarge, XappError
+from xapp.errors import Overloaded, XappError
 from xapp.parsing import Reader
 from xapp.problems import NAMES, get_problem
 from xapp.problems.base import Json
 from xapp.service.engine import MAX_BATCH
-from xapp.service.http.exchange import Gate, Shortcut, json_reply, problem_reply, read_body
+from xapp.service.http.batch_body import split, split_in_steps
+from xapp.service.http.exchange import Gate, Reply, Shortcut, json_reply, problem_reply, read_body, read_chunks
 from xapp.service.http.openapi import ApiDocs
+from xapp.service.pacing import LARGE_BYTES
 from xapp.service.service import Service
 
 MAX_WAITING_BYTES = 2 * wire.MAX_BATCH_BYTES
-
-
-class _Bodies(msgspec.Struct, forbid_unknown_fields=True):
-    requests: list[msgspec.Raw]
 
 
 class BatchRequest(msgspec.Struct, forbid_unknown_fields=True):
     requests: Annotated[list[wire.Request], msgspec.Meta(max_length=wire.MAX_BATCH_ITEMS)]
 
 
-_read_bodies = Reader(_Bodies)
 _read_kpis = Reader(wire.Kpis)
 
 
-def _split(batch: bytes) -> list[msgspec.Raw]:
-    # msgspec checks a list's length only once it is built, and 16 MiB of tiny items would take 600 MB.
-    too_many = len(batch) > wire.MAX_REQUEST_BYTES and len(_overflow_reader()(batch).requests.past_the_limit)
-    if too_many or len(bodies := _read_bodies(batch).requests) > wire.MAX_BATCH_ITEMS:
-        raise TooLarge(f"requests: a batch holds at most {wire.MAX_BATCH_ITEMS} items")
-    return bodies
+class _Batch:
+    """A batch on its way to a reply. Each step's answers are written as JSON at once, which is part of their cost."""
 
+    def __init__(self, service: Service, bodies: list[msgspec.Raw], received: float) -> None:
+        self._service = service
+        self._pacer = service.engine.pacer
+        self._received = received
+        self.left = bodies
+        self.parts: list[bytes] = [] if bodies else [b'{"responses":[]}']
+        """The reply, once no bodies are left."""
 
-@cache
-def _overflow_reader() -> Reader[Any]:
-    """Reads a batch up to one item past the limit, and skips the rest without keeping it."""
-    names = [*(f"item{place}" for place in range(wire.MAX_BATCH_ITEMS)), "past_the_limit"]
-    items = msgspec.defstruct("Items", [(name, msgspec.Raw, msgspec.Raw()) for name in names], array_like=True)
-    return Reader(msgspec.defstruct("Batch", [("requests", items)]))
+    def start(self, size: int) -> None:
+        """Take the first step at once, unless the body, of `size` bytes, is large and other long jobs are waiting."""
+        if self.left and (size <= LARGE_BYTES or (size <= wire.MAX_REQUEST_BYTES and not self._pacer.busy)):
+            self._step()
+
+    def _step(self) -> None:
+        results = self._service.engine.decide_some(self.left)
+        del self.left[: len(results)]
+        opening, closing = b"," if self.parts else b'{"responses":[', b"" if self.left else b"]}"
+        self.parts.append(b"".join([opening, memoryview(msgspec.json.encode(results))[1:-1], closing]))
+        self._service.metrics.replied_together(results, "batch", perf_counter() - self._received)
+
+    async def finish(self) -> None:
+        while self.left:
+            await self._pacer.wait()
+            self._step()
+
+    async def reply(self) -> Reply:
+        await self.finish()
+        return 200, b"".join(self.parts)
+
+    def response(self) -> Response:
+        if (length := sum(map(len, self.parts))) <= wire.MAX_REQUEST_BYTES:
+            return Response(b"".join(self.parts), media_type="application/json")
+        return StreamingResponse(self._stream(), headers={"content-length": str(length)}, media_type="application/json")
+
+    async def _stream(self) -> AsyncIterator[bytes]:
+        for part in self.parts:
+            yield part
+            await self._pacer.wait()
 
 
 def deciding_routes(service: Service, gate: Gate, docs: ApiDocs, shortcuts: dict[str, Shortcut]) -> APIRouter:
@@ -69,7 +94,7 @@ def deciding_routes(service: Service, gate: Gate, docs: ApiDocs, shortcuts: dict
         """A feasible decision for one state or report."""
         body = await read_body(request, wire.MAX_REQUEST_BYTES)
         received = perf_counter()
-        [result] = engine.decide([body])
+        result = engine.decide(body)
         reply = problem_reply(result.error) if isinstance(result, wire.Refusal) else json_reply(result)
         metrics.replied(result, "rest", perf_counter() - received)
         return reply
@@ -81,36 +106,27 @@ def deciding_routes(service: Service, gate: Gate, docs: ApiDocs, shortcuts: dict
     async def decide_batch(request: Request) -> Response:
         """One response for each request, in order. A bad request gets an `error`, and the rest are answered."""
         nonlocal waiting_bytes
-        body = await read_body(request, wire.MAX_BATCH_BYTES)
-        if waiting_bytes + len(body) > MAX_WAITING_BYTES:
+        chunks = deque(await read_chunks(request, wire.MAX_BATCH_BYTES))
+        received, size = perf_counter(), sum(map(len, chunks))
+        if waiting_bytes + size > MAX_WAITING_BYTES:
             raise Overloaded(f"over {MAX_WAITING_BYTES >> 20} MiB of batches are being decided. Send fewer.")
-        waiting_bytes += len(body)
+        waiting_bytes += size
         try:
-            return Response(await answer_batch(body), media_type="application/json")
+            batch = _Batch(service, await split_in_steps(chunks, engine.pacer), received)
+            batch.start(size)
+            await batch.finish()
+            return batch.response()
         finally:
-            waiting_bytes -= len(body)
+            waiting_bytes -= size
 
-    async def answer_batch(body: bytes) -> bytes:
-        received = perf_counter()
-        bodies = _split(body)
-        results: list[wire.Answer | wire.Refusal] = []
-        for start in range(0, len(bodies), MAX_BATCH):
-            if start:
-                await asyncio.sleep(0)
-            results += engine.decide(bodies[start : start + MAX_BATCH])
-        return batch_reply(results, received)
-
-    def answer_short_batch(body: bytes, _: str) -> tuple[int, bytes] | None:
+    def answer_short_batch(body: bytes, _: str) -> Reply | Coroutine[Any, Any, Reply] | None:
         received = perf_counter()
         with suppress(XappError):
-            if len(bodies := _split(body)) <= MAX_BATCH:
-                return 200, batch_reply(engine.decide(bodies), received)
+            if len(bodies := split(body)) <= MAX_BATCH:
+                batch = _Batch(service, bodies, received)
+                batch.start(len(body))
+                return batch.reply() if batch.left else (200, batch.parts[0])
         return None
-
-    def batch_reply(results: list[wire.Answer | wire.Refusal], received: float) -> bytes:
-        reply = msgspec.json.encode({"responses": results})
-        metrics.replied_together(results, "batch", perf_counter() - received)
-        return reply
 
     @router.post("/kpis", status_code=204, openapi_extra=docs.route(wire.Kpis, examples=kpi_examples, token=True))
     async def take_kpis(request: Request) -> Response:

@@ -1,7 +1,7 @@
 """What every route needs: a bounded body, a JSON or error reply, and the token check."""
 
 import hmac
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, TypeAlias
 
 import msgspec
@@ -11,9 +11,11 @@ from xapp.errors import TooLarge, Unauthorized
 from xapp.tokens import kpi_token
 from xapp.wire import ProblemDetails
 
-Shortcut: TypeAlias = Callable[[bytes, str], tuple[int, bytes] | None]
-"""A route on the fast path: from a body and an Authorization header to a status and JSON. With None it has done
-nothing, and leaves the request to FastAPI."""
+Reply: TypeAlias = tuple[int, bytes]
+"""A status and JSON."""
+Shortcut: TypeAlias = Callable[[bytes, str], Reply | Coroutine[Any, Any, Reply] | None]
+"""A route on the fast path: from a body and an Authorization header to a reply, or to a coroutine where that takes
+several steps. With None it has done nothing, and leaves the request to FastAPI."""
 
 
 def media_type(status: int) -> str:
@@ -22,6 +24,11 @@ def media_type(status: int) -> str:
 
 async def read_body(request: Request, limit: int) -> bytes:
     """Whatever its content type, since `curl -d` calls JSON a form."""
+    return b"".join(await read_chunks(request, limit))
+
+
+async def read_chunks(request: Request, limit: int) -> list[bytes]:
+    """The body, in the pieces in which it came. None is empty."""
     too_large = TooLarge(f"the body is over this route's limit of {limit} bytes")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
@@ -29,8 +36,9 @@ async def read_body(request: Request, limit: int) -> bytes:
     async for chunk in request.stream():
         if (size := size + len(chunk)) > limit:
             raise too_large
-        chunks.append(chunk)
-    return b"".join(chunks)
+        if chunk:
+            chunks.append(chunk)
+    return chunks
 
 
 def json_reply(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

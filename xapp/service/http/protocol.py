@@ -7,8 +7,8 @@ Anything else goes to uvicorn and FastAPI, whose routes call the same code: a ch
 import asyncio
 import math
 import re
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Callable, Coroutine, Mapping
+from functools import lru_cache, partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from xapp.service.http.batcher import Batcher
-from xapp.service.http.exchange import Shortcut, media_type
+from xapp.service.http.exchange import Reply, Shortcut, media_type
 from xapp.wire import MAX_REQUEST_BYTES
 
 IDLE_S = 75
@@ -25,6 +25,8 @@ REQUEST_S = 30
 CHECK_S = 5
 MAX_FAST_HEAD_BYTES = 4096
 MAX_HEAD_BYTES = 64 * 1024
+MAX_UNANSWERED_BYTES = 2 << 20
+"""Past this, a pipeline is not read until its requests have their replies."""
 
 _POST = b"POST /"
 _POST_LINE = re.compile(rb"POST (/[a-z/]+) HTTP/1\.1\r\n")
@@ -41,8 +43,11 @@ class DecideProtocol(HttpToolsProtocol):
         """The start of a plain request whose rest is still coming."""
         self._held_needs = 0
         self._unanswered = 0
+        self._unanswered_bytes = 0
+        self._put_off: list[Callable[[], object]] = []
+        """What must wait for the replies that are owed. Reading is paused meanwhile."""
         self._replies: list[bytes] = []
-        """Those of a pipeline, which go out in one write."""
+        """Those of a pipeline, which go out in one write for each step."""
         self._in_message = False
         """uvicorn's parser is partway through a request."""
         self._head_bytes: int | None = None
@@ -60,6 +65,9 @@ class DecideProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
+        if self._put_off:
+            self._after_replies(partial(self.data_received, data))
+            return
         now = perf_counter()
         if self._held:
             self._held += data
@@ -77,10 +85,16 @@ class DecideProtocol(HttpToolsProtocol):
         if start < len(data):
             self._hand_over(data[start:])
 
-    def eof_received(self) -> None:
-        self._batcher.flush()
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """True keeps the connection open for the replies that are owed."""
+        if owing := bool(self._unanswered or self._put_off):
+            self._after_replies(self._close_when_answered)
+        return owing
 
     def shutdown(self) -> None:
+        if self._unanswered or self._put_off:
+            self._after_replies(self.shutdown)
+            return
         self._hand_over(self._release())
         super().shutdown()
 
@@ -91,7 +105,7 @@ class DecideProtocol(HttpToolsProtocol):
 
     def resume_writing(self) -> None:
         super().resume_writing()
-        if not self.pipeline:
+        if not self.pipeline and not self._put_off:
             self.flow.resume_reading()
 
     def on_message_begin(self) -> None:
@@ -115,10 +129,44 @@ class DecideProtocol(HttpToolsProtocol):
             reply = b"%b%b\r\n" % (STATUS_LINE[status], self._common)
         self._replies.append(reply * times)
         self._unanswered -= times
-        if not self._unanswered or times > 1:
-            if not self.transport.is_closing():
-                self.transport.write(b"".join(self._replies))
-            self._replies.clear()
+        if not self._unanswered:
+            self._unanswered_bytes = 0
+            self._write()
+            if self._put_off:
+                self.loop.call_soon(self._resume)
+        elif len(self._replies) == 1:
+            self.loop.call_soon(self._write)
+
+    def _close_when_answered(self) -> None:
+        if not self.eof_received():
+            self.transport.close()
+
+    def _write(self) -> None:
+        if self._replies and not self.transport.is_closing():
+            self.transport.write(b"".join(self._replies))
+        self._replies.clear()
+
+    def _after_replies(self, *actions: Callable[[], object]) -> None:
+        """Read no more until the replies that are owed have gone, and then take these actions."""
+        self._put_off += actions or [lambda: None]
+        self.flow.pause_reading()
+
+    def _resume(self) -> None:
+        actions, self._put_off = self._put_off, []
+        if not self.flow.write_paused:
+            self.flow.resume_reading()
+        for action in actions:
+            if self._put_off:
+                self._put_off.append(action)
+            elif not self.transport.is_closing():
+                action()
+
+    async def _reply_later(self, answer: Coroutine[Any, Any, Reply]) -> None:
+        try:
+            self.reply(*await answer)
+        except BaseException:
+            self.transport.abort()
+            raise
 
     def _take_plain(self, data: bytes, now: float) -> int:
         """Take the plain requests that `data` starts with, and hold one that is cut short. Gives the bytes taken."""
@@ -139,7 +187,12 @@ class DecideProtocol(HttpToolsProtocol):
                 if end == size:
                     if answer := shortcut(data[body:], head.authorization):
                         self._unanswered, start = 1, end
-                        self.reply(*answer)
+                        if isinstance(answer, tuple):
+                            self.reply(*answer)
+                        else:
+                            self._after_replies()
+                            self.tasks.add(task := self.loop.create_task(self._reply_later(answer)))
+                            task.add_done_callback(self.tasks.discard)
                     break
             if end > size:
                 start += self._hold(data[start:], end - start)
@@ -148,7 +201,10 @@ class DecideProtocol(HttpToolsProtocol):
             start = end
         if bodies:
             self._unanswered += len(bodies)
+            self._unanswered_bytes += start
             self._batcher.add(self, bodies, now)
+            if self._unanswered_bytes > MAX_UNANSWERED_BYTES:
+                self._after_replies()
         if start and self.timeout_keep_alive_task:
             self._unset_keepalive_if_required()
         return start
@@ -164,8 +220,9 @@ class DecideProtocol(HttpToolsProtocol):
         return held
 
     def _hand_over(self, data: bytes) -> None:
-        if self._unanswered:
-            self._batcher.flush()  # Replies keep the order of their requests.
+        if self._unanswered:  # Replies keep the order of their requests.
+            self._after_replies(partial(self._hand_over, data))
+            return
         if not self._in_message and (end := data.find(b"\r\n\r\n")) > 0:
             # httptools drops the body of a request that offers an upgrade, as Java's client does by default.
             data = _UPGRADE.sub(b"", data[:end]) + data[end:]

@@ -3,9 +3,8 @@
 import asyncio
 import contextlib
 import logging
-from bisect import bisect_left
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from time import perf_counter
 from typing import Any
 
@@ -17,6 +16,7 @@ from xapp import wire
 from xapp.errors import BadInput, Expired
 from xapp.service.engine import MAX_BATCH, Engine, refusal
 from xapp.service.metrics import Metrics
+from xapp.service.pacing import TIME_BUDGET_S
 from xapp.service.redis.commands import (
     CLAIM_AFTER_MS,
     GROUP,
@@ -27,6 +27,7 @@ from xapp.service.redis.commands import (
     set_aside,
     was_flushed,
 )
+from xapp.service.redis.entries import Entry, LargeEntries, count_older, entries_of
 from xapp.service.redis.link import FIRST_PAUSE_S, TIMEOUT_S, Link
 from xapp.service.redis.upkeep import Upkeep
 
@@ -39,7 +40,7 @@ _encode = msgspec.json.Encoder().encode
 
 log = logging.getLogger(__name__)
 
-Entries = list[tuple[bytes, list[bytes] | None]]
+Result = wire.Answer | wire.Refusal
 
 
 class ReportStream:
@@ -54,6 +55,8 @@ class ReportStream:
         self._stopping = False
         self._reading = asyncio.Lock()
         self._reads = read_commands(link.name)
+        self._claim_from_s = 0.0
+        """Until then, what is long pending may be a read that this replica is still deciding."""
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as jobs:
@@ -93,40 +96,57 @@ class ReportStream:
             commands = b"".join(settlements) + (self._reads[read] if read else b"")
             await connection.send_packed_command(commands, check_health=False)
 
+        async def settle(entries: list[Entry], results: list[Result], read: str | None) -> None:
+            command: tuple[Any, ...] = ("EVALSHA", SETTLE_SHA, *_settlement(entries, results, now_ms))
+            seconds = perf_counter() - received
+            await send([hiredis.pack_command(command)], read)
+            self._metrics.replied_together(results, "redis", seconds)
+            if large.entries or seconds > CLAIM_AFTER_MS / 4000:
+                self._claim_from_s = perf_counter() + CLAIM_AFTER_MS / 1000
+                limit.reschedule(clock() + TIMEOUT_S)
+
         await send([], "wait")
-        renewed, out_of_turn = 0.0, set[bytes]()
+        renewed, out_of_turn, large = 0.0, set[bytes](), LargeEntries()
         while expected:
             kind, reply = expected.popleft(), await connection.read_response()
             if kind == "settled":
                 if reply:
                     self._upkeep.dead.inc(reply)
                 continue
-            oldest = reply[0][1] if reply else []
-            newest = await connection.read_response() if kind == "newest" else []
+            oldest = entries_of(reply[0][1]) if reply else []
+            newest = entries_of(await connection.read_response()) if kind == "newest" else []
             now_ms = _milliseconds(await connection.read_response())
             received = perf_counter()
             full = len(oldest) == MAX_BATCH
-            behind = full and _older(oldest, now_ms, BEHIND * self._max_age_s) > 0
-            if ahead := full and not self._stopping:
-                await send([], "newest" if behind else "ahead")  # Redis reads and settles while we decide.
+            behind = full and count_older(oldest, now_ms, BEHIND * self._max_age_s) > 0
             if out_of_turn:  # This read ran before they were settled, and so may have them again.
                 oldest = [entry for entry in oldest if entry[0] not in out_of_turn]
-            out_of_turn = {entry for entry, _ in newest}
-            results: list[wire.Answer | wire.Refusal] = []
-            commands: list[tuple[Any, ...]] = [
-                ("EVALSHA", SETTLE_SHA, *self._settlement(got, now_ms, results)) for got in (newest, oldest) if got
-            ]
-            settlements = list(map(hiredis.pack_command, commands))
-            seconds = perf_counter() - received
-            await send(settlements, None if ahead or self._stopping else "wait")
-            self._metrics.replied_together(results, "redis", seconds)
+            out_of_turn = {entry for entry, _, _ in newest}
+            oldest = large.take_from(oldest)
+            if ahead := full and not large.entries and not self._stopping:
+                await send([], "newest" if behind else "ahead")  # Redis reads and settles while we decide.
+            left = len(newest) + len(oldest)
+            following = None if ahead or large.entries else "wait"
+            if not left and following and not self._stopping:
+                await send([], following)
+            async for entries, results in self._steps(now_ms, newest, oldest):
+                left -= len(results)
+                await settle(entries, results, None if left or self._stopping else following)
+            # One step of the large reports goes between two reads.
+            while large.entries:
+                await self._engine.pacer.wait()
+                entries, results = self._large_step(large, now_ms)
+                reading = not (large.full or self._stopping)
+                await settle(entries, results, ("ahead" if large.entries else "wait") if reading else None)
+                if reading:
+                    break
             if received - renewed > 1:
                 renewed = received
                 limit.reschedule(clock() + TIMEOUT_S)
 
     async def _claim(self) -> None:
         """Take over what a dead replica, or a lost connection of our own, left unanswered."""
-        while not self._stopping:
+        while not self._stopping and perf_counter() > self._claim_from_s:
             async with self._link.reaching() as redis:
                 try:
                     _, claimed, *_ = await redis.xautoclaim(
@@ -134,61 +154,73 @@ class ReportStream:
                     )
                     if not claimed:
                         return
-                    received = perf_counter()
-                    results: list[wire.Answer | wire.Refusal] = []
-                    entries: Entries = [(key, [x for pair in fields.items() for x in pair]) for key, fields in claimed]
-                    arguments = self._settlement(entries, _milliseconds(await redis.time()), results)
-                    # By its text, since after a start or a flush `_consume` may not have loaded it yet.
-                    self._upkeep.dead.inc(await redis.eval(SETTLE, *arguments))
+                    received, now_ms = perf_counter(), _milliseconds(await redis.time())
+                    read = entries_of([(key, [x for pair in fields.items() for x in pair]) for key, fields in claimed])
+                    async for entries, results in self._steps(now_ms, read):
+                        # By its text, since after a start or a flush `_consume` may not have loaded it yet.
+                        self._upkeep.dead.inc(await redis.eval(SETTLE, *_settlement(entries, results, now_ms)))
+                        self._metrics.replied_together(results, "redis", perf_counter() - received)
                 except ResponseError as error:
                     if was_flushed(error):
                         return
                     raise
-            self._metrics.replied_together(results, "redis", perf_counter() - received)
 
-    def _settlement(self, entries: Entries, now_ms: int, results: list[Any]) -> tuple[Any, ...]:
-        """SETTLE's arguments: it answers or sets aside each entry, then acknowledges and deletes it."""
-        fields = [_fields(pairs) for _, pairs in entries]
-        answers = self._answers(entries, [body for body, _ in fields], now_ms)
-        results += answers
-        keys: list[bytes] = []
-        values: list[bytes] = []
-        for (entry, _), (body, reply_to), answer in zip(entries, fields, answers, strict=False):
-            address = reply_to or (answer.node or "").encode()
-            if 0 < len(address) <= 4 * wire.MAX_NAME_LENGTH:
-                keys.append(_PREFIX + address)
-                values += (entry, _encode(answer), b"")
-            else:
-                keys.append(_DEAD)
-                values += set_aside(entry, body, _unanswerable(answer))
-        oldest = max(now_ms - REPLY_LIFE_S * 1000, 0)
-        return (len(keys) + 2, _REPORTS, _DEAD, *keys, oldest, *values)
+    async def _steps(self, now_ms: int, *reads: list[Entry]) -> AsyncIterator[tuple[list[Entry], list[Result]]]:
+        """For each step through these reads, the entries that were left and the results of the first of them."""
+        first = True
+        for entries in reads:
+            done = 0
+            while left := entries[done:]:
+                if not first:
+                    await self._engine.pacer.wait()
+                results = self._expire(left, now_ms) or self._engine.decide_some([body for _, body, _ in left])
+                yield left, results
+                first, done = False, done + len(results)
 
-    def _answers(self, entries: Entries, bodies: list[bytes], now_ms: int) -> list[wire.Answer | wire.Refusal]:
-        if not (stale := _older(entries, now_ms, self._max_age_s)):
-            return self._engine.decide(bodies)
-        too_old = Expired(f"the report is over {self._max_age_s:g} s old")
-        return [*(refusal(body, too_old) for body in bodies[:stale]), *self._engine.decide(bodies[stale:])]
+    def _large_step(self, large: LargeEntries, now_ms: int) -> tuple[list[Entry], list[Result]]:
+        """The same for one step through the large reports. Behind a backlog the newest go first, as in the stream."""
+        entries, newest = large.entries[:MAX_BATCH], False
+        if not (results := self._expire(entries, now_ms)):
+            if newest := count_older(entries, now_ms, BEHIND * self._max_age_s) > 0:
+                entries = large.entries[: -MAX_BATCH - 1 : -1]
+            results = self._engine.decide_some([body for _, body, _ in entries])
+        large.remove(len(results), newest)
+        return entries, results
+
+    def _expire(self, entries: list[Entry], now_ms: int) -> list[Result]:
+        """Refusals for the first entries, if they are too old: as many as fit in a step, since each must be read."""
+        if not (stale := count_older(entries, now_ms, self._max_age_s)):
+            return []
+        too_old, deadline_s = Expired(f"the report is over {self._max_age_s:g} s old"), perf_counter() + TIME_BUDGET_S
+        results: list[Result] = []
+        for _, body, _ in entries[:stale]:
+            results.append(refusal(body, too_old))
+            if perf_counter() > deadline_s:
+                break
+        return results
 
 
-def _older(entries: Entries, now_ms: int, age_s: float) -> int:
-    """How many are older than this. Ids rise, so they come first."""
-    return bisect_left(entries, now_ms - age_s * 1000, key=lambda entry: int(entry[0].partition(b"-")[0]))
+def _settlement(entries: list[Entry], results: list[Result], now_ms: int) -> tuple[Any, ...]:
+    """SETTLE's arguments: it answers or sets aside each entry that has a result, then acknowledges and deletes it."""
+    keys: list[bytes] = []
+    values: list[bytes] = []
+    for (entry, body, reply_to), result in zip(entries, results, strict=False):
+        address = reply_to or (result.node or "").encode()
+        if 0 < len(address) <= 4 * wire.MAX_NAME_LENGTH:
+            keys.append(_PREFIX + address)
+            values += (entry, _encode(result), b"")
+        else:
+            keys.append(_DEAD)
+            values += set_aside(entry, body, _unanswerable(result))
+    oldest = max(now_ms - REPLY_LIFE_S * 1000, 0)
+    return (len(keys) + 2, _REPORTS, _DEAD, *keys, oldest, *values)
 
 
 def _milliseconds(time: Sequence[Any]) -> int:
     return int(time[0]) * 1000 + int(time[1]) // 1000
 
 
-def _fields(pairs: list[bytes] | None) -> tuple[bytes, bytes]:
-    """An entry's body and reply address. One that was trimmed while pending has no fields."""
-    if pairs and len(pairs) == 2 and pairs[0] == b"json":
-        return pairs[1], b""
-    named = dict(zip(pairs[::2], pairs[1::2], strict=True)) if pairs else {}
-    return named.get(b"json", b""), named.get(b"reply_to", b"")
-
-
-def _unanswerable(answer: wire.Answer | wire.Refusal) -> wire.ProblemDetails:
+def _unanswerable(answer: Result) -> wire.ProblemDetails:
     if isinstance(answer, wire.Refusal):
         return answer.error
     return wire.details_of(BadInput('there is nowhere to answer: give a "node" in the body, or a short reply_to field'))

@@ -71,7 +71,13 @@ class Shadows(Collector):
                     if row not in decided.faults
                 ]
                 if rows:
-                    work = partial(_decide, shadow, rows[-MAX_ROWS:], self._engine.targets, tally)
+                    work = partial(
+                        _decide,
+                        shadow,
+                        rows[-min(MAX_ROWS, plan.cost.reports_in_budget()) :],
+                        self._engine.targets,
+                        tally,
+                    )
                     asyncio.get_running_loop().call_later(2 * PAUSE_S * turn, work)
 
     def collect(self) -> Iterator[Metric]:
