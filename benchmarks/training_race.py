@@ -89,11 +89,11 @@ def peer(algorithm, networks, steps, **settings):
 
 def tuned():
     torch.manual_seed(0)
-    training = RECIPES["tuned"].start(Scenario(), 0, RECIPES["tuned"].rounds)
+    training = RECIPES["tuned"].config.start(Scenario(), 0, RECIPES["tuned"].rounds)
 
     def decide(reports):
         with torch.no_grad():
-            return FLEET.decode(training.actor()(torch.from_numpy(FLEET.encode(reports))).numpy(), reports)
+            return FLEET.decode(training.artifact.actor(torch.from_numpy(FLEET.encode(reports))).numpy(), reports)
 
     return training.advance, decide
 

@@ -11,7 +11,7 @@ import gymnasium
 import torch
 from stable_baselines3 import TD3
 
-from trainer.backhaul.rapo import ROUND_STEPS, Rapo
+from trainer.backhaul.rapo import Rapo
 from trainer.networks import FAST_FLOAT
 from xapp.problems.backhaul.scenario import Scenario
 
@@ -21,7 +21,7 @@ TURNS = 7
 def milliseconds(train_round):
     began = time.process_time()
     train_round()
-    return (time.process_time() - began) / ROUND_STEPS * 1e3
+    return (time.process_time() - began) / Rapo.round_steps * 1e3
 
 
 def main():
@@ -31,14 +31,14 @@ def main():
     peer = TD3(
         "MlpPolicy",
         gymnasium.make("xapp/Backhaul-v0", reward="ramp"),
-        batch_size=rapo.td3.batch,
-        learning_starts=rapo.td3.warmup_steps,
+        batch_size=rapo.batch_size,
+        learning_starts=rapo.learning_starts,
         policy_kwargs={"net_arch": list(rapo.actor_widths)},
         seed=0,
         device="cpu",
     )
-    rounds = {"ours": ours.advance, "peer": lambda: peer.learn(ROUND_STEPS, reset_num_timesteps=False)}
-    warmup = rapo.td3.warmup_steps // ROUND_STEPS + 1
+    rounds = {"ours": ours.advance, "peer": lambda: peer.learn(Rapo.round_steps, reset_num_timesteps=False)}
+    warmup = rapo.learning_starts // Rapo.round_steps + 1
     turns = [[milliseconds(train) for train in rounds.values()] for _ in range(warmup + TURNS)]
     ours_ms, peer_ms = map(statistics.median, zip(*turns[warmup:], strict=True))
     print(f"RAPO-TD3 ({FAST_FLOAT}): {ours_ms:.2f} ms a step")

@@ -1,66 +1,115 @@
-"""A recipe: one named way to train an actor. `trainer/<problem>/__init__.py` lists a problem's own as `RECIPES`."""
+"""Recipes: named ways to train an actor. `trainer/<problem>/__init__.py` lists a problem's own as `RECIPES`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
+import numpy as np
 from torch import nn
 
-from simulator.traces import Trace
 from xapp.errors import BadInput
 from xapp.parsing import quoted, suggest
 from xapp.problems import get_problem
 
+Ranges: TypeAlias = dict[str, tuple[float, float]]
+Row: TypeAlias = dict[str, float]
+"""One row of a learning curve, by column."""
+
+
+@dataclass
+class Artifact:
+    """What a training gives to the export."""
+
+    actor: nn.Module
+    """Maps a codec's states to its actions, with input scaling and projection inside."""
+    ranges: Ranges
+    """The training ranges: of each size, each number of the operating point, and any quantity of the state."""
+    check_scenarios: Sequence[Any] = ()
+    """Scenarios of other sizes at which the export is checked, if the actor takes more than one size."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """JSON for the policy's metadata, beyond the hyperparameters."""
+
 
 class Training(ABC):
-    """A run in progress. A checkpoint pickles it whole, with torch's global generator, so it holds no lambda, no open
-    file and no global state of its own."""
+    """A training in progress, which keeps its `artifact` up to date.
+
+    A checkpoint pickles it whole, with torch's global generator. So it must hold no lambda, no open file and no global
+    state of its own.
+    """
+
+    artifact: Artifact
 
     @abstractmethod
-    def advance(self) -> dict[str, float]:
-        """Train for one round, of a second or so, and give its row of the learning curve, with `steps` so far."""
+    def advance(self) -> Row:
+        """Train for one round, of a second or so, and return its row of the curve, with the `steps` so far."""
+
+
+class GradientTraining(Training):
+    """A training whose rounds are `round_steps` gradient steps, each after a step in `num_envs` environments."""
+
+    def __init__(self, artifact: Artifact, rounds: int, round_steps: int, num_envs: int = 1) -> None:
+        self.artifact = artifact
+        self.steps = 0
+        self._rounds, self._round_steps, self._num_envs = rounds, round_steps, num_envs
+
+    @property
+    def progress(self) -> float:
+        """The share of the training that is done, from 0 to 1."""
+        return self.steps / (self._rounds * self._round_steps)
 
     @abstractmethod
-    def actor(self) -> nn.Module:
-        """The actor to export: from a codec's states to its actions, with input scaling and projection inside."""
+    def step(self) -> Mapping[str, Any]:
+        """Take one gradient step. Return numbers or arrays, whose means over the round become the curve's columns."""
 
-    @abstractmethod
-    def ranges(self) -> dict[str, tuple[float, float]]:
-        """What it is trained for: each size name, each condition, and any quantities of the state layout."""
+    def advance(self) -> Row:
+        rows = []
+        for _ in range(self._round_steps):
+            rows.append(self.step())
+            self.steps += 1
+        return {"steps": self.steps * self._num_envs} | mean_row(rows)
 
-    @abstractmethod
-    def settings(self) -> dict[str, Any]:
-        """Its hyperparameters, as JSON for the policy's metadata."""
 
-    def check_scenarios(self) -> Sequence[Any]:
-        """Scenarios of other sizes that the export is checked at, where the actor takes more than one size."""
-        return ()
+def mean_row(rows: Sequence[Mapping[str, Any]]) -> Row:
+    """Return the mean of each column."""
+    return {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
+
+
+class Config(Protocol):
+    """A recipe's hyperparameters: a flat, frozen dataclass of JSON values, which the policy file records.
+
+    One that can learn from recordings also has `start_on_traces(scenario, seed, rounds, traces)`.
+    """
+
+    def start(self, scenario: Any, seed: int, rounds: int) -> Training:
+        """Begin a training. torch's global generator is already seeded."""
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """A method with its hyperparameters, and what a policy file says about it."""
+
     summary: str
     codec: str
     reward: str
     departures: tuple[str, ...]
     """Each way in which it differs from its paper, in a sentence."""
     rounds: int
-    start: Callable[[Any, int, int], Training]
-    """From a scenario, a seed and the number of rounds. torch's global generator is already seeded."""
+    """How long it trains by default."""
+    config: Config
     scenario: Any = None
     """What it trains on when no file is given. None is the problem's default."""
-    start_on_traces: Callable[[Any, int, int, Sequence[Trace]], Training] | None = None
-    """`start` with recorded traces too, where it can learn from them."""
 
 
 def get_recipes(problem: str) -> Mapping[str, Recipe]:
+    """Return a problem's recipes by name."""
     recipes: Mapping[str, Recipe] = import_module(f"trainer.{get_problem(problem).name}").RECIPES
     return recipes
 
 
 def get_recipe(problem: str, name: str) -> Recipe:
+    """Return one recipe, or raise BadInput with the nearest name."""
     recipes = get_recipes(problem)
     if name not in recipes:
         raise BadInput(f'problem "{problem}" has no recipe {quoted(name)}. {suggest(name, recipes)}')

@@ -75,22 +75,23 @@ def run(
         raise BadInput(f"{out} is a folder. Give --out a file name, such as {out / 'policy.onnx'}.")
     check_scenario(job.problem, job.scenario)
     out.parent.mkdir(parents=True, exist_ok=True)
-    training = _train(job, out, on_round, traces)
+    state = _train(job, out, on_round, traces)
+    artifact = state.training.artifact
 
     recipe = get_recipe(job.problem, job.recipe)
     metadata = Metadata(
         problem=job.problem,
         codec=recipe.codec,
-        ranges=training.ranges(),
+        ranges=artifact.ranges,
         scenario=scenario_keys(job.scenario),
         recipe=job.recipe,
         seed=job.seed,
         reward=recipe.reward,
         departures=list(recipe.departures),
-        settings=training.settings() | {"rounds": job.rounds},
+        settings=vars(recipe.config) | artifact.settings | {"steps": state.curve[-1]["steps"], "rounds": job.rounds},
         checks=[],
     )
-    content = export(training.actor(), metadata, [job.scenario, *training.check_scenarios()])
+    content = export(artifact.actor, metadata, [job.scenario, *artifact.check_scenarios])
     policy = Policy(content)
     method = prepare("policy", policy, policy.problem, job.scenario)
     evaluation = evaluate(job.problem, job.scenario, {"policy": method.decide})
@@ -101,7 +102,9 @@ def run(
     return evaluation
 
 
-def _train(job: Job, out: Path, on_round: Callable[[int, dict[str, float]], None], traces: Sequence[Trace]) -> Training:
+def _train(
+    job: Job, out: Path, on_round: Callable[[int, dict[str, float]], None], traces: Sequence[Trace]
+) -> _Checkpoint:
     recipe = get_recipe(job.problem, job.recipe)
     torch.set_num_threads(1)  # Sums depend on the number of threads, and a seed must repeat.
     if checkpoint_path(out).exists():
@@ -109,9 +112,9 @@ def _train(job: Job, out: Path, on_round: Callable[[int, dict[str, float]], None
     else:
         torch.manual_seed(job.seed)
         if not traces:
-            training = recipe.start(job.scenario, job.seed, job.rounds)
-        elif recipe.start_on_traces:
-            training = recipe.start_on_traces(job.scenario, job.seed, job.rounds, traces)
+            training = recipe.config.start(job.scenario, job.seed, job.rounds)
+        elif hasattr(recipe.config, "start_on_traces"):
+            training = recipe.config.start_on_traces(job.scenario, job.seed, job.rounds, traces)
         else:
             raise BadInput(f'recipe "{job.recipe}" of {job.problem} cannot train on traces. Use: cell --recipe quota')
         state = _Checkpoint(job, training, torch.get_rng_state())
@@ -131,7 +134,7 @@ def _train(job: Job, out: Path, on_round: Callable[[int, dict[str, float]], None
         _save(state, out)
     if stops:
         raise KeyboardInterrupt
-    return state.training
+    return state
 
 
 def _resume(job: Job, path: Path) -> _Checkpoint:

@@ -17,9 +17,11 @@ JOB = Job("backhaul", "tiny", Scenario(haas=2, day_periods=30), seed=3, rounds=2
 
 @pytest.fixture(scope="module", autouse=True)
 def tiny_recipe():
-    td3 = replace(Rapo().td3, batch=16, capacity=500, critic_widths=(8,), warmup_steps=150, actor_rate=0.01)
+    tiny = Rapo(
+        batch_size=16, buffer_size=500, critic_widths=(8,), actor_widths=(8,), learning_starts=150, actor_lr=0.01
+    )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(RECIPES, "tiny", rapo_recipe("", Rapo(td3, actor_widths=(8,))))
+        patch.setitem(RECIPES, "tiny", rapo_recipe("", tiny))
         yield
 
 

@@ -1,8 +1,7 @@
 """The recipe `tuned`: solve thousands of single nodes exactly, and fit one actor to all their bids."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -10,7 +9,7 @@ from torch import Tensor, nn
 
 from trainer.aoi.bidder import Bidder
 from trainer.aoi.lessons import STALE_MARGIN, Teacher
-from trainer.recipe import Training
+from trainer.recipe import Artifact, Training
 from xapp.problems.aoi.bid_codec import STATE
 from xapp.problems.aoi.scenario import Node, Scenario
 
@@ -20,6 +19,12 @@ LEARNING_RATE = 4e-3
 _ROUND_UPDATES = 400
 _ROUND_LESSONS = 20
 _QUANTITIES = [number.quantity for number in STATE]
+
+
+@dataclass(frozen=True)
+class Tuned:
+    def start(self, scenario: Scenario, seed: int, rounds: int) -> "TunedTraining":
+        return TunedTraining(scenario, seed, rounds)
 
 
 class TunedTraining(Training):
@@ -33,6 +38,9 @@ class TunedTraining(Training):
         self._optimiser = torch.optim.Adam(self._bidder.worth.parameters(), LEARNING_RATE, (0.9, 0.99), fused=True)
         self._examples = torch.empty(0)
         """Each row is the inputs of `worth`, then the output that it should give."""
+        checks = Scenario(prbs=1, nodes=(Node(),)), Scenario(prbs=32, nodes=(Node(), Node(reliability=0.95)) * 8)
+        settings = {"width": WIDTH, "batch": BATCH, "learning_rate": LEARNING_RATE, "stale_margin": STALE_MARGIN}
+        self.artifact = Artifact(self._bidder, dict(self._teacher.ranges), checks, settings)
 
     def advance(self) -> dict[str, float]:
         if self._round == 0:
@@ -42,18 +50,6 @@ class TunedTraining(Training):
         losses = [self._update((self._round + step / _ROUND_UPDATES) / self._rounds) for step in range(_ROUND_UPDATES)]
         self._round += 1
         return {"steps": self._round * _ROUND_UPDATES, "examples": len(self._examples), "loss": float(np.mean(losses))}
-
-    def actor(self) -> nn.Module:
-        return self._bidder
-
-    def ranges(self) -> dict[str, tuple[float, float]]:
-        return dict(self._teacher.ranges)
-
-    def settings(self) -> dict[str, Any]:
-        return {"width": WIDTH, "batch": BATCH, "learning_rate": LEARNING_RATE, "stale_margin": STALE_MARGIN}
-
-    def check_scenarios(self) -> Sequence[Scenario]:
-        return Scenario(prbs=1, nodes=(Node(),)), Scenario(prbs=32, nodes=(Node(), Node(reliability=0.95)) * 8)
 
     def _fit_market(self) -> None:
         teacher, bidder = self._teacher, self._bidder

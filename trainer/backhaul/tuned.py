@@ -1,9 +1,7 @@
 """The recipe `tuned`: fit each ask to the share worth asking for, and train the claims through the expected score."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -11,10 +9,11 @@ from msgspec.structs import replace
 from torch import Tensor, nn
 
 from simulator.backhaul.world import BackhaulWorld
+from trainer.backhaul.domain_randomisation import MAX_HAAS, RANGES, random_scenario
 from trainer.backhaul.fleet_actor import FleetActor, clear
-from trainer.backhaul.odds import Odds
-from trainer.backhaul.variety import MOST_HAAS, RANGES, random_scenario
-from trainer.recipe import Training
+from trainer.backhaul.sla_probability import SlaProbability
+from trainer.optimisation import Optimisation, adam
+from trainer.recipe import Artifact, GradientTraining, Row
 from xapp.policy.writing import exact_ranges
 from xapp.problems.arrays import Floats
 from xapp.problems.backhaul import PROBLEM
@@ -27,6 +26,8 @@ _REFUSED_HANDICAP = 4.0
 
 @dataclass(frozen=True)
 class Tuned:
+    """The hyperparameters of `tuned`."""
+
     width: int = 48
     learning_rate: float = 5e-3
     round_steps: int = 200
@@ -52,76 +53,57 @@ class _Pool:
     """States of one fleet size."""
 
     states: Tensor
-    odds: Odds
+    probability: SlaProbability
     log_ask: Tensor
 
 
-class TunedTraining(Training):
-    def __init__(self, tuned: Tuned, scenario: Scenario, seed: int, rounds: int) -> None:
-        self._tuned = tuned
-        self._scenario = scenario
-        self._rng = np.random.default_rng(seed)
-        self._actor = FleetActor(tuned.width)
-        self._optimiser = torch.optim.Adam(self._actor.parameters(), betas=(0.9, 0.99), fused=True)
-        self._steps = 0
-        self._total_steps = rounds * tuned.round_steps
-        self._ranges = dict(RANGES)
+class TunedTraining(GradientTraining):
+    """Supervised steps on pools of states, which each round draws anew. No decision changes a later state."""
+
+    def __init__(self, config: Tuned, scenario: Scenario, seed: int, rounds: int) -> None:
+        self._config, self._scenario, self._rng = config, scenario, np.random.default_rng(seed)
+        self._actor, self._ranges = FleetActor(config.width), dict(RANGES)
+        optimiser = adam(self._actor.parameters(), config.learning_rate, beta2=0.99)
+        self._optimisation = Optimisation(optimiser, decay=1, power=1.5, max_grad_norm=1.0)
         for name, (value, _) in exact_ranges(PROBLEM, scenario).items():
             self._widen(name, value)
+        checks = [replace(scenario, haas=haas, distance_m=None) for haas in (1, 7, MAX_HAAS)]
+        super().__init__(Artifact(self._actor, self._ranges, checks), rounds, config.round_steps)
 
-    def advance(self) -> dict[str, float]:
-        tuned = self._tuned
+    def advance(self) -> Row:
         own = self._pool(self._own_states())
-        sizes = np.exp(self._rng.uniform(0, math.log(self._ranges["haas"][1] + 1), tuned.random_pools)).astype(int)
-        pools = [own, *(self._pool(self._random_states(haas)) for haas in sizes.tolist())]
-        loss = np.mean([self._update(pools[step % len(pools)]) for step in range(tuned.round_steps)])
-        with torch.no_grad():
-            score = 3 * own.odds.chance(clear(self._actor.bids(own.states))).mean().item()
-        return {"steps": self._steps, "score": score, "loss": float(loss)}
+        log_sizes = self._rng.uniform(0, math.log(self._ranges["haas"][1] + 1), self._config.random_pools)
+        self._pools = [own, *(self._pool(self._random_states(int(haas))) for haas in np.exp(log_sizes))]
+        row = super().advance()
+        score = 3 * own.probability.at(clear(self._actor.bids(own.states))).mean().item()
+        return {"steps": row["steps"], "score": score} | row
 
-    def actor(self) -> nn.Module:
-        return self._actor
-
-    def ranges(self) -> dict[str, tuple[float, float]]:
-        return self._ranges
-
-    def settings(self) -> dict[str, Any]:
-        return asdict(self._tuned)
-
-    def check_scenarios(self) -> Sequence[Scenario]:
-        return [replace(self._scenario, haas=haas, distance_m=None) for haas in (1, 7, MOST_HAAS)]
-
-    def _update(self, pool: _Pool) -> float:
-        tuned = self._tuned
-        rows = torch.randint(len(pool.states), (-(-tuned.batch_haas // pool.states.shape[1]),))
+    def step(self) -> Row:
+        config, pool = self._config, self._pools[self.steps % len(self._pools)]
+        rows = torch.randint(len(pool.states), (-(-config.batch_haas // pool.states.shape[1]),))
         bids, target = self._actor.bids(pool.states[rows]), pool.log_ask[rows]
         # Any ask above the band is as good as another.
         error = torch.where(target < _NEVER_GRANTED, bids.ask - target, (_NEVER_GRANTED - bids.ask).relu())
         fit = nn.functional.smooth_l1_loss(error, torch.zeros_like(error), beta=0.02)
         # The score has no gradient for the risk of being refused, so it must not move the asks.
         ask = bids.ask.detach().clamp(max=_NEVER_GRANTED)
-        chance = Odds(pool.odds.log_need[rows]).chance(clear(bids._replace(ask=ask))).mean()
+        satisfied = SlaProbability(pool.probability.log_need[rows]).at(clear(bids._replace(ask=ask))).mean()
         prior = (bids.claim_if_granted - ask).square() + (bids.claim_if_refused + _REFUSED_HANDICAP - ask).square()
-        loss = fit - tuned.score_weight * chance + tuned.prior_weight * prior.mean()
-
-        self._optimiser.param_groups[0]["lr"] = tuned.learning_rate * (1 - self._steps / self._total_steps) ** 1.5
-        self._optimiser.zero_grad()
-        torch.autograd.backward(loss)
-        nn.utils.clip_grad_norm_(self._actor.parameters(), 1.0)
-        self._optimiser.step()
-        self._steps += 1
-        return loss.item()
+        loss = fit - config.score_weight * satisfied + config.prior_weight * prior.mean()
+        return {"loss": self._optimisation.step(loss, self.progress)}
 
     def _pool(self, states: Floats) -> _Pool:
-        odds, haas = Odds.of(states), states.shape[1]
-        log_ask = odds.log_ask(self._tuned.price * haas)
-        return _Pool(torch.from_numpy(states), odds, log_ask + self._tuned.safety / (1 + 16 * haas * log_ask.exp()))
+        probability, haas = SlaProbability.of(states), states.shape[1]
+        log_ask = probability.log_ask(self._config.price * haas)
+        return _Pool(
+            torch.from_numpy(states), probability, log_ask + self._config.safety / (1 + 16 * haas * log_ask.exp())
+        )
 
     def _own_states(self) -> Floats:
-        """A day of the scenario in a few periods, one of them in a surge."""
+        """Return the states of a day of the scenario in a few periods, one of them in a surge."""
         periods = 12
         scenario = replace(self._scenario, day_periods=periods)
-        world = self._world(scenario, self._tuned.pool_haas // periods)
+        world = self._world(scenario, self._config.pool_haas // periods)
         day = []
         for period in range(periods):
             if period == periods - 1:
@@ -137,7 +119,7 @@ class TunedTraining(Training):
     def _random_states(self, haas: int) -> Floats:
         scenarios = 48
         worlds = [
-            self._world(random_scenario(haas, self._rng), self._tuned.pool_haas // scenarios) for _ in range(scenarios)
+            self._world(random_scenario(haas, self._rng), self._config.pool_haas // scenarios) for _ in range(scenarios)
         ]
         return np.concatenate([CODEC.encode(world.reports()) for world in worlds])
 

@@ -1,20 +1,19 @@
 """`quota`: gradient ascent on q in a closed loop, over plain cells of many sizes and kinds of traffic."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from msgspec import structs
-from torch import nn
 
 from simulator.cell.plain_traffic import Kind, PlainCells
 from simulator.replay.cells import RecordedCell
 from simulator.traces import Trace
 from trainer.cell.quota_actor import QuotaActor
 from trainer.cell.quota_lessons import KpmLesson, Lesson, ReportLesson
-from trainer.recipe import Recipe, Training
+from trainer.optimisation import Optimisation, adam
+from trainer.recipe import Artifact, GradientTraining, Ranges, Recipe, Row
 from xapp.errors import BadInput
 from xapp.oran.plain_cell import Setup
 from xapp.problems.cell.allocation import grid_of
@@ -55,54 +54,36 @@ class Quota:
             )
         return QuotaTraining(self, scenario, seed, rounds, [RecordedCell(trace) for trace in sliced])
 
+    start_on_traces = start
 
-class QuotaTraining(Training):
+
+class QuotaTraining(GradientTraining):
     def __init__(self, quota: Quota, scenario: Scenario, seed: int, rounds: int, recorded: list[RecordedCell]) -> None:
         self._quota, self._scenario, self._recorded = quota, scenario, recorded
         self._rng = np.random.default_rng([seed, 2])
         counts = [*SLICES, len(scenario.slices), *(len(cell.trace.slices) for cell in recorded)]
         self._slices = min(counts), max(counts)
-        self._updates, self._total_updates = 0, rounds * ROUND_UPDATES
         self._actor = QuotaActor(quota.width, quota.mixing_layers)
-        self._optimiser = torch.optim.Adam(self._actor.parameters(), quota.rate, betas=(0.9, 0.98), fused=True)
+        optimiser = adam(self._actor.parameters(), quota.rate, beta2=0.98)
+        self._optimisation = Optimisation(optimiser, warmup=True, decay=0.8, max_grad_norm=0.03)
         self._lessons = [self._new_lesson() for _ in range(quota.lessons)]
         for place, lesson in enumerate(self._lessons):
             lesson.periods_left -= place % quota.periods
+        ranges: Ranges = {"slices": self._slices, "sul_prbs": (0, 0), "dl_symbols_to_choose": (0, 0)}
+        checks = [structs.replace(PLAIN, slices=(Slice(),) * count) for count in self._slices]
+        settings = {"prbs": PRBS, "trace_rows": sum(cell.trace.rows for cell in recorded)}
+        super().__init__(Artifact(self._actor, ranges, checks, settings), rounds, ROUND_UPDATES, quota.cells)
 
-    def advance(self) -> dict[str, float]:
-        score = float(np.mean([self._update() for _ in range(ROUND_UPDATES)]))
-        return {"steps": self._updates * self._quota.cells, "score": score}
-
-    def actor(self) -> nn.Module:
-        return self._actor
-
-    def ranges(self) -> dict[str, tuple[float, float]]:
-        return {"slices": self._slices, "sul_prbs": (0, 0), "dl_symbols_to_choose": (0, 0)}
-
-    def settings(self) -> dict[str, Any]:
-        rows = sum(cell.trace.rows for cell in self._recorded)
-        return asdict(self._quota) | {"updates": self._total_updates, "prbs": PRBS, "trace_rows": rows}
-
-    def check_scenarios(self) -> Sequence[Scenario]:
-        return [structs.replace(PLAIN, slices=(Slice(),) * count) for count in self._slices]
-
-    def _update(self) -> float:
-        """One gradient step. Gives the mean q before it."""
-        place = self._updates % len(self._lessons)
+    def step(self) -> Row:
+        place = self.steps % len(self._lessons)
         lesson = self._lessons[place]
         shares = self._actor(torch.from_numpy(lesson.states()))[..., 0]
         slope = lesson.apply(shares.detach().numpy().astype(float))
-
-        self._optimiser.zero_grad()
-        torch.autograd.backward((shares + 1e-9).log(), torch.from_numpy(slope).float() / -len(slope))
-        nn.utils.clip_grad_norm_(self._actor.parameters(), 0.03, foreach=True)
-        progress = self._updates / self._total_updates
-        self._optimiser.param_groups[0]["lr"] = self._quota.rate * min(progress * 50 + 0.01, 1, (1 - progress) / 0.8)
-        self._optimiser.step()
-        self._updates += 1
+        loss = ((shares + 1e-9).log() * (torch.from_numpy(slope).float() / -len(slope))).sum()
+        self._optimisation.step(loss, self.progress)
         if not lesson.periods_left:
             self._lessons[place] = self._new_lesson()
-        return lesson.score
+        return {"score": lesson.score}
 
     def _new_lesson(self) -> Lesson:
         quota, rng = self._quota, self._rng
@@ -151,13 +132,4 @@ def _log_uniform(rng: np.random.Generator, ends: tuple[float, float]) -> float:
     return float(np.exp(rng.uniform(*np.log(ends))))
 
 
-RECIPE = Recipe(
-    "PRB shares for plain cells of 2 to 8 slices",
-    "quota",
-    "score",
-    (),
-    60,
-    Quota().start,
-    scenario=PLAIN,
-    start_on_traces=Quota().start,
-)
+RECIPE = Recipe("PRB shares for plain cells of 2 to 8 slices", "quota", "score", (), 60, Quota(), PLAIN)

@@ -2,8 +2,8 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
 
+from trainer.networks import DeepSetsLayer, LogFeatures, Term, constant, init_output
 from xapp.problems.cell.quota_codec import QuotaCodec
 
 # Each input is log(offset + Σ factor × quantity), and then (that − centre) / spread. The first three give what a PRB is
@@ -25,30 +25,19 @@ _LEAST_INPUT = 1e-3
 class QuotaActor(nn.Module):
     """From the codec "quota": (..., slices, state) to (..., slices, 1). It scales what each slice uses now."""
 
-    factors: Tensor
-    offsets: Tensor
-    centre: Tensor
-    spread: Tensor
-    to_worth: Tensor
-
     def __init__(self, width: int, mixing_layers: int) -> None:
         super().__init__()
         names = [number.quantity for number in QuotaCodec().state_layout((1,))]
-        offsets, factors, centre, spread = zip(*_INPUTS, strict=True)
-        self.register_buffer("factors", torch.tensor([[float(f.get(name, 0)) for f in factors] for name in names]))
-        for name, values in (("offsets", offsets), ("centre", centre), ("spread", spread)):
-            self.register_buffer(name, torch.tensor(values))
-        self.register_buffer("to_worth", torch.tensor([-1.0, 1.0, 1.0] + [0.0] * (len(_INPUTS) - 3))[:, None])
-
+        self.features = LogFeatures(names, [Term(*term) for term in _INPUTS])
+        self.to_worth = constant([[-1.0], [1.0], [1.0]] + [[0.0]] * (len(_INPUTS) - 3))
         self.first = nn.Linear(len(_INPUTS), width)
         self.compared = nn.Linear(3, width, bias=False)
-        self.mixing = nn.ModuleList(nn.Linear(2 * width, width) for _ in range(mixing_layers))
+        self.mixing = nn.Sequential(*(DeepSetsLayer(width) for _ in range(mixing_layers)))
         self.last = nn.Linear(width, 1, bias=False)
-        with torch.no_grad():
-            self.last.weight *= 0.1
+        init_output(self.last, 0.1)
 
     def forward(self, states: Tensor) -> Tensor:
-        terms = (states @ self.factors + self.offsets).clamp(min=_LEAST_INPUT)
+        terms = self.features.affine(states).clamp(min=_LEAST_INPUT)
         inputs = terms.log()
         # A PRB should go where it is worth more than it is to the cell's other short slices.
         used, worth = terms[..., :1], inputs @ self.to_worth
@@ -57,12 +46,6 @@ class QuotaActor(nn.Module):
         load = used.sum(dim=-2, keepdim=True).expand_as(used)
         compared = self.compared(torch.cat((lead, (4 * lead).tanh(), 4 * load - 3.5), dim=-1))
 
-        # The scaling goes into the first layer's weights, where the exporter folds it away.
-        weight = self.first.weight / self.spread
-        hidden = (linear(inputs, weight, self.first.bias - weight @ self.centre) + compared).relu()
-        for layer in self.mixing.children():
-            assert isinstance(layer, nn.Linear)
-            own, shared = layer.weight.chunk(2, dim=1)
-            hidden = (linear(hidden, own) + linear(hidden.mean(dim=-2, keepdim=True), shared, layer.bias)).relu()
+        hidden = self.mixing((self.features.standardised(self.first, inputs) + compared).relu())
         shares: Tensor = (inputs[..., :1] + self.last(hidden)).softmax(dim=-2)
         return shares

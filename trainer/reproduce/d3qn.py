@@ -45,8 +45,8 @@ def paper(budget: Budget, own: dict[str, Source]) -> Paper:
     return Paper(
         "Improved D3QN",
         lab,
-        f"{rounds * D3qn.round_steps:,} slots for each run, each one update and a step in {D3qn.cells} cells. The paper"
-        f" takes {theirs.rounds * D3qn.round_steps:,} slots or more in one cell, and {theirs.seeds} seeds.",
+        f"{rounds * D3qn.round_steps:,} slots for each run, each one update and a step in {D3qn.num_envs} cells."
+        f" The paper takes {theirs.rounds * D3qn.round_steps:,} slots or more in one cell, and {theirs.seeds} seeds.",
         rounds < theirs.rounds,
         DEPARTURES,
         {

@@ -107,7 +107,7 @@ class Lab:
         curve = (self.looks, self._trial(scenario)) if scenario in self._followed else ((), None)
         arms = {}
         for name in recipes:
-            settings = repr(getattr(get_recipe(self.problem, name).start, "__self__", None))
+            settings = repr(get_recipe(self.problem, name).config)
             runs = [Run(self.problem, name, settings, scenario, seed, self.effort.rounds, *curve) for seed in seeds]
             arms[name] = self._arm(style_of(name, self.problem), runs, trial)
         return arms

@@ -4,7 +4,7 @@ import numpy as np
 
 from simulator.cell.world import RAISED_WEIGHT
 from trainer.cell.baselines import NO_SUL
-from trainer.cell.qgjra import DEPARTURES, ROUND_STEPS
+from trainer.cell.qgjra import DEPARTURES, Qgjra
 from trainer.methods import Source
 from trainer.reproduce.budget import BUDGETS, Budget
 from trainer.reproduce.findings import (
@@ -77,7 +77,7 @@ def ues_carried(q: Floats, level: float) -> float:
 
 
 def _episodes(rounds: int) -> float:
-    return rounds * ROUND_STEPS / WITH_SUL.episode_periods
+    return rounds * Qgjra.round_steps / WITH_SUL.episode_periods
 
 
 def _betas(lab: Lab) -> Experiment:

@@ -86,7 +86,7 @@ def work(job: Job) -> Job:
 
 def _train(run: Run) -> tuple[bytes, Trained]:
     torch.manual_seed(run.seed)
-    training = get_recipe(run.problem, run.method).start(run.scenario, run.seed, run.rounds)
+    training = get_recipe(run.problem, run.method).config.start(run.scenario, run.seed, run.rounds)
     trained = Trained([], [], 0.0)
     for done in range(run.rounds + 1):
         if done:
@@ -96,8 +96,8 @@ def _train(run: Run) -> tuple[bytes, Trained]:
             if not np.isfinite(list(trained.rows[-1].values())).all():
                 raise XappError(f"training diverged in round {done}")
         if run.look and done in run.looks:
-            trained.curve.append(_by_look(measure(run.problem, run.look, _deciding(run, training.actor()))))
-    return pickle.dumps(training.actor()), trained
+            trained.curve.append(_by_look(measure(run.problem, run.look, _deciding(run, training.artifact.actor))))
+    return pickle.dumps(training.artifact.actor), trained
 
 
 def _by_look(numbers: Numbers) -> Numbers:

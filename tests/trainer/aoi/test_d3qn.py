@@ -6,10 +6,11 @@ import pytest
 import torch
 
 from simulator.aoi import WORLD
-from trainer.aoi.d3qn import D3qn, best_actions, target_values
+from trainer.algorithms.dqn import Dqn
+from trainer.algorithms.replay_buffer import Batch
+from trainer.aoi.d3qn import D3qn, best_actions
 from trainer.aoi.q_network import QNetwork
 from trainer.export import export
-from trainer.replay import Batch
 from xapp.policy.metadata import Metadata
 from xapp.policy.policy import Policy, open_session
 from xapp.policy.writing import scenario_keys
@@ -17,7 +18,15 @@ from xapp.problems.aoi import PROBLEM
 from xapp.problems.aoi.paper_codec import allocations
 from xapp.problems.aoi.scenario import Node, Scenario
 
-QUICK = D3qn(width=32, batch=64, cells=32, capacity=20_000, round_steps=100, target_every=50, learning_rate=3e-3)
+QUICK = D3qn(
+    width=32,
+    batch_size=64,
+    num_envs=32,
+    buffer_size=20_000,
+    round_steps=100,
+    target_update_interval=50,
+    learning_rate=3e-3,
+)
 
 
 def train(method, scenario, rounds, seed=0):
@@ -35,17 +44,19 @@ def test_exploration_keeps_to_the_actions_with_the_most_gain():
 def test_the_duelling_value_is_the_mean_over_the_actions():
     network = QNetwork(Scenario(), 16, duelling=True)
     scaled = torch.randn(5, 18)
-    torch.testing.assert_close(network.values(scaled).mean(dim=1), network.body(scaled)[:, -1])
+    torch.testing.assert_close(network(scaled).mean(dim=1), network.body(scaled)[:, -1])
 
 
 def test_the_double_target_takes_the_online_networks_choice():
     torch.manual_seed(0)
     online, target = (QNetwork(Scenario(), 16, duelling=True) for _ in range(2))
     batch = Batch(None, None, torch.ones(50), torch.randn(50, 18), None, None)
-    ahead = 1 + 0.9 * target.values(batch.next_states).detach()
-    chosen = online.values(batch.next_states).argmax(dim=1)
-    torch.testing.assert_close(target_values(online, target, batch, D3qn()), ahead[range(50), chosen])
-    torch.testing.assert_close(target_values(online, target, batch, D3qn(double=False)), ahead.amax(dim=1))
+    double, single = Dqn(D3qn(), online), Dqn(D3qn(double=False), online)
+    double.target = single.target = target
+    ahead = 1 + 0.9 * target(batch.next_states).detach()
+    chosen = online(batch.next_states).argmax(dim=1)
+    torch.testing.assert_close(double.target_q(batch), ahead[range(50), chosen])
+    torch.testing.assert_close(single.target_q(batch), ahead.amax(dim=1))
 
 
 @pytest.mark.parametrize("switches", [{}, {"duelling": False, "double": False, "explored": 1}])
@@ -63,15 +74,20 @@ def test_a_seed_repeats():
 def test_the_exported_arg_max_does_not_hide_nan():
     training = QUICK.start(Scenario(), 0, 1)
     metadata = Metadata(
-        problem="aoi", codec="d3qn", ranges=training.ranges(), scenario=scenario_keys(Scenario()), recipe="", checks=[]
+        problem="aoi",
+        codec="d3qn",
+        ranges=training.artifact.ranges,
+        scenario=scenario_keys(Scenario()),
+        recipe="",
+        checks=[],
     )
-    content = export(training.actor(), metadata, [Scenario()])
+    content = export(training.artifact.actor, metadata, [Scenario()])
     world = WORLD(Scenario(), 50, np.random.default_rng(0))
     world.reset()
     assert PROBLEM.feasible(Policy(content).decide(world.reports()), world.reports()).all()
 
     model = onnx.load_from_string(content)
-    (bias,) = (tensor for tensor in model.graph.initializer if tensor.name == "body.6.bias")
+    (bias,) = (tensor for tensor in model.graph.initializer if tensor.name.endswith("body.6.bias"))
     bias.raw_data = np.float32("nan").tobytes() + bias.raw_data[4:]
     states = PROBLEM.codecs["d3qn"].encode(world.reports())
     assert np.isnan(open_session(model.SerializeToString()).run(None, {"state": states})[0]).all()

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from trainer.backhaul.rapo import DoubleSoftmax, OrnsteinUhlenbeck, Rapo
+from trainer.algorithms.exploration import OrnsteinUhlenbeck
+from trainer.backhaul.rapo import DoubleSoftmax, Rapo
 from xapp.problems.backhaul.scenario import Scenario
 
-NO_UPDATES = Rapo(replace(Rapo().td3, warmup_steps=10**6, capacity=400))
+NO_UPDATES = Rapo(learning_starts=10**6, buffer_size=400)
 
 
 def test_the_double_softmax_keeps_the_reserved_ratio_and_splits_each_service_across_haas():

@@ -4,7 +4,7 @@ import torch
 
 from simulator.backhaul.world import BackhaulWorld
 from trainer.backhaul.fleet_actor import Bids, clear
-from trainer.backhaul.odds import Odds
+from trainer.backhaul.sla_probability import SlaProbability
 from trainer.backhaul.tuned import CODEC, Tuned
 from trainer.evaluation import evaluate
 from xapp.problems.backhaul import PROBLEM
@@ -12,12 +12,12 @@ from xapp.problems.backhaul.scenario import Scenario
 
 
 @pytest.mark.parametrize("correlation", [0.0, 0.8, 0.99, 1.0])
-def test_the_odds_foretell_the_simulators_score(correlation):
+def test_the_sla_probabilities_predict_the_simulators_score(correlation):
     world = BackhaulWorld(Scenario(report_correlation=correlation), 4000, np.random.default_rng(0))
     world.reset()
     decisions = (PROBLEM.rule(world.reports()) + world.standing()) / 2
     shares = torch.from_numpy(decisions.mT.reshape(4000, -1) / 10e6).float()
-    expected = 3 * Odds.of(CODEC.encode(world.reports())).chance(shares).mean().item()
+    expected = 3 * SlaProbability.of(CODEC.encode(world.reports())).at(shares).mean().item()
     assert expected == pytest.approx(world.outcome(decisions).score.mean(), abs=0.015)
 
 
@@ -34,6 +34,6 @@ def test_a_few_seconds_of_training_beat_the_rule_on_stale_reports():
         training.advance()
 
     def decide(reports):
-        return CODEC.decode(training.actor()(torch.from_numpy(CODEC.encode(reports))).detach().numpy(), reports)
+        return CODEC.decode(training.artifact.actor(torch.from_numpy(CODEC.encode(reports))).detach().numpy(), reports)
 
     assert evaluate("backhaul", scenario, {"tuned": decide}).results[0].over_rule > 0.03

@@ -45,10 +45,10 @@ def write_trace(folder, slices=2, most=9000):
 def test_a_short_run_beats_the_actor_that_it_started_from():
     torch.manual_seed(0)
     training = quota.Quota(cells=32).start(quota.PLAIN, 0, 2)
-    before = closed_loop_score(training.actor())
+    before = closed_loop_score(training.artifact.actor)
     for _ in range(2):
         training.advance()
-    assert closed_loop_score(training.actor()) > before + 0.005
+    assert closed_loop_score(training.artifact.actor) > before + 0.005
 
 
 def test_reordering_the_slices_reorders_the_shares():
@@ -86,7 +86,7 @@ def test_what_is_learned_depends_on_the_trace_and_repeats_under_one_seed(tmp_pat
         torch.manual_seed(0)
         training = quota.Quota(cells=8).start(quota.PLAIN, 0, 1, traces)
         training.advance()
-        return training.actor().last.weight.tolist(), digest(traces)
+        return training.artifact.actor.last.weight.tolist(), digest(traces)
 
     first, again, other = learned(9000), learned(9000), learned(5000)
     assert first == again
@@ -96,7 +96,7 @@ def test_what_is_learned_depends_on_the_trace_and_repeats_under_one_seed(tmp_pat
 
 def test_what_it_cannot_learn_from_is_explained(tmp_path):
     with pytest.raises(BadInput, match="is for plain cells"):
-        quota.RECIPE.start(Scenario(), 0, 1)
+        quota.RECIPE.config.start(Scenario(), 0, 1)
     with pytest.raises(BadInput, match="has one slice"):
         quota.Quota().start(quota.PLAIN, 0, 1, read_traces([write_trace(tmp_path, slices=1)]))
     words = ["run", "cell", "--recipe", "tuned", "--trace", str(tmp_path), "--out", str(tmp_path / "a.onnx")]

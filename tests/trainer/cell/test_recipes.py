@@ -1,5 +1,4 @@
 import pickle
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,10 +8,10 @@ from msgspec import structs
 
 from simulator.cell import WORLD
 from simulator.cell.baselines import static
+from trainer.cell.domain_randomisation import ScenarioSampler
+from trainer.cell.finite_differences import utility_gradient
 from trainer.cell.qgjra import Qgjra
-from trainer.cell.slopes import slopes
 from trainer.cell.tuned import Tuned
-from trainer.cell.variety import Variety
 from xapp.policy.envelope import objection
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
@@ -44,7 +43,9 @@ def next_outcome(decide, periods, **keys):
 
 def as_method(training, codec):
     codec = PROBLEM.codecs[codec]
-    return lambda reports: codec.decode(training.actor()(torch.tensor(codec.encode(reports))).detach().numpy(), reports)
+    return lambda reports: codec.decode(
+        training.artifact.actor(torch.tensor(codec.encode(reports))).detach().numpy(), reports
+    )
 
 
 @pytest.mark.parametrize(
@@ -77,7 +78,7 @@ def test_reordering_the_slices_reorders_the_decision():
 @pytest.mark.parametrize("policy", ["cell", "qgjra"])
 @pytest.mark.parametrize("pool", range(6))
 def test_a_raised_weight_raises_its_slices_satisfaction_under_overload(policy, pool):
-    weights = tuple(0.35 if place == pool else 0.13 for place in range(6))
+    weights = tuple(0.35 if index == pool else 0.13 for index in range(6))
     even, raised = (next_outcome(shipped(policy), 2, ues=135, weights=each) for each in ("even", weights))
     assert raised.service.satisfaction.mean(axis=0).flat[pool] > even.service.satisfaction.mean(axis=0).flat[pool]
 
@@ -92,16 +93,16 @@ def test_qgjra_holds_the_cell_at_full_load_and_beats_a_static_split():
     assert ours.mean() > scores(static).mean()
 
 
-def test_slopes_point_to_a_better_split():
+def test_the_gradient_points_to_a_better_split():
     world = after(static, 1, ues=110)
     reports, decisions = world.reports(), world.standing().copy()
-    slope = prbs_of(slopes(world.links, reports, decisions, 0.0, np.random.default_rng(0)))
-    step = slope - slope.mean(axis=2, keepdims=True)
+    gradient = prbs_of(utility_gradient(world.links, reports, decisions, 0.0, np.random.default_rng(0)))
+    step = gradient - gradient.mean(axis=2, keepdims=True)
     step *= 2 / (abs(step).max(axis=(1, 2), keepdims=True) + 1e-12)
     prbs_of(decisions)[:] += step
     gained = world.outcome(decisions).score - world.outcome(world.standing()).score
     assert gained.mean() > 0
-    assert gained.mean() == pytest.approx((slope * step).sum(axis=(1, 2)).mean(), rel=0.2)
+    assert gained.mean() == pytest.approx((gradient * step).sum(axis=(1, 2)).mean(), rel=0.2)
 
 
 @pytest.mark.parametrize(
@@ -113,9 +114,9 @@ def test_slopes_point_to_a_better_split():
     ],
 )
 def test_the_ranges_hold_the_users_scenario_and_all_that_is_trained_on(own):
-    variety = Variety(own, np.random.default_rng(0))
-    for scenario in (own, *(variety.scenario(slices) for slices in variety.slices for _ in range(20))):
-        assert objection(PROBLEM.conditions(scenario) | {"slices": len(scenario.slices)}, variety.ranges()) is None
+    sampler = ScenarioSampler(own, np.random.default_rng(0))
+    for scenario in (own, *(sampler.scenario(slices) for slices in sampler.slices for _ in range(20))):
+        assert objection(PROBLEM.conditions(scenario) | {"slices": len(scenario.slices)}, sampler.ranges()) is None
 
 
 def test_tuned_learns_in_one_round():
@@ -130,8 +131,7 @@ def test_tuned_learns_in_one_round():
 def test_qgjra_learns_without_sul_too():
     torch.manual_seed(0)
     keys = {"prbs": 275, "sul_prbs": 0}
-    small = replace(Qgjra().ddpg, batch=64, critic_widths=(32, 32))
-    training = Qgjra(ddpg=small, actor_widths=(32,)).start(Scenario(**keys), 0, 5)
+    training = Qgjra(batch_size=64, critic_widths=(32, 32), actor_widths=(32,)).start(Scenario(**keys), 0, 5)
     before = next_outcome(as_method(training, "qgjra"), 4, **keys).score.mean()
     training = pickle.loads(pickle.dumps(training))
     for _ in range(5):

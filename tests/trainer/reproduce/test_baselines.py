@@ -42,7 +42,7 @@ def test_the_fair_policy_is_proportional_fair(tmp_path):
 
 
 def test_ppo_goes_on_from_a_checkpoint_as_if_never_stopped():
-    training = get_recipe("backhaul", "ppo").start(get_problem("backhaul").scenario_type(), 0, 3)
+    training = get_recipe("backhaul", "ppo").config.start(get_problem("backhaul").scenario_type(), 0, 3)
     training.advance()
     copy, generator = pickle.loads(pickle.dumps(training)), torch.get_rng_state()
     rows = [training.advance(), training.advance()]
@@ -60,7 +60,7 @@ def test_dnsie_moves_one_step_from_the_least_to_the_most_loaded_slice():
 
 def test_the_search_improves_on_its_first_settings():
     torch.manual_seed(0)
-    search = get_recipe("cell", "static").start(NO_SUL, 0, 8)
+    search = get_recipe("cell", "static").config.start(NO_SUL, 0, 8)
     scores = [search.advance()["score"] for _ in range(8)]
     assert scores == sorted(scores)
     assert scores[-1] > scores[0]

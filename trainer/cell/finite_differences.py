@@ -1,4 +1,4 @@
-"""How a fluid cell's utility changes with each number of its decision."""
+"""The gradient of a fluid cell's utility with respect to its decision, by finite differences."""
 
 import numpy as np
 
@@ -8,15 +8,16 @@ from xapp.problems.cell import rrc
 from xapp.problems.cell.allocation import SYMBOLS, THRESHOLD, prbs_of
 from xapp.problems.cell.batch import Reports
 
-_NUDGE = 0.02
+_EPSILON = 0.02
 
 
-def slopes(links: Links, reports: Reports, exact: Floats, beta: float, rng: np.random.Generator) -> Floats:
-    """The gradient of q − β·ς at the decisions in force, which were rounded from `exact`, in their shape.
+def utility_gradient(links: Links, reports: Reports, exact: Floats, beta: float, rng: np.random.Generator) -> Floats:
+    """Return the gradient of q − β·ς at the decisions in force, which were rounded from `exact`, in their shape.
 
-    A slice's service depends on its own capacity alone, so one more run of the model, with every capacity nudged, gives
-    all those slopes. A symbol is a coarse step for the downlink, as a dB is for the uplink, and a slope at one point
-    would send the actor back and forth across it. A third run takes both steps, to the whole values beside `exact`.
+    A slice's service depends on its own capacity alone, so one more run of the model, with every capacity perturbed,
+    gives all those derivatives. A symbol is a coarse step for the downlink, as a dB is for the uplink, and a derivative
+    at one point would send the actor back and forth across it. So a third run takes both steps, to the whole values
+    beside `exact`.
     """
     grid, decisions = links.grid, reports.in_force
     capacity_prbs, settings = grid.capacity_prbs(decisions), decisions[:, :2]
@@ -28,10 +29,10 @@ def slopes(links: Links, reports: Reports, exact: Floats, beta: float, rng: np.r
         gained: Floats = satisfied - imbalance * (service.load - reports.load)
         return gained
 
-    nudge_prbs = capacity_prbs * np.where(rng.random(capacity_prbs.shape) < 0.5, _NUDGE, -_NUDGE)
-    by_capacity = gain(links.serve(capacity_prbs + nudge_prbs, settings[:, THRESHOLD])) / nudge_prbs
-    slope = np.zeros(decisions.shape)
-    prbs_of(slope)[:] = by_capacity * grid.airtime(settings[:, SYMBOLS])[..., None]
+    delta_prbs = capacity_prbs * np.where(rng.random(capacity_prbs.shape) < 0.5, _EPSILON, -_EPSILON)
+    by_capacity = gain(links.serve(capacity_prbs + delta_prbs, settings[:, THRESHOLD])) / delta_prbs
+    gradient = np.zeros(decisions.shape)
+    prbs_of(gradient)[:] = by_capacity * grid.airtime(settings[:, SYMBOLS])[..., None]
 
     low, high = grid.settings_range
     if (low < high).any():
@@ -41,5 +42,5 @@ def slopes(links: Links, reports: Reports, exact: Floats, beta: float, rng: np.r
         by_setting[:, SYMBOLS] -= (by_capacity * prbs_of(decisions))[:, 1].sum(axis=1) / rrc.SYMBOLS
         # Past the end of what is allowed, there is nothing more to gain.
         inward = np.where(by_setting > 0, exact[:, :2] < high, exact[:, :2] > low)
-        slope[:, :2] = by_setting * (inward & (low < high))
-    return slope
+        gradient[:, :2] = by_setting * (inward & (low < high))
+    return gradient

@@ -1,4 +1,4 @@
-"""The cells that `tuned` trains on: the user's scenario, and many others around it."""
+"""Domain randomisation for `cell`: the user's scenario, and many others around it."""
 
 import math
 from typing import Any
@@ -23,14 +23,14 @@ _LOADS = (0.4, 2.8)
 """Of a cell whose UEs all stand at a typical distance."""
 
 
-class Variety:
-    """Ranges around one scenario, and draws from them."""
+class ScenarioSampler:
+    """Draws scenarios and cells from ranges around the user's `own` scenario."""
 
     def __init__(self, own: Scenario, rng: np.random.Generator) -> None:
         self.own = own
         self._rng = rng
         self.own_ues = (own.first_ues, own.last_ues) if own.ues is None else (own.ues // 2, math.ceil(1.5 * own.ues))
-        self.most_ues = max(2 * self.own_ues[1], 60)
+        self.max_ues = max(2 * self.own_ues[1], 60)
         self._top_bps = _RATE_FACTOR * max(float(grid_of(own).required_bps.max()), 1e3)
         self.slices = range(min(SLICES[0], len(own.slices)), max(SLICES[1], len(own.slices)) + 1)
         most_prbs = min(max(round(1.1 * own.prbs), self.slices[-1]), MAX_PRBS)
@@ -43,6 +43,7 @@ class Variety:
         }
 
     def ranges(self) -> dict[str, tuple[float, float]]:
+        """Return the training ranges that the draws cover."""
         least_symbols = min(DYNAMIC_DL_SYMBOLS[0], PROBLEM.conditions(self.own)["least_dl_symbols"])
         return {
             "slices": (self.slices[0], self.slices[-1]),
@@ -50,34 +51,38 @@ class Variety:
             "least_dl_symbols": (least_symbols, SYMBOLS),
             "most_dl_symbols": (least_symbols, SYMBOLS),
             **{
-                f"slices[{part}].{way}_bps": (0, self._top_bps) for part in range(self.slices[-1]) for way in DIRECTIONS
+                f"slices[{index}].{direction}_bps": (0, self._top_bps)
+                for index in range(self.slices[-1])
+                for direction in DIRECTIONS
             },
         }
 
-    def own_cells(self, count: int) -> "Cells":
+    def own_cells(self, count: int) -> "CellBatch":
+        """Draw cells of the user's scenario, at a random load."""
         rng = self._rng
-        in_all = rng.uniform(0.8 * self.own_ues[0], 1.15 * self.own_ues[1]) * rng.uniform(0.85, 1.15, count)
-        return self._cells(grid_of(self.own), in_all, np.array([part.ue_share for part in self.own.slices]))
+        total_ues = rng.uniform(0.8 * self.own_ues[0], 1.15 * self.own_ues[1]) * rng.uniform(0.85, 1.15, count)
+        return self._cells(grid_of(self.own), total_ues, np.array([slice_.ue_share for slice_ in self.own.slices]))
 
-    def other_cells(self, slices: int, count: int) -> "Cells":
+    def other_cells(self, slices: int, count: int) -> "CellBatch":
+        """Draw cells of one random scenario with this many slices, from lightly loaded to overloaded."""
         rng = self._rng
         grid = Grid(self.scenario(slices))
         mix = rng.dirichlet(np.full(slices, rng.choice([1.0, 10.0, 100.0])))
         ue_prbs = typical_ue_prbs(grid) @ mix
         held = grid.airtime(np.array(float(grid.symbols[0]))) + 1e-9
         full_ues = grid.scenario.prbs / ((ue_prbs.sum() if grid.dynamic else (ue_prbs / held).max()) + 1e-9)
-        in_all = np.clip(full_ues * rng.uniform(*_LOADS), 2, self.most_ues) * rng.uniform(0.7, 1.1, count)
-        return self._cells(grid, in_all, mix)
+        total_ues = np.clip(full_ues * rng.uniform(*_LOADS), 2, self.max_ues) * rng.uniform(0.7, 1.1, count)
+        return self._cells(grid, total_ues, mix)
 
-    def drifted(self, cells: "Cells") -> "Cells":
-        """The same cells with the same decisions in force, after some UEs have joined or left."""
+    def drifted(self, cells: "CellBatch") -> "CellBatch":
+        """Return the same cells with the same decisions in force, after some UEs have joined or left."""
         crowd, reports = cells.crowd, cells.reports
         ues = self._rng.binomial(crowd.ues, 0.9) + self._rng.poisson(crowd.ues * self._rng.uniform(0, 0.45))
-        crowd.seat(np.minimum(ues, self.most_ues))
-        return Cells(reports.grid, crowd, reports.weight, reports.in_force)
+        crowd.seat(np.minimum(ues, self.max_ues))
+        return CellBatch(reports.grid, crowd, reports.weight, reports.in_force)
 
     def scenario(self, slices: int) -> Scenario:
-        """Each key keeps its own value half of the time."""
+        """Draw a scenario with this many slices. Each key keeps the user's value half of the time."""
         rng = self._rng
         keys: dict[str, Any] = {
             key: type(getattr(self.own, key))(rng.uniform(*ends))
@@ -103,13 +108,13 @@ class Variety:
         parts = tuple(Slice(dl_bps=dl_bps, ul_bps=ul_bps) for dl_bps, ul_bps in rates_bps.tolist())
         return structs.replace(self.own, slices=parts, weights="rotating", traffic="fluid", **keys)
 
-    def _cells(self, grid: Grid, in_all: Floats, mix: Floats) -> "Cells":
-        rng, count = self._rng, len(in_all)
-        crowd = Crowd(grid.scenario.radius_m, rng.multinomial(in_all.astype(int), mix / mix.sum()), rng)
-        return Cells(grid, crowd, self._weights(grid, count), self._start(grid, count))
+    def _cells(self, grid: Grid, total_ues: Floats, mix: Floats) -> "CellBatch":
+        rng, count = self._rng, len(total_ues)
+        crowd = Crowd(grid.scenario.radius_m, rng.multinomial(total_ues.astype(int), mix / mix.sum()), rng)
+        return CellBatch(grid, crowd, self._weights(grid, count), self._start(grid, count))
 
     def _weights(self, grid: Grid, count: int) -> Floats:
-        """The scenario's own or even, with one raised, or anything."""
+        """Draw slice weights: the scenario's own or even ones, those with one raised, or any."""
         rng, pools = self._rng, 2 * grid.slices
         stated = grid.scenario.weights
         kind = rng.choice(3, (count, 1), p=[0.3, 0.4, 0.3])
@@ -121,7 +126,7 @@ class Variety:
         return shares.reshape(count, 2, -1)
 
     def _start(self, grid: Grid, count: int) -> Floats:
-        """An even split, or any other, even one under the floors."""
+        """Draw the allocations in force: an even split, or any other, even one under the floors."""
         rng = self._rng
         start = grid.even(count)
         odd = start[: count // 2]
@@ -131,7 +136,7 @@ class Variety:
         return start
 
 
-class Cells:
+class CellBatch:
     """Cells of one scenario whose UEs stand still, and what they last reported."""
 
     def __init__(self, grid: Grid, crowd: Crowd, weight: Floats, in_force: Floats) -> None:

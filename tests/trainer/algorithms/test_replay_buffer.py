@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from trainer.replay import PrioritisedReplay, Replay
+from trainer.algorithms.replay_buffer import PrioritisedReplayBuffer, ReplayBuffer
 
 
 def fill(replay, numbers):
@@ -11,7 +11,7 @@ def fill(replay, numbers):
     return replay.add(states, numbers, numbers * 10.0, states + 1)
 
 
-@pytest.mark.parametrize("kind", [Replay, PrioritisedReplay])
+@pytest.mark.parametrize("kind", [ReplayBuffer, PrioritisedReplayBuffer])
 def test_a_full_replay_forgets_the_oldest_and_keeps_transitions_whole(kind):
     replay = kind(5, np.random.default_rng(0))
     fill(replay, [1, 2, 3])
@@ -24,17 +24,17 @@ def test_a_full_replay_forgets_the_oldest_and_keeps_transitions_whole(kind):
 
 
 def test_draws_follow_the_priorities_and_the_weights_undo_that():
-    replay = PrioritisedReplay(100, np.random.default_rng(0), exponent=0.5, floor=0)
-    replay.prioritise(fill(replay, range(70)), -(np.arange(1.0, 71) ** 2))
+    replay = PrioritisedReplayBuffer(100, np.random.default_rng(0), alpha=0.5, epsilon=0)
+    replay.update_priorities(fill(replay, range(70)), -(np.arange(1.0, 71) ** 2))
     batch = replay.sample(200_000)
-    drawn = np.bincount(batch.places) / 200_000
+    drawn = np.bincount(batch.indices) / 200_000
     assert drawn == pytest.approx(np.arange(1, 71) / 2485, abs=0.0015)
-    assert batch.weights.numpy() == pytest.approx(1 / (batch.places + 1), rel=1e-6)
-    assert (replay.sample(50, correction=0).weights == 1).all()
+    assert batch.weights.numpy() == pytest.approx(1 / (batch.indices + 1), rel=1e-6)
+    assert (replay.sample(50, beta=0).weights == 1).all()
 
 
 def test_a_new_transition_gets_the_highest_priority_so_far():
-    replay = PrioritisedReplay(10, np.random.default_rng(0), exponent=1, floor=0)
-    replay.prioritise(fill(replay, [0, 1]), np.array([1.0, 50]))
+    replay = PrioritisedReplayBuffer(10, np.random.default_rng(0), alpha=1, epsilon=0)
+    replay.update_priorities(fill(replay, [0, 1]), np.array([1.0, 50]))
     fill(replay, [2])
-    assert np.bincount(replay.sample(10_100).places) == pytest.approx([100, 5000, 5000], abs=200)
+    assert np.bincount(replay.sample(10_100).indices) == pytest.approx([100, 5000, 5000], abs=200)

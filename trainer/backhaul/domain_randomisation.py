@@ -1,4 +1,4 @@
-"""Random scenarios, far and near, and the ranges that an actor trained on them may state."""
+"""Domain randomisation for `backhaul`: random scenarios, and the training ranges that they cover."""
 
 import math
 
@@ -7,9 +7,9 @@ import numpy as np
 from xapp.problems.backhaul.fleet_codec import HOPELESS_RATE
 from xapp.problems.backhaul.scenario import Scenario
 
-MOST_HAAS = 32
+MAX_HAAS = 32
 RANGES: dict[str, tuple[float, float]] = {
-    "haas": (1, MOST_HAAS),
+    "haas": (1, MAX_HAAS),
     "bandwidth_hz": (1e5, 1e9),
     "power_dbm": (0, 50),
     "noise_w_per_hz": (1e-21, 1e-6),
@@ -25,7 +25,10 @@ RANGES: dict[str, tuple[float, float]] = {
 
 
 def random_scenario(haas: int, rng: np.random.Generator) -> Scenario:
-    """Most have a band about as tight as the default's, where the decision matters most. The rest fill the ranges."""
+    """Draw a scenario with this many HAAs.
+
+    Most have a band about as tight as the default's, where the decision matters most. The rest fill the ranges.
+    """
 
     def between(low: float, high: float) -> float:
         return math.exp(rng.uniform(math.log(low), math.log(high)))

@@ -1,0 +1,43 @@
+"""A problem as the reinforcement-learning algorithms see it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from simulator.envs import NetworksEnv
+from trainer.recipe import Ranges
+from xapp.problems.arrays import Floats
+
+
+@dataclass
+class TrainingEnv:
+    """A vector environment with normalised states and rewards. Its episodes end together, by a time limit."""
+
+    env: NetworksEnv
+    scale: nn.Module
+    """Normalises states. It does not learn, and is exported as the actor's first layer."""
+    ranges: Ranges
+    """The training ranges of a policy that learns here."""
+    usual_reward: float = 0.0
+    reward_scale: float = 1.0
+    """Learners get (reward − usual_reward) × reward_scale. That changes no policy's rank, and puts the values near
+    zero, where a value network starts."""
+
+    def reset(self, seed: int | None = None) -> Tensor:
+        """Begin an episode, and return the scaled states as (num_envs, state)."""
+        scaled: Tensor = self.scale(torch.from_numpy(self.env.reset(seed=seed)[0]))
+        return scaled
+
+    def step(self, actions: NDArray[Any]) -> tuple[Tensor, Floats, bool, dict[str, Any]]:
+        """Return the scaled states, the normalised rewards, whether the episode ended, and the curve's columns."""
+        states, rewards, _, truncated, info = self.env.step(actions)
+        normalised = (rewards - self.usual_reward) * self.reward_scale
+        columns = {"reward": rewards, "score": info["score"]} | self.more_columns(info)
+        return self.scale(torch.from_numpy(states)), normalised, bool(truncated[0]), columns
+
+    def more_columns(self, info: dict[str, Any]) -> dict[str, Any]:
+        """Return what else of a step's `info` goes into the learning curve."""
+        return {}
