@@ -15,7 +15,6 @@ from simulator.cell.plain import grid_of_setup
 from simulator.replay.cells import RecordedCell
 from simulator.replay.loop import Replay, replay
 from simulator.replay.options import PrbsOption, SlicesOption
-from simulator.replay.plot import plot
 from simulator.replay.results import Summary, combine, summarise
 from simulator.replay.served import Served
 from simulator.traces import printable, read_slices, read_traces
@@ -74,7 +73,9 @@ def replay_traces(
         for summary in [*summaries, total] if len(summaries) > 1 else summaries:
             _show(summary)
     if busiest and (path := plot_path or (None if as_json else DEFAULT_PLOT)):
-        path.write_text(plot(busiest), encoding="utf-8")
+        from simulator.replay.plot import plot  # Here, so that the other commands start without matplotlib.
+
+        plot(busiest, path)
         echo(f"Drew {'the busiest cell' if len(summaries) > 1 else 'it'} in {path}.", err=as_json)
 
 

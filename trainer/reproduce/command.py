@@ -33,7 +33,7 @@ def reproduce(
     dask: Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")] = None,
 ) -> None:
     """Run the papers' experiments, and write a report of their figures and claims. Run it again to go on."""
-    need_extra("reproduce", "joblib", "matplotlib", "scipy", "stable_baselines3")
+    need_extra("reproduce", "joblib", "scipy", "stable_baselines3")
     if dask and not find_spec("distributed"):
         raise BadInput("--dask needs Dask: pip install 'dask[distributed]'")
     if quick and budget is Size.paper:

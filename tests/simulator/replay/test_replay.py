@@ -37,6 +37,13 @@ def unmet(*arguments):
     return {result["method"]: result["unmet"] for result in json.loads(run(*arguments, "--json"))["results"]}
 
 
+def curves(path):
+    """The x and the y of each line of data in a picture."""
+    groups = ElementTree.parse(path).iterfind("{*}g/{*}g/{*}g")
+    lines = [group.find("{*}path").get("d") for group in groups if group.get("id").startswith("line2d")]
+    return [np.array(line.split()).reshape(-1, 3)[:, 1:].astype(float).T for line in lines]
+
+
 def test_each_method_is_scored_on_the_same_demand(tmp_path):
     shares = unmet(shifting(tmp_path))
     assert list(shares)[:2] == ["quota", "rule"]
@@ -73,7 +80,7 @@ def test_the_table_and_the_plot_keep_names_as_text(tmp_path, monkeypatch):
     assert "\x1b" not in printed
     picture = ElementTree.parse("replay.svg").getroot()
     assert {"[b]<&", "b?"} <= set(picture.itertext())
-    assert len(picture.findall("{*}polyline")) == 2 + 2 + 6
+    assert len(curves("replay.svg")) == 2 + 2 + 6
 
 
 def test_the_table_of_many_slices_has_every_figure_whole(tmp_path):
@@ -114,8 +121,7 @@ def test_any_measurements_give_shares_and_a_picture(tmp_path, seconds):
 def test_the_plot_shows_a_short_burst_at_its_time(tmp_path):
     path = write_metrics(tmp_path, [row(250 * at, FULL * (at == 400)) for at in range(1000)])
     run(path, "--plot", tmp_path / "burst.svg")
-    points = ElementTree.parse(tmp_path / "burst.svg").find("{*}polyline").get("points")
-    x, y = np.array([point.split(",") for point in points.split()], float).T
+    x, y = curves(tmp_path / "burst.svg")[0]
     assert (x[y.argmin()] - x[0]) / (x[-1] - x[0]) == pytest.approx(0.4, abs=0.003)
 
 
