@@ -27,6 +27,7 @@ _BITS = (
 _ELEMENTS_PER_S = 12 * 12 * 1000  # Of a subframe's 14 symbols, about two go to control and reference signals.
 _MAX_BPS_PER_PRB = _BITS[-1] * _ELEMENTS_PER_S
 _TYPICAL_BPS_PER_PRB = _BITS[6] * _ELEMENTS_PER_S  # CQI 7.
+_MAX_SENT_MBPS = MAX_PRBS * _MAX_BPS_PER_PRB / 1e6
 _MAX_QUEUE_BYTES = 2**31
 _MAX_SLICE_ID = 255
 _COLUMNS = (
@@ -48,14 +49,17 @@ def read_logs(path: Path) -> list[UeLog]:
     notes: Counter[str] = Counter()
     table, header_lines = read_table(path, _COLUMNS, notes)
     _, time_ms, requested, _, _, sent_mbps, queue_bytes, *_ = table
-    sent_mbps[~((sent_mbps >= 0) & (sent_mbps <= MAX_PRBS * _MAX_BPS_PER_PRB / 1e6))] = 0
-    queue_bytes[~((queue_bytes >= 0) & (queue_bytes < _MAX_QUEUE_BYTES))] = 0
+    for column in (sent_mbps, queue_bytes):
+        if np.isnan(column).all():  # The file does not have it.
+            column[:] = 0
     has_demand = ((requested >= 0) & np.isfinite(requested)) | (sent_mbps > 0) | (queue_bytes > 0)
+    has_bits = (sent_mbps >= 0) & (sent_mbps <= _MAX_SENT_MBPS) & (queue_bytes >= 0) & (queue_bytes < _MAX_QUEUE_BYTES)
     usable = (time_ms >= 0) & (time_ms <= MAX_TIME_MS) & has_demand
-    if not usable.any():
-        raise BadInput(f"{path}: no row has both a Timestamp and a sum_requested_prbs")
+    if not (usable & has_bits).any():
+        raise BadInput(f"{path}: no row has a valid Timestamp, sum_requested_prbs, tx_brate and dl_buffer")
     notes["left out for lack of a valid Timestamp or sum_requested_prbs"] += int((~usable).sum())
-    table = table[:, usable]
+    notes["left out for lack of a valid tx_brate or dl_buffer"] += int((usable & ~has_bits).sum())
+    table = table[:, usable & has_bits]
     line, time_ms = table[:2]
     ues, ue = _identify_ues(path, line, table[-1])
     repeats = (np.diff(time_ms) == 0) & (np.diff(ue) == 0)

@@ -156,6 +156,19 @@ def test_demand_is_never_less_than_what_was_sent_plus_the_growth_of_the_queue(tm
     assert ((cell.demand_prbs * cell.bps_per_prb)[:, 0] >= arrived_bps * (1 - 1e-9)).all()
 
 
+@pytest.mark.parametrize("column", ["sent_mbps", "queue_bytes"])
+@pytest.mark.parametrize("value", ["", "inf", -1, 1e12])
+def test_missing_bits_are_counted_and_never_read_as_an_idle_ue(tmp_path, column, value):
+    (cell,) = read_traces([write_metrics(tmp_path, [row(0, 500), row(250, 0, **{column: value})])])
+    assert cell.demand_prbs.tolist() == [[2]]
+    assert cell.notes == ("1 row left out for lack of a valid tx_brate or dl_buffer",)
+
+
+def test_a_file_with_only_the_needed_columns_is_read(tmp_path):
+    (tmp_path / "a.csv").write_text("Timestamp,sum_requested_prbs,dl_cqi\n0,500,9\n250,0,9\n")
+    assert read_traces([tmp_path / "a.csv"])[0].demand_prbs.tolist() == [[2], [0]]
+
+
 def test_a_grant_carries_what_was_sent_though_the_cqi_says_less(tmp_path):
     (cell,) = read_traces([write_metrics(tmp_path, [row(0, 12500, cqi=2, sent_mbps=6)])])
     assert (cell.demand_prbs.item(), cell.granted_prbs.item(), cell.bps_per_prb.item()) == (50, 50, 120_000)
