@@ -81,6 +81,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach Redis. It decides over REST only, and refuses changes."
 
+      - alert: XappPolicyUnavailable
+        expr: xapp_unavailable_records > 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot load a stored policy. `xapp policy list` says why."
+
       - alert: XappReplicasDisagree
         expr: |
           group by (policy) (

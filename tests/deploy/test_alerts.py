@@ -41,6 +41,7 @@ KPIS = 'xapp_kpi_score_count{policy="cell"}'
 LAG = 'xapp_stream_lag{stream="xapp:reports"}'
 EXPIRED = 'xapp_rejections_total{transport="redis", status="408"}'
 REDIS_B = 'xapp_redis_up{instance="b"}'
+UNAVAILABLE_B = 'xapp_unavailable_records{instance="b"}'
 
 # One sample every 30 s for half an hour, each series just on the good side of its limit.
 HEALTHY = {
@@ -48,6 +49,7 @@ HEALTHY = {
     **dict.fromkeys((FAIR, ALL, KPM_SLOW, KPM_ALL, HEARD, KPIS), rising(1000)),
     FAST: rising(991),
     KPM_FAST: steady(0),
+    UNAVAILABLE_B: steady(0),
     KPM_FAIR: rising(991),
     DECIDED: rising(951),
     FELL_BACK: rising(49),
@@ -76,6 +78,7 @@ CASES = {
     "KPIs stop": ({KPIS: steady(9)}, "XappNoKpis", POLICY),
     "KPIs never came": ({KPIS: None}, "XappNoKpis", POLICY),
     "Redis lost": ({REDIS_B: steady(0)}, "XappRedisLost", {"instance": "b"}),
+    "a damaged record": ({UNAVAILABLE_B: steady(1)}, "XappPolicyUnavailable", {"instance": "b"}),
     "another version": ({INFO_B: None, OTHER_B: steady(1)}, "XappReplicasDisagree", POLICY),
     "a missing policy": ({INFO_B: None}, "XappReplicasDisagree", POLICY),
 }

@@ -34,6 +34,8 @@ def list_policies(url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
     """Every policy, with its live version and candidate."""
     with Client(url) as xapp:
         policies = xapp.policies()
+        for reason in xapp.unavailable():
+            echo(reason, err=True)
     if as_json:
         return echo(json.dumps({"policies": policies}, indent=2))
     rows = [("NAME", "PROBLEM", "LIVE", "CANDIDATE", "GUARD")]

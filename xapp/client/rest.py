@@ -26,6 +26,7 @@ class _Responses(msgspec.Struct):
 
 class _Policies(msgspec.Struct):
     policies: list[dict[str, Any]]
+    unavailable: list[str] = []
 
 
 _read_responses = msgspec.json.Decoder(_Responses).decode
@@ -66,6 +67,10 @@ class Client(BaseClient):
 
     def policies(self) -> list[dict[str, Any]]:
         return self._read(_read_policies, self.call("GET", "/policies")).policies
+
+    def unavailable(self) -> list[str]:
+        """Return the reason for each stored policy that is damaged and does not serve."""
+        return self._read(_read_policies, self.call("GET", "/policies")).unavailable
 
     def policy(self, name: str) -> dict[str, Any]:
         return self._read(_read_policy, self.call("GET", self.path_of(name)))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from xapp.errors import BadInput, NotFound, TooLarge, XappError
+from xapp.errors import BadInput, NotFound, TooLarge, Unavailable, XappError
 from xapp.parsing import Reader, quoted, suggest
 from xapp.policy.limits import BATCH
 from xapp.problems.targets import NO_TARGETS, Targets
@@ -39,6 +39,8 @@ class Engine:
         """Like the routes, replaced whole and never changed."""
         self.pacer = Pacer()
         """Whoever has bodies left after `decide_some` waits here before the next call."""
+        self.why_unavailable: Callable[[str], str | None] = lambda _: None
+        """Returns why a stored policy has no route, if there is such a policy."""
         self._on_decided = on_decided
 
     def decide(self, body: bytes | msgspec.Raw) -> Answer | Refusal:
@@ -86,6 +88,8 @@ class Engine:
 
     def route(self, name: str) -> Route:
         if (route := self.routes.get(name)) is None:
+            if reason := self.why_unavailable(name):
+                raise Unavailable(reason)
             raise NotFound(f"policy: there is no policy {quoted(name)}. {suggest(name, self.routes)}")
         return route
 

@@ -23,9 +23,9 @@ from xapp.service.memory import release_free_memory
 from xapp.service.metrics import Metrics
 from xapp.service.routing import Route
 from xapp.service.store import policy_state as states
+from xapp.service.store.merge import merge
 from xapp.service.store.policy_state import Baseline, Candidate, PolicyState
-from xapp.service.store.record import Record
-from xapp.service.store.store import Edit, Store
+from xapp.service.store.store import Edit, Kind, Store, Switch
 from xapp.wire import DEFAULT_PERCENT, Stage
 
 KIND = "policy"
@@ -53,13 +53,14 @@ class Policies(Collector):
         for action, by in (("push", "operator"), ("rollback", "operator"), ("rollback", "guard")):
             self._changes.labels(action, by)  # At zero from the start, or Prometheus misses the first.
         self._opened = False
-        store.kinds[KIND] = self._prepare
+        store.kinds[KIND] = Kind(_read_state, self._prepare, self._withdraw, lambda a, b: _edit(merge(a, b)))
+        engine.why_unavailable = self._why_unavailable
         metrics.registry.register(self)
 
     def add_shipped(self) -> None:
         """Serve the package's policies under the names that no operator has touched."""
         for name, path in shipped_files().items():
-            if name not in self.states:
+            if name not in self.states and not self._why_unavailable(name):
                 decider = _load(name, path.read_bytes())
                 self._switch(name, PolicyState(decider.policy.problem.name, decider.policy.version), Route(decider))
         self._opened = True
@@ -80,7 +81,7 @@ class Policies(Collector):
         if percent is not None and (stage != "canary" or not 0 < percent < 100):
             raise BadInput("percent: expected a number above 0 and below 100, and only with stage=canary")
         version = await asyncio.to_thread(version_of, content)
-        if await asyncio.to_thread(self._store.folder.file, version) is None:
+        if is_new := await asyncio.to_thread(self._store.folder.file, version) is None:
             async with self._validating:
                 await validate_in_background(content)
         # `_prepare` finds it there, for as long as this reference lasts, and need not load it again.
@@ -88,6 +89,16 @@ class Policies(Collector):
         problem = pushed.policy.problem.name
 
         def edit(state: PolicyState | None) -> PolicyState | None:
+            fault = self._why_unavailable(name)
+            if fault and watched and state is None:
+                raise Conflict(fault)  # The record may say that this very file was rolled back.
+            if changed := pushed_to(state):
+                # A version that cannot be loaded cannot be compared with.
+                return replace(changed, trial=None) if fault and stage == "live" else changed
+            # Writing the same state again puts back a file that was lost.
+            return state if state and (is_new or fault) and version in state.versions else None
+
+        def pushed_to(state: PolicyState | None) -> PolicyState | None:
             if watched and state and state.watched == version:
                 return None
             if state is None or state.live is None:
@@ -118,6 +129,8 @@ class Policies(Collector):
 
     async def delete(self, name: str, version: str | None) -> None:
         def edit(state: PolicyState | None) -> PolicyState | None:
+            if state is None and self._why_unavailable(name):
+                return PolicyState(problem="")
             if state is None:
                 self._engine.route(name)
             elif version is None or version == state.live:
@@ -129,10 +142,11 @@ class Policies(Collector):
         await self._change(name, edit, {})
 
     async def change(self, name: str, edit: Callable[[PolicyState], PolicyState | None]) -> None:
-        """Change a policy that is in force."""
+        """Change a policy that exists. `edit` returns the new state, or None to leave it as it is."""
 
         def edit_existing(state: PolicyState | None) -> PolicyState | None:
-            self._engine.route(name)
+            if state is None or state.live is None:
+                self._engine.route(name)
             assert state
             return edit(state)
 
@@ -146,13 +160,15 @@ class Policies(Collector):
             if state.candidate:
                 info.add_metric([name, state.candidate.stage, state.candidate.version], 1)
         yield info
+        faults = len(self._store.faults())
+        yield GaugeMetricFamily("xapp_unavailable_records", "Stored records that are not in force.", faults)
 
     async def _change(
         self, name: str, edit: Callable[[PolicyState | None], PolicyState | None], files: dict[str, bytes]
     ) -> None:
         def as_record() -> Edit | None:
-            state = edit(self.states.get(name))
-            return Edit(state, state.versions) if state else None
+            record = self._store.records.get(f"{KIND}/{name}")
+            return _edit(edit(_read_state(record.value) if record else self.states.get(name)))
 
         # The first record of a shipped name keeps the package's file, to roll back to after any upgrade.
         if name in self.states and f"{KIND}/{name}" not in self._store.records:
@@ -160,8 +176,7 @@ class Policies(Collector):
             files = {version_of(shipped): shipped, **files}
         await self._store.change(KIND, name, as_record, files)
 
-    async def _prepare(self, record: Record) -> Callable[[], None]:
-        name, state = record.name, _read_state(record.value)
+    async def _prepare(self, name: str, state: PolicyState) -> Switch:
         if state.live is None:
             return lambda: self._switch(name, state, None)
         old = self._engine.routes.get(name)
@@ -190,9 +205,14 @@ class Policies(Collector):
             return stored
         if (path := shipped_files().get(name)) and version_of(content := path.read_bytes()) == version:
             return content
-        raise Conflict(
-            f'policy "{name}" needs files/{version}.onnx in {self._store.folder.path}, which is missing or damaged'
-        )
+        raise Conflict(f"files/{version}.onnx in the data folder is missing or damaged. Push that file again.")
+
+    def _why_unavailable(self, name: str) -> str | None:
+        return self._store.why_unavailable(f"{KIND}/{name}")
+
+    def _withdraw(self, name: str) -> None:
+        self.states.pop(name, None)
+        self._engine.routes = {key: route for key, route in self._engine.routes.items() if key != name}
 
     def _switch(self, name: str, state: PolicyState, route: Route | None) -> None:
         before = self.states.get(name)
@@ -209,6 +229,10 @@ class Policies(Collector):
                 self._changes.labels(change.action, change.by).inc()
                 about = {"policy": name, "version": change.version, "stage": change.stage, "by": change.by}
                 log.info(change.action, extra={**about, "reason": change.reason or None})
+
+
+def _edit(state: PolicyState | None) -> Edit | None:
+    return Edit(state, state.versions) if state else None
 
 
 def _load(name: str, content: bytes) -> Decider:

@@ -47,9 +47,10 @@ class Service:
         self.findings = Findings()
 
         self.link = link = Link(options.redis, self.metrics) if options.redis else None
-        self._mirror = mirror = RedisMirror(link) if link else None
-        self.store = Store(Folder(options.data_dir, shared=link is not None), mirror)
-        self.token = from_environment("XAPP_TOKEN") or self.store.folder.token()
+        folder = Folder(options.data_dir, shared=link is not None)
+        self.token = from_environment("XAPP_TOKEN") or folder.token()
+        self._mirror = mirror = RedisMirror(link, folder, self.token) if link else None
+        self.store = Store(folder, mirror)
         self._baselines = Baselines()
         self.policies = Policies(self.store, self.engine, self.metrics, self._baselines.of)
         self.guard = Guard(self.policies, RedisPool(link) if link else None, options.guard)
@@ -83,7 +84,7 @@ class Service:
         if self.draining:
             return "the xApp is shutting down"
         if self._mirror and not self._mirror.caught_up.is_set():
-            return "the xApp has not yet caught up with Redis"
+            return f"the xApp has not yet caught up with Redis: {self._mirror.why_behind}"
         return None
 
     def take_kpis(self, kpis: Sequence[Kpi], trusted: bool = True) -> None:
@@ -113,6 +114,8 @@ class Service:
     async def running(self) -> AsyncIterator[None]:
         """Inside, every policy is loaded and warm."""
         await self.store.open()
+        if self._mirror:
+            await self._mirror.join(self.store)
         self.policies.add_shipped()
         tasks = [asyncio.create_task(_keep_running(job)) for job in self.jobs]
         try:

@@ -40,6 +40,8 @@ class PolicySummary(msgspec.Struct):
 
 class PolicyList(msgspec.Struct):
     policies: list[PolicySummary]
+    unavailable: list[str]
+    """The reason for each stored policy or A1 policy that is not in force."""
 
 
 class NumberView(msgspec.Struct):

@@ -273,7 +273,8 @@ def with_link(redis_server, work):
 
 
 def change_once(redis_server, folder, edit):
-    with_link(redis_server, lambda link: Store(Folder(folder, True), RedisMirror(link)).change("k", "n", edit, {}))
+    folder = Folder(folder, True)
+    with_link(redis_server, lambda link: Store(folder, RedisMirror(link, folder, "token")).change("k", "n", edit, {}))
 
 
 def test_a_change_that_the_disk_refuses_reaches_no_other_replica(redis_server, tmp_path, monkeypatch):

@@ -21,8 +21,7 @@ from xapp.service.a1.policy_type import SliceSlaPolicy, Status
 from xapp.service.a1.sightings import OwnSightings, PooledSightings
 from xapp.service.a1.verdicts import Verdict
 from xapp.service.service import Service
-from xapp.service.store.record import Record
-from xapp.service.store.store import Edit
+from xapp.service.store.store import Edit, Kind
 
 KIND = "a1"
 MAX_POLICIES = 256
@@ -57,7 +56,7 @@ class A1Policies(Collector):
         self._sightings = PooledSightings(service.link) if service.link else OwnSightings()
         self._notifier = Notifier(service.metrics, self._destination)
         self._any = asyncio.Event()
-        service.store.kinds[KIND] = self._prepare
+        service.store.kinds[KIND] = Kind(_read_entry, self._prepare)
         service.jobs.append(self._keep_reviewing)
         service.metrics.registry.register(self)
 
@@ -143,9 +142,8 @@ class A1Policies(Collector):
         entry = self.entries.get(policy_id)
         return entry.destination if entry and entry.verdict.status == status else None
 
-    async def _prepare(self, record: Record) -> Callable[[], None]:
-        entry = _read_entry(record.value)
-        return lambda: self._switch(record.name, entry)
+    async def _prepare(self, policy_id: str, entry: Entry | None) -> Callable[[], None]:
+        return lambda: self._switch(policy_id, entry)
 
     def _switch(self, policy_id: str, entry: Entry | None) -> None:
         old = self.entries.get(policy_id)

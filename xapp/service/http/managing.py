@@ -17,7 +17,8 @@ def managing_routes(service: Service, gate: Gate, docs: ApiDocs) -> APIRouter:
     @router.get("", openapi_extra=docs.route(reply=PolicyList))
     async def list_policies() -> Response:
         """Every policy in force, with its versions and stages."""
-        return json_reply(PolicyList([summary(service, name) for name in service.engine.routes]))
+        in_force = [summary(service, name) for name in service.engine.routes]
+        return json_reply(PolicyList(in_force, service.store.faults()))
 
     @router.get("/{name}", openapi_extra=docs.route(reply=PolicyDetail))
     async def show_policy(name: str) -> Response:

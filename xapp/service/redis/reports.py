@@ -107,7 +107,7 @@ class ReportStream:
 
         await send([], "wait")
         renewed, out_of_turn, large = 0.0, set[bytes](), LargeEntries()
-        while expected:
+        while expected and not self._link.refusal:
             kind, reply = expected.popleft(), await connection.read_response()
             if kind == "settled":
                 if reply:

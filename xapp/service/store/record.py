@@ -24,6 +24,7 @@ class Record(msgspec.Struct, frozen=True):
         return f"{self.kind}/{self.name}"
 
 
-def next_revision(current: Record | None) -> int:
-    """Rising, and at least the time in milliseconds, so that the later of two writes made apart wins."""
-    return max(current.revision + 1 if current else 1, time.time_ns() // 1_000_000)
+def next_revision(known: int) -> int:
+    """Return a revision above `known`. It is at least the time in milliseconds, so that the later of two writes made
+    apart wins."""
+    return max(known + 1, time.time_ns() // 1_000_000)
