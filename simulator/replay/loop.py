@@ -1,7 +1,7 @@
 """A recorded cell under each method.
 
 One decision follows another, but only through the ratios in force, which are forgotten within a few reports. So a trace
-is cut into lanes that run as one batch, and each lane first plays the end of the one before, unscored.
+is cut into segments that run as one batch, and each segment first plays the end of the one before, unscored.
 """
 
 from collections.abc import Mapping
@@ -15,16 +15,16 @@ from simulator.replay.cells import RecordedCell
 from xapp.oran.plain_cell import Measured, Ratios
 from xapp.problems.arrays import Floats
 
-LANE_REPORTS = 30
-WARM_REPORTS = 6
-_SEATS_AT_ONCE = 20_000
+SEGMENT_REPORTS = 30
+WARMUP_REPORTS = 6
+_UES_AT_ONCE = 20_000
 
 EVEN_SPLIT, EVEN_MINIMUMS, NO_QUOTAS = "even split", "even minimums", "no quotas"
 RECORDED_SPLIT, RECORDED_GRANTS = "recorded split", "recorded grants"
 
 
-class Played(NamedTuple):
-    """Each is (periods, slices)."""
+class MethodSeries(NamedTuple):
+    """What one method did over time. Each array is (periods, slices), and `min_ratio` is in % of the PRBs."""
 
     unmet_bps: Floats
     satisfaction: Floats
@@ -32,10 +32,12 @@ class Played(NamedTuple):
 
 
 class Replay(NamedTuple):
+    """A recorded cell's demand, and what each method did with it."""
+
     cell: RecordedCell
     offered_bps: Floats
     """(periods, slices)."""
-    methods: dict[str, Played]
+    methods: dict[str, MethodSeries]
 
 
 def replay(
@@ -43,20 +45,20 @@ def replay(
     deciders: Mapping[str, Decide],
     report_s: float = 1.0,
     load: float = 1.0,
-    lane_reports: int = LANE_REPORTS,
+    segment_reports: int = SEGMENT_REPORTS,
 ) -> Replay:
-    """The deciders in a closed loop, then the fixed ratios, then what was recorded."""
+    """Play a cell under each decider in a closed loop, then under fixed ratios, then as it was recorded."""
     trace, slices = cell.trace, len(cell.trace.slices)
     window = min(max(round(report_s / trace.period_s), 1), cell.periods)
-    lane_periods = lane_reports * window
-    starts = np.arange(0, cell.periods, lane_periods)
-    lanes_at_once = max(_SEATS_AT_ONCE // (cell.seats * window), 1)
-    chunk_periods = max(4 * _SEATS_AT_ONCE // cell.seats, 1)
+    segment_periods = segment_reports * window
+    starts = np.arange(0, cell.periods, segment_periods)
+    segments_at_once = max(_UES_AT_ONCE // (cell.padded_ues * window), 1)
+    chunk_periods = max(4 * _UES_AT_ONCE // cell.padded_ues, 1)
     steered = {
         name: np.concatenate(
             [
-                _run_lanes(cell, decide, starts[first : first + lanes_at_once], lane_reports, window, load)
-                for first in range(0, len(starts), lanes_at_once)
+                _run_segments(cell, decide, starts[first : first + segments_at_once], segment_reports, window, load)
+                for first in range(0, len(starts), segments_at_once)
             ],
             axis=1,
         )
@@ -64,7 +66,7 @@ def replay(
     }
 
     required_bps = cell.setup(load).required_bps
-    offered_bps, parts = [], []
+    offered_bps, chunks = [], []
     for first in range(0, cell.periods, chunk_periods):
         periods = np.arange(first, min(first + chunk_periods, cell.periods))
         traffic, even = cell.traffic(periods, load), even_split(len(periods), slices)
@@ -73,28 +75,28 @@ def replay(
         ratios[EVEN_MINIMUMS], ratios[NO_QUOTAS] = even, no_quotas(len(periods), slices)
         if trace.recorded_share is not None:
             ratios[RECORDED_SPLIT] = cell.recorded_ratios(periods)
-        part = {name: _judge(traffic, traffic.serve(each), required_bps, each.least) for name, each in ratios.items()}
+        chunk = {name: _score(traffic, traffic.serve(each), required_bps, each.least) for name, each in ratios.items()}
         if trace.granted_prbs is not None and load == 1:
-            part[RECORDED_GRANTS] = _judge(traffic, cell.granted_pct(periods), required_bps, 0 * even.least)
+            chunk[RECORDED_GRANTS] = _score(traffic, cell.granted_pct(periods), required_bps, 0 * even.least)
         offered_bps.append(traffic.offered_bps.sum(axis=2))
-        parts.append(part)
-    methods = {name: Played(*np.concatenate([part[name] for part in parts], axis=1)) for name in parts[0]}
+        chunks.append(chunk)
+    methods = {name: MethodSeries(*np.concatenate([chunk[name] for chunk in chunks], axis=1)) for name in chunks[0]}
     return Replay(cell, np.concatenate(offered_bps), methods)
 
 
-def _judge(traffic: Traffic, granted_pct: Floats, required_bps: Floats, min_ratio: Floats) -> Floats:
+def _score(traffic: Traffic, granted_pct: Floats, required_bps: Floats, min_ratio: Floats) -> Floats:
     unmet_bps = np.maximum(traffic.offered_bps - granted_pct * traffic.bps_per_pct, 0).sum(axis=2)
     return np.array((unmet_bps, traffic.satisfaction(granted_pct, required_bps), min_ratio))
 
 
-def _run_lanes(
+def _run_segments(
     cell: RecordedCell, decide: Decide, starts: NDArray[np.intp], reports: int, window: int, load: float
 ) -> Floats:
-    """The minimum and the maximum in force, as (2, reports of all the lanes, slices)."""
+    """The minimum and the maximum in force, as (2, reports of all the segments, slices)."""
     setup = cell.setup(load)
     in_force = first = even_split(len(starts), len(cell.trace.slices))
     history = []
-    for report in range(-WARM_REPORTS if starts.any() else 0, min(reports, -(-cell.periods // window))):
+    for report in range(-WARMUP_REPORTS if starts.any() else 0, min(reports, -(-cell.periods // window))):
         if report == 0 and starts[0] == 0:  # The trace's own start has no past.
             in_force.least[0], in_force.most[0] = first.least[0], first.most[0]
         if report >= 0:

@@ -1,4 +1,4 @@
-"""What replays achieved, in sums over any number of cells."""
+"""Summarise replays, for one cell or several."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -9,9 +9,12 @@ import numpy as np
 from simulator.replay.loop import Replay
 
 
-class Result(msgspec.Struct):
-    """Unmet demand is the share of the offered bits that were not sent in their period. q is the mean satisfaction,
-    over the periods in which a slice offered anything."""
+class MethodResult(msgspec.Struct):
+    """One method's scores.
+
+    Unmet demand is the share of the offered bits that were not sent in their period. q is the mean satisfaction, over
+    the periods in which a slice offered anything.
+    """
 
     method: str
     unmet: float
@@ -20,16 +23,19 @@ class Result(msgspec.Struct):
 
 
 class Summary(msgspec.Struct):
+    """Every method's scores on one cell, or on several together."""
+
     name: str
     rows: int
     seconds: float
     """In which some UE was present."""
     offered_bits: dict[str, float]
-    results: list[Result]
+    results: list[MethodResult]
     notes: list[str]
 
 
 def summarise(played: Replay, notes: Sequence[str] = ()) -> Summary:
+    """Score each method of a replay. `notes` follow the trace's own."""
     trace, offered_bps = played.cell.trace, played.offered_bps.sum(axis=0)
     busy = played.offered_bps > 0
     results = []
@@ -37,14 +43,16 @@ def summarise(played: Replay, notes: Sequence[str] = ()) -> Summary:
         unmet_bps = method.unmet_bps.sum(axis=0)
         by_slice = dict(zip(trace.slices, map(_share, unmet_bps.tolist(), offered_bps.tolist()), strict=True))
         q = 1 - _share(float((1 - method.satisfaction[busy]).sum()), int(busy.sum()))
-        results.append(Result(name, _share(float(unmet_bps.sum()), float(offered_bps.sum())), by_slice, round(q, 9)))
+        results.append(
+            MethodResult(name, _share(float(unmet_bps.sum()), float(offered_bps.sum())), by_slice, round(q, 9))
+        )
     offered_bits = dict(zip(trace.slices, (offered_bps * trace.period_s).round().tolist(), strict=True))
     seconds = played.cell.periods * trace.period_s
     return Summary(trace.name, trace.rows, seconds, offered_bits, results, [*trace.notes, *notes])
 
 
 def combine(summaries: Sequence[Summary]) -> Summary:
-    """Of the methods that every cell has. Slices of one name count as one, and q is a mean over the cells."""
+    """Merge several cells' summaries, for the methods that all have. Slices of one name count as one."""
     names = list(dict.fromkeys(name for summary in summaries for name in summary.offered_bits))
     offered_bits = np.array([[summary.offered_bits.get(name, 0) for name in names] for summary in summaries])
     by_method = [{result.method: result for result in summary.results} for summary in summaries]
@@ -55,7 +63,7 @@ def combine(summaries: Sequence[Summary]) -> Summary:
         by_slice = dict(zip(names, map(_share, unmet_bits, totals), strict=True))
         # A cell with no demand has nothing to satisfy, so it does not count.
         q = fmean([each[method].q for each, bits in zip(by_method, offered_bits, strict=True) if bits.any()] or [1])
-        results.append(Result(method, _share(sum(unmet_bits), sum(totals)), by_slice, q))
+        results.append(MethodResult(method, _share(sum(unmet_bits), sum(totals)), by_slice, q))
     rows, seconds = sum(summary.rows for summary in summaries), sum(summary.seconds for summary in summaries)
     return Summary(f"all {len(summaries)} cells", rows, seconds, dict(zip(names, totals, strict=True)), results, [])
 

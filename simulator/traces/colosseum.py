@@ -8,7 +8,7 @@ import numpy as np
 
 from simulator.traces.runs import UeLog
 from simulator.traces.table import Column, read_table
-from simulator.traces.trace import MAX_TIME_MS, NO_SLICE, Cell, Ints, Samples, usual_period_ms
+from simulator.traces.trace import MAX_TIME_MS, NO_SLICE, CellInfo, Ints, Samples, usual_period_ms
 from xapp.errors import BadInput
 from xapp.problems.arrays import Floats
 from xapp.problems.cell.scenario import MAX_PRBS
@@ -90,7 +90,7 @@ def _identify_ues(path: Path, line: Floats, imsi: Floats) -> tuple[list[str], In
     return list(map(str, imsis)), ue
 
 
-def read_cell(name: str, logs: Sequence[UeLog], prbs: int | None) -> tuple[Cell, Samples, Counter[str]]:
+def read_cell(name: str, logs: Sequence[UeLog], prbs: int | None) -> tuple[CellInfo, Samples, Counter[str]]:
     """Return the cell, the samples and the notes of one run of one base station."""
     notes: Counter[str] = Counter()
     for log in logs:
@@ -122,16 +122,16 @@ def read_cell(name: str, logs: Sequence[UeLog], prbs: int | None) -> tuple[Cell,
     # TRACTOR writes 0 for every UE, whatever its traffic.
     names = [SLICE_NAMES[i] if len(ids) > 1 and i < len(SLICE_NAMES) else f"slice{i}" for i in ids.tolist()]
 
-    held_prbs = np.where(enabled == 0, 0, np.where((slice_prb >= 0) & (slice_prb <= MAX_PRBS), slice_prb, np.nan))
+    allocated_prbs = np.where(enabled == 0, 0, np.where((slice_prb >= 0) & (slice_prb <= MAX_PRBS), slice_prb, np.nan))
     if prbs is None:
         prbs = PRBS
         # The files do not give the cell's size, but COMMAG's three slices add up to it.
-        most = [np.fmax.reduce(held_prbs[slice_of == place]) for place in range(len(ids))]
-        if len(ids) == len(SLICE_NAMES) and 0 < sum(most) <= COMMAG_PRBS + 1 and not (granted > COMMAG_PRBS + 1).any():
+        sizes = [np.fmax.reduce(allocated_prbs[slice_of == index]) for index in range(len(ids))]
+        if len(ids) == len(SLICE_NAMES) and 0 < sum(sizes) <= COMMAG_PRBS + 1 and not (granted > COMMAG_PRBS + 1).any():
             prbs = COMMAG_PRBS
     notes[f"granted more than the {prbs} PRBs that the cell is taken to have"] += int((granted > 1.1 * prbs).sum())
-    samples = Samples(time_ms, ue, slice_of, demand_prbs, bps_per_prb, granted, held_prbs / prbs)
-    return Cell(name, prbs, slots, ues.tolist(), names), samples, notes
+    samples = Samples(time_ms, ue, slice_of, demand_prbs, bps_per_prb, granted, allocated_prbs / prbs)
+    return CellInfo(name, prbs, slots, ues.tolist(), names), samples, notes
 
 
 def _bps_per_prb(ue: Ints, cqi: Floats, sent_bps: Floats, granted_prbs: Floats, notes: Counter[str]) -> Floats:

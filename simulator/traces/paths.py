@@ -1,4 +1,4 @@
-"""From the paths that a user gives to one trace for each cell."""
+"""Find and read the trace files under the paths that a user gives."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from simulator.traces import colosseum
 from simulator.traces.recording import read_recording
 from simulator.traces.runs import split_runs
 from simulator.traces.slices import regroup, unmatched
-from simulator.traces.trace import Cell, Samples, Trace, assemble
+from simulator.traces.trace import CellInfo, Samples, Trace, assemble
 from xapp.errors import BadInput, XappError
 
 _RECORDINGS = (".jsonl", ".ndjson", ".json")
@@ -42,7 +42,7 @@ def read_traces(paths: Sequence[Path], slices: Mapping[str, str] | None = None, 
 
 def _cells(
     paths: Sequence[Path], prbs: int | None, errors: list[XappError]
-) -> Iterator[tuple[Cell, Samples, Counter[str]]]:
+) -> Iterator[tuple[CellInfo, Samples, Counter[str]]]:
     files = {file.resolve(): file for path in paths for file in _files(Path(path))}
     folders: dict[Path, list[Path]] = {}
     for _, file in sorted(files.items()):

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Meta
 
 from simulator.traces.table import bounded_lines
-from simulator.traces.trace import MAX_GAP_MS, MAX_TIME_MS, NO_SLICE, Cell, Samples, usual_period_ms, utc
+from simulator.traces.trace import MAX_GAP_MS, MAX_TIME_MS, NO_SLICE, CellInfo, Samples, usual_period_ms, utc
 from xapp.errors import BadInput, Malformed, XappError
 from xapp.oran.demand import QUEUED_S
 from xapp.oran.indication import Omissions, read_indication
@@ -22,8 +22,8 @@ from xapp.problems.targets import slice_key
 PERIOD_MS = 1000.0
 
 _PRECISE_PRBS = 5  # Reported PRBs are rounded, so fewer say little of the channel.
-_LEAST_PRBS, _LEAST_BPS = 1e-3, 1.0  # Less is taken as none, which keeps their ratio finite and above zero.
-_HOMELESS = (NO_SLICE, nan, nan)
+_MIN_PRBS, _MIN_BPS = 1e-3, 1.0  # Less is taken as none, which keeps their ratio finite and above zero.
+_UNSLICED = (NO_SLICE, nan, nan)
 
 
 class _Slice(msgspec.Struct, gc=False):
@@ -98,40 +98,48 @@ class NodeRun:
         self._ue_bps: dict[int, float] = {}
 
     def add(self, line: _Line) -> None:
+        """Keep each UE's downlink measurements from one line."""
         request, time_ms, ues = line.request, line.time_s * 1000, self._ues
-        self.latest_ms, homes = time_ms, {}
-        for part in request.slices:
-            place = self._slices.setdefault(slice_key(part.sst, part.sd), len(self._slices))
-            self._ue_bps[place] = part.dl_bps
-            home = place, part.dl_bps, nan if part.min_prb_ratio is None else part.min_prb_ratio / 100
-            homes.update(dict.fromkeys(map(str, part.ues), home))
+        self.latest_ms, slice_of = time_ms, {}
+        for slice_ in request.slices:
+            index = self._slices.setdefault(slice_key(slice_.sst, slice_.sd), len(self._slices))
+            self._ue_bps[index] = slice_.dl_bps
+            membership = index, slice_.dl_bps, nan if slice_.min_prb_ratio is None else slice_.min_prb_ratio / 100
+            slice_of.update(dict.fromkeys(map(str, slice_.ues), membership))
         for name, reading in read_indication(request.indication, request.prbs, Omissions()).ues.items():
             if reading[0] >= 0:
-                self.numbers += (time_ms, ues.setdefault(name, len(ues)), *homes.get(name, _HOMELESS), *reading[:3])
+                self.numbers += (time_ms, ues.setdefault(name, len(ues)), *slice_of.get(name, _UNSLICED), *reading[:3])
             else:
                 self.notes["left out for lack of a valid DRB.UEThpDl"] += 1
 
-    def cell(self, name: str, prbs: int | None) -> tuple[Cell, Samples]:
+    def cell(self, name: str, prbs: int | None) -> tuple[CellInfo, Samples]:
+        """Return the cell and its samples. `prbs` overrides the recorded size."""
         prbs = prbs or self.prbs
-        time_ms, number, place, needed_bps, share, bps, used_prbs, delay_s = np.array(self.numbers).reshape(-1, 8).T
+        time_ms, number, slice_index, needed_bps, share, bps, used_prbs, delay_s = (
+            np.array(self.numbers).reshape(-1, 8).T
+        )
         ue = number.astype(np.int64)
-        told = (used_prbs >= _LEAST_PRBS) & (bps >= _LEAST_BPS)
-        if not told.any():
+        measured = (used_prbs >= _MIN_PRBS) & (bps >= _MIN_BPS)
+        if not measured.any():
             raise BadInput(f"{name}: no UE has both DRB.UEThpDl and RRU.PrbUsedDl above 0, so no channel is known")
-        carried_bps, held_prbs = (np.bincount(ue[told], part[told], len(self._ues)) for part in (bps, used_prbs))
+        carried_bps, allocated_prbs = (
+            np.bincount(ue[measured], each[measured], len(self._ues)) for each in (bps, used_prbs)
+        )
         mean = np.divide(
             carried_bps,
-            held_prbs,
-            out=np.full(len(self._ues), carried_bps.sum() / held_prbs.sum()),
-            where=held_prbs > 0,
+            allocated_prbs,
+            out=np.full(len(self._ues), carried_bps.sum() / allocated_prbs.sum()),
+            where=allocated_prbs > 0,
         )
-        bps_per_prb = np.divide(bps, used_prbs, out=mean[ue], where=told & (used_prbs >= _PRECISE_PRBS))
-        # KPM gives throughput, not demand. A UE that was held back wanted at least what its slice says that it needs.
+        bps_per_prb = np.divide(bps, used_prbs, out=mean[ue], where=measured & (used_prbs >= _PRECISE_PRBS))
+        # KPM gives throughput, not demand. A backlogged UE wanted at least what its slice says that it needs.
         demand_bps = np.where(delay_s >= QUEUED_S, np.fmax(bps, needed_bps), bps)
         samples = Samples(
-            time_ms, ue, place.astype(np.int64), demand_bps / bps_per_prb, bps_per_prb, bps / bps_per_prb, share
+            time_ms, ue, slice_index.astype(np.int64), demand_bps / bps_per_prb, bps_per_prb, bps / bps_per_prb, share
         )
         slices = [f"{sst}-{sd}" if sd else str(sst) for sst, sd in self._slices]
         ue_bps = np.array(list(self._ue_bps.values()))
         period_ms = usual_period_ms(name, time_ms, ue, PERIOD_MS)
-        return Cell(name, prbs, period_ms, list(self._ues), slices, None if np.isnan(ue_bps).any() else ue_bps), samples
+        return CellInfo(
+            name, prbs, period_ms, list(self._ues), slices, None if np.isnan(ue_bps).any() else ue_bps
+        ), samples

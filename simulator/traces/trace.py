@@ -1,4 +1,4 @@
-"""One recorded cell, and how loose measurements become one."""
+"""One recorded cell, and the resampling of its measurements onto a common time grid."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ SHORTEST_PERIOD_MS = 10
 LONGEST_PERIOD_MS = 90_000
 MAX_GAP_MS = 3_600_000
 """A longer silence of all UEs ends a run. Within a run, gaps last minutes."""
-LATE = 1.5
+GAP_PERIODS = 1.5
 """A row that comes later than this many periods follows a gap."""
 
 NO_SLICE = -1
@@ -62,7 +62,7 @@ class Trace:
 
 
 class Samples(NamedTuple):
-    """One item for each measurement of one UE, in any order. NaN in the last two means unknown."""
+    """Measurements of single UEs, in any order. Each array is (rows,), and NaN in the last two means unknown."""
 
     time_ms: Floats
     """When its window ended."""
@@ -73,12 +73,13 @@ class Samples(NamedTuple):
     granted_prbs: Floats
     share: Floats
 
-    def take(self, places: Ints | Bools) -> "Samples":
-        return Samples._make(column[places] for column in self)
+    def take(self, indices: Ints | Bools) -> "Samples":
+        """Return the rows that `indices` selects."""
+        return Samples._make(column[indices] for column in self)
 
 
-class Cell(NamedTuple):
-    """What a reader knows beside the samples, whose `ue` and `slice` index the names here."""
+class CellInfo(NamedTuple):
+    """A recorded cell's name, size and period, and the names that `Samples.ue` and `Samples.slice` index."""
 
     name: str
     prbs: int
@@ -89,7 +90,7 @@ class Cell(NamedTuple):
 
 
 def usual_period_ms(name: str, time_ms: Floats, ue: Ints, default_ms: float) -> float:
-    """The median time between two rows of one UE, which neither drift nor gaps move."""
+    """Return the median time between two rows of one UE, which neither drift nor gaps move."""
     order = np.lexsort((time_ms, ue))
     steps_ms = np.diff(time_ms[order])[np.diff(ue[order]) == 0]
     steps_ms = np.sort(steps_ms[steps_ms > 0])
@@ -118,19 +119,20 @@ def printable(text: str) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
+    """Join names for a message, and cut a long list short."""
     return ", ".join(names[:_MAX_LISTED]) + " and others" * (len(names) > _MAX_LISTED)
 
 
-def assemble(cell: Cell, samples: Samples, notes: Counter[str]) -> Trace:
-    """`notes` counts, for each thing left out or assumed, the rows that it befell."""
+def assemble(cell: CellInfo, samples: Samples, notes: Counter[str]) -> Trace:
+    """Resample a cell's measurements into a trace. `notes` counts the rows that were left out or mended, by cause."""
     rows = len(samples.ue)
     samples = _without_repeats(samples, notes)
-    places, ticks = _on_grid(samples, cell.period_ms)
-    samples = samples.take(places)
+    indices, ticks = _on_grid(samples, cell.period_ms)
+    samples = samples.take(indices)
     ticks, period = np.unique(ticks, return_inverse=True)
     ordered = sorted(cell.ues, key=lambda name: (len(name), name))
-    place_of = {name: place for place, name in enumerate(ordered)}
-    rank = np.array([place_of[name] for name in cell.ues])
+    index_of = {name: index for index, name in enumerate(ordered)}
+    rank = np.array([index_of[name] for name in cell.ues])
     pairs, column = np.unique(rank[samples.ue] * (len(cell.slices) + 1) + samples.slice + 1, return_inverse=True)
     ue, slice_of = np.divmod(pairs, len(cell.slices) + 1)
     if len(ticks) * max(len(pairs), len(cell.slices)) > MAX_UE_PERIODS:
@@ -152,9 +154,9 @@ def assemble(cell: Cell, samples: Samples, notes: Counter[str]) -> Trace:
         notes["with no recorded grant, taken as served in full"] += int(no_grant.sum())
 
     names = tuple(ordered[index] for index in ue.tolist())
-    told = [f"{rows:,} row{'s' * (rows > 1)} {what}" for what, rows in notes.items() if rows]
-    if strays := [name for name, part in zip(names, slice_of.tolist(), strict=True) if part - 1 == NO_SLICE]:
-        told.append(f"in no slice: UE {listed(strays)}")
+    messages = [f"{rows:,} row{'s' * (rows > 1)} {what}" for what, rows in notes.items() if rows]
+    if unsliced := [name for name, slice_ in zip(names, slice_of.tolist(), strict=True) if slice_ - 1 == NO_SLICE]:
+        messages.append(f"in no slice: UE {listed(unsliced)}")
     return Trace(
         name=cell.name,
         prbs=cell.prbs,
@@ -170,12 +172,12 @@ def assemble(cell: Cell, samples: Samples, notes: Counter[str]) -> Trace:
         granted_prbs=None if no_grant.all() else table(np.where(no_grant, samples.demand_prbs, samples.granted_prbs)),
         recorded_share=_shares(samples, period, (len(ticks), len(cell.slices))),
         ue_bps=cell.ue_bps,
-        notes=tuple(told),
+        notes=tuple(messages),
     )
 
 
 def _without_repeats(samples: Samples, notes: Counter[str]) -> Samples:
-    """By UE and time. A UE that attaches again is listed twice for a moment, and its busier row is the live one."""
+    """Sort by UE and time, and keep the busier of two rows at one time: a UE that attaches again is listed twice."""
     samples = samples.take(np.lexsort((-samples.demand_prbs, samples.time_ms, samples.ue)))
     repeats = np.append(False, (np.diff(samples.ue) == 0) & (np.diff(samples.time_ms) == 0))
     notes["left out for repeating a UE and a time"] += int(repeats.sum())
@@ -183,27 +185,27 @@ def _without_repeats(samples: Samples, notes: Counter[str]) -> Samples:
 
 
 def _on_grid(samples: Samples, period_ms: float) -> tuple[Ints, Ints]:
-    """Each tick of the grid takes the row whose window it falls in: the rows' places, and their ticks.
+    """Each tick of the grid takes the row whose window it falls in: the rows' indices, and their ticks.
 
     Rounding each row's time instead would leave holes, or collide, as a clock drifts against the grid.
     """
     end = (samples.time_ms - samples.time_ms.min()) / period_ms
-    follows = np.append(False, (np.diff(samples.ue) == 0) & (np.diff(end) <= LATE))
+    follows = np.append(False, (np.diff(samples.ue) == 0) & (np.diff(end) <= GAP_PERIODS))
     last = np.floor(end + 0.5).astype(np.int64)
     counts = np.where(follows, last - np.roll(last, 1), 1)
-    places = np.repeat(np.arange(len(end)), counts)
-    return places, last[places] - (np.cumsum(counts)[places] - 1 - np.arange(len(places)))
+    indices = np.repeat(np.arange(len(end)), counts)
+    return indices, last[indices] - (np.cumsum(counts)[indices] - 1 - np.arange(len(indices)))
 
 
 def _shares(samples: Samples, period: Ints, shape: tuple[int, int]) -> Floats | None:
-    """A slice keeps its last known share while none of its UEs reports."""
+    """Return each slice's share, as (periods, slices). It keeps its last one while none of its UEs reports."""
     known = ~np.isnan(samples.share) & (samples.slice != NO_SLICE)
     if not samples.share[known].any():
         return None
     shares = np.full(shape, np.nan)
     shares[period[known], samples.slice[known]] = samples.share[known]
-    told = ~np.isnan(shares)
-    latest = np.maximum.accumulate(np.where(told, np.arange(len(shares))[:, None], told.argmax(0)))
+    reported = ~np.isnan(shares)
+    latest = np.maximum.accumulate(np.where(reported, np.arange(len(shares))[:, None], reported.argmax(0)))
     shares = np.nan_to_num(np.take_along_axis(shares, latest, 0))
     scaled: Floats = shares / np.maximum(shares.sum(1, keepdims=True), 1)
     return scaled

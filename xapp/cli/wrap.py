@@ -45,7 +45,7 @@ def wrap(
         raise BadInput(f"--out: {out} is not a file in a folder that exists")
     if out.exists() and any(path and out.samefile(path) for path in (model, scenario, normalise)):
         raise BadInput(f"--out: {out} is one of the inputs. Choose another name.")
-    how = wrapping.Wrapping(
+    options = wrapping.WrapOptions(
         codec=codec,
         output=output,
         normalise=load_normalisation(normalise) if normalise else None,
@@ -53,7 +53,7 @@ def wrap(
         clip=clip,
         ranges=dict(map(_read_range, ranges or [])),
     )
-    content = wrapping.wrap(load_exported(model), kind, load_scenario(kind, scenario), how)
+    content = wrapping.wrap(load_exported(model), kind, load_scenario(kind, scenario), options)
     # A failed write leaves any earlier file whole.
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as folder:
         draft = Path(folder, "draft")

@@ -17,7 +17,7 @@ _KEEP_VALUES = {"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"
 
 
 def load_exported(path: Path) -> onnx.ModelProto:
-    """The model, with any weights that the exporter wrote to a file beside it."""
+    """Read an exported model, with any weights that the exporter wrote to a file beside it."""
     with path.open("rb") as file:
         content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
@@ -33,7 +33,7 @@ def load_exported(path: Path) -> onnx.ModelProto:
 
 
 def actor_of(exported: onnx.ModelProto, output: str | None, *, scores: bool) -> onnx.ModelProto:
-    """One input and one output of any shape, in our opset, with names that cannot clash with ours.
+    """Return the actor alone: one input and one output, in our opset, with names that cannot clash with ours.
 
     With `scores`, an output that is an arg-max gives way to the scores before it, where a NaN can still be seen.
     """

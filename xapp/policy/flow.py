@@ -1,4 +1,4 @@
-"""What a state's values can reach in a graph. A trial runs only a few states, so they must not set cost or safety."""
+"""Data-flow analysis of a graph. A smoke test runs only a few states, so their values must not set its cost."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -28,7 +28,7 @@ class _Value(NamedTuple):
 
 
 def check_flow(graph: GraphProto) -> None:
-    """For a graph whose nodes and tensors are each sound."""
+    """Refuse a graph in which a state's values can set a shape or crash a division. Its nodes must each be valid."""
     values = {"": _Value(fixed=True)}
     values |= {tensor.name: _Value(False, tensor.type.tensor_type.elem_type in _FLOATS) for tensor in graph.input}
     values |= {tensor.name: _stored(tensor) for tensor in graph.initializer}
@@ -45,21 +45,21 @@ def check_flow(graph: GraphProto) -> None:
                 "a Div node divides integers that depend on the state and may both be negative, which can crash "
                 "onnxruntime. Divide them as floats, or by a positive constant."
             )
-        values |= {name: _output(node, place, inputs) for place, name in enumerate(node.output) if name}
+        values |= {name: _output(node, index, inputs) for index, name in enumerate(node.output) if name}
 
 
-def _output(node: NodeProto, place: int, inputs: Sequence[_Value]) -> _Value:
+def _output(node: NodeProto, index: int, inputs: Sequence[_Value]) -> _Value:
     operator, fixed = node.op_type, all(value.fixed for value in inputs)
     attributes = {attribute.name: attribute for attribute in node.attribute}
     if operator == "Constant":
         return _constant(node.attribute[0])
     if operator in ("Shape", "Size"):
         return _Value(fixed=True, natural=True)
-    if operator in ("ArgMax", "ArgMin") or (operator, place) == ("TopK", 1):
+    if operator in ("ArgMax", "ArgMin") or (operator, index) == ("TopK", 1):
         return _Value(fixed, natural=True)
     if operator == "ConstantOfShape":
         return _constant(attributes["value"]) if "value" in attributes else _Value(fixed, floating=True)
-    if len(inputs) <= (typed_by := _TYPED_BY_INPUT.get(operator, 0)) or (operator, place) == ("MaxPool", 1):
+    if len(inputs) <= (typed_by := _TYPED_BY_INPUT.get(operator, 0)) or (operator, index) == ("MaxPool", 1):
         return _Value(fixed)
     if cast := attributes.get("to") or attributes.get("dtype"):
         keeps = operator == "Cast" and cast.i in (TensorProto.INT32, TensorProto.INT64)

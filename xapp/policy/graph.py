@@ -24,6 +24,7 @@ _PLAIN_ATTRIBUTES = (*_NUMBERS, *_TEXT, AttributeProto.TENSOR)
 
 
 def parse_model(content: bytes) -> ModelProto:
+    """Parse an ONNX file, or raise BadInput with what it is instead."""
     if not content:
         raise BadInput("the file is empty, not ONNX")
     if content.startswith(b"PK"):

@@ -1,4 +1,4 @@
-"""The steps around an actor that exporters leave out, as ONNX nodes."""
+"""Build the pre- and post-processing around an actor, which exporters leave out, as ONNX nodes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ Axes = Sequence[int | str]
 
 
 class GraphBuilder:
-    """A graph that grows from `state`, each step taking the value of the one before."""
+    """Builds an ONNX graph from the input `state`. Each method appends nodes that take the latest value."""
 
     def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []
@@ -24,6 +24,7 @@ class GraphBuilder:
         self._value = INPUT
 
     def normalise(self, statistics: Normalisation) -> None:
+        """Standardise the state, as VecNormalize does."""
         # A number that never varied in training has a tiny deviation, which would magnify float32's rounding.
         self._then("Cast", to=TensorProto.DOUBLE)
         self._then("Sub", np.array(statistics.mean))
@@ -32,6 +33,7 @@ class GraphBuilder:
             self._then("Clip", np.array(-statistics.clip), np.array(statistics.clip))
 
     def act(self, actor: onnx.GraphProto) -> None:
+        """Run the actor, and cast its output to float32."""
         # onnxruntime drops a cast that changes nothing.
         self._nodes.append(
             helper.make_node("Cast", [self._value], [actor.input[0].name], to=actor.input[0].type.tensor_type.elem_type)
@@ -48,29 +50,33 @@ class GraphBuilder:
         self._then("Cast", to=TensorProto.FLOAT)
 
     def reshape(self, shape: Sequence[int]) -> None:
+        """Reshape to (batch, *shape)."""
         self._then("Reshape", np.array([-1, *shape], np.int64))
 
     def choose_best(self) -> None:
-        """The index of the highest score. An arg-max would hide a NaN or an overflow, so those are passed on."""
+        """Take the arg-max of (batch, choices) scores. It would hide a NaN or an overflow, so those are passed on."""
         scores = self._value
         total = self._then("ReduceSum", np.array([1], np.int64))
-        sound = self._then("Less", np.array(np.inf, np.float32))
+        finite = self._then("Less", np.array(np.inf, np.float32))
         self._value = scores
         self._then("ArgMax", axis=1)
         index = self._then("Cast", to=TensorProto.FLOAT)
-        self._value = sound
+        self._value = finite
         self._then("Where", index, total)
 
     def rescale(self, span: tuple[float, float], low: Floats, high: Floats) -> None:
+        """Map `span` linearly onto each action's range, from `low` to `high`."""
         scale = (high - low) / (span[1] - span[0])
         self._then("Mul", _compact(scale))
         self._then("Add", _compact(low - span[0] * scale))
 
     def clip(self, low: Floats, high: Floats) -> None:
+        """Clip each action to its range."""
         self._then("Max", _compact(low))
         self._then("Min", _compact(high))
 
     def model(self, state_axes: Axes, action_axes: Axes | None) -> onnx.ModelProto:
+        """Return the graph so far as a model. An axis is a length, or the name of a free one."""
         graph = helper.make_graph(
             [*self._nodes, helper.make_node("Identity", [self._value], [OUTPUT])],
             "policy",

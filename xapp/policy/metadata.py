@@ -26,6 +26,8 @@ class Check(msgspec.Struct):
 
 
 class Metadata(msgspec.Struct, kw_only=True):
+    """A policy's problem, codec, training ranges, provenance and check states."""
+
     format: int = FORMAT
     problem: str
     codec: str
@@ -65,7 +67,7 @@ _read = Reader(Metadata, "metadata")
 
 
 def read_metadata(properties: dict[str, str]) -> Metadata:
-    """The metadata among an ONNX model's properties."""
+    """Parse the metadata among an ONNX model's properties."""
     if KEY not in properties:
         raise BadInput(
             f'the ONNX file has no "{KEY}" metadata. Make it a policy file with: '
@@ -83,4 +85,5 @@ def read_metadata(properties: dict[str, str]) -> Metadata:
 
 
 def version_of(content: bytes) -> str:
+    """Return a policy file's version: the first 12 hex digits of its SHA-256."""
     return hashlib.sha256(content).hexdigest()[:12]

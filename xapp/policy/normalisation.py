@@ -28,6 +28,7 @@ class Normalisation(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def load_normalisation(path: Path) -> Normalisation:
+    """Read the statistics from a JSON file. A pickle is refused."""
     with path.open("rb") as file:
         document = file.read(MAX_METADATA_BYTES)
     if document.startswith(b"\x80"):

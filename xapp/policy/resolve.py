@@ -1,4 +1,4 @@
-"""A policy that a command names: a shipped one, or a file."""
+"""Load the policy that a command names."""
 
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from xapp.policy.validation import MAX_FILE_BYTES, validate_policy
 
 
 def resolve_policy(name: str) -> Policy | None:
+    """Return the shipped policy of this name, or the validated file at this path, or None if there is neither."""
     shipped = shipped_files()
     if not (path := shipped.get(name, Path(name))).is_file():
         return None

@@ -13,6 +13,7 @@ _NICENESS = 10
 
 
 def main() -> int:
+    """Limit this process, run the smoke test, and return the exit status."""
     os.nice(_NICENESS)
     _lower(resource.RLIMIT_CORE, 0, 0)
     _lower(resource.RLIMIT_CPU, SANDBOX_CPU_S, SANDBOX_CPU_S + 1)
@@ -35,8 +36,8 @@ def main() -> int:
 
 def _lower(kind: int, soft: int, hard: int) -> None:
     """The service may itself run under a tighter limit, which a process cannot raise."""
-    if (most := resource.getrlimit(kind)[1]) != resource.RLIM_INFINITY:
-        soft, hard = min(soft, most), min(hard, most)
+    if (ceiling := resource.getrlimit(kind)[1]) != resource.RLIM_INFINITY:
+        soft, hard = min(soft, ceiling), min(hard, ceiling)
     resource.setrlimit(kind, (soft, hard))
 
 

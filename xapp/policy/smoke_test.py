@@ -17,11 +17,12 @@ from xapp.problems import get_problem
 from xapp.problems.arrays import Floats
 from xapp.problems.base import Size
 
-_MOST_SIZES = 64
+_MAX_SIZES = 64
 _COPIES_WHILE_LOADING = 5
 
 
 def smoke_test(content: bytes) -> None:
+    """Check, load and run a policy file at its sizes. Raise BadInput or TooLarge if it fails or costs too much."""
     try:
         model = parse_model(content)
         # A bare export often has other faults that `xapp policy wrap` mends, so the lack of metadata is told first.
@@ -55,7 +56,7 @@ def _try_sizes(policy: Policy) -> None:
 def _spread(policy: Policy) -> list[Size]:
     """Every size that the policy takes or, where they are many, an even grid of them from end to end."""
     ends = list(zip(policy.smallest_size, policy.largest_size, strict=True))
-    steps = int(_MOST_SIZES ** (1 / max(1, sum(low < high for low, high in ends))) + 1e-9)
+    steps = int(_MAX_SIZES ** (1 / max(1, sum(low < high for low, high in ends))) + 1e-9)
     counts = [sorted(set(np.linspace(low, high, steps).round().astype(int).tolist())) for low, high in ends]
     return list(itertools.product(*counts))
 

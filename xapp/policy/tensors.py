@@ -28,6 +28,7 @@ _TYPES: dict[int, tuple[np.dtype, str]] = {
 
 
 def check_tensor(name: str, tensor: TensorProto) -> None:
+    """Refuse a tensor that is external, damaged, of another type, or not finite. `name` starts the message."""
     if tensor.data_location == TensorProto.EXTERNAL or tensor.external_data:
         raise BadInput(f"{name} is external data, but a policy is one file. Export it with external_data=False.")
     if tensor.data_type not in _TYPES:
@@ -47,7 +48,7 @@ def check_tensor(name: str, tensor: TensorProto) -> None:
 
 
 def values_of(tensor: TensorProto) -> NDArray[Any]:
-    """The numbers in a tensor of a sound type and length, flat."""
+    """Return the numbers in a tensor of a valid type and length, flattened."""
     kind, field = _TYPES[tensor.data_type]
     if tensor.HasField("raw_data"):
         return np.frombuffer(tensor.raw_data, kind)

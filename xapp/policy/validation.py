@@ -1,4 +1,4 @@
-"""Trying a policy file from elsewhere in a child process, so that nothing in it can harm the caller."""
+"""Validate a policy file in a child process, so that nothing in it can harm the caller."""
 
 import asyncio
 import os
@@ -13,7 +13,7 @@ from xapp.policy.limits import MAX_FILE_BYTES, SANDBOX_CPU_S, SANDBOX_WALL_S
 __all__ = ["MAX_FILE_BYTES", "validate_in_background", "validate_policy"]
 
 _COMMAND = [sys.executable, "-P", "-m", "xapp.policy.sandbox"]
-_VERDICTS = {BadInput.title: BadInput, Malformed.title: BadInput, TooLarge.title: TooLarge}
+_REFUSALS = {BadInput.title: BadInput, Malformed.title: BadInput, TooLarge.title: TooLarge}
 
 
 def validate_policy(content: bytes) -> None:
@@ -21,14 +21,14 @@ def validate_policy(content: bytes) -> None:
 
     BadInput and TooLarge are the file's fault. Unavailable is the machine's, and the same file may pass later.
     """
-    _judge(_start(content), content)
+    _raise_on_failure(_start(content), content)
 
 
 async def validate_in_background(content: bytes) -> None:
-    """`validate_policy`, for a server. Cancelling it ends the trial, for which a shutdown would otherwise wait."""
+    """Run `validate_policy` off the event loop. Cancelling it kills the child, so a shutdown need not wait."""
     child = await asyncio.to_thread(_start, content)
     try:
-        await asyncio.to_thread(_judge, child, content)
+        await asyncio.to_thread(_raise_on_failure, child, content)
     finally:
         child.kill()
 
@@ -45,10 +45,10 @@ def _start(content: bytes) -> subprocess.Popen[bytes]:
         raise Unavailable(f"cannot start the process that checks a policy file: {error.strerror}") from None
 
 
-def _judge(child: subprocess.Popen[bytes], content: bytes) -> None:
+def _raise_on_failure(child: subprocess.Popen[bytes], content: bytes) -> None:
     with child:
         try:
-            verdict, complaints = child.communicate(content, SANDBOX_WALL_S)
+            stdout, stderr = child.communicate(content, SANDBOX_WALL_S)
         except subprocess.TimeoutExpired:
             raise Unavailable(f"the machine was too busy to check the file in {SANDBOX_WALL_S} s. Try again.") from None
         finally:
@@ -56,12 +56,12 @@ def _judge(child: subprocess.Popen[bytes], content: bytes) -> None:
 
     if child.returncode == 0:
         return
-    title, _, cause = verdict.decode(errors="replace").partition("\n")
-    if title in _VERDICTS:
-        raise _VERDICTS[title](cause)
+    title, _, cause = stdout.decode(errors="replace").partition("\n")
+    if title in _REFUSALS:
+        raise _REFUSALS[title](cause)
     if child.returncode == -signal.SIGXCPU:
         raise TooLarge(f"the policy needs too much time: its trial was stopped after {SANDBOX_CPU_S} s of CPU time")
     if -child.returncode in (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGBUS, signal.SIGILL):
         raise BadInput(f"the file crashed the process that tried it: {signal.strsignal(-child.returncode)}")
-    last_words = complaints.decode(errors="replace").strip().rpartition("\n")[2][:300]
-    raise Unavailable(f"the check of the file ended early, with status {child.returncode}. {last_words}".strip())
+    last_line = stderr.decode(errors="replace").strip().rpartition("\n")[2][:300]
+    raise Unavailable(f"the check of the file ended early, with status {child.returncode}. {last_line}".strip())

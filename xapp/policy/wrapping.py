@@ -26,7 +26,7 @@ _EXPORT_HINT = 'Export it in eval mode, from an example with two rows, with dyna
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wrapping:
+class WrapOptions:
     """How a model was trained: all that its ONNX file does not say."""
 
     codec: str | None = None
@@ -40,32 +40,32 @@ class Wrapping:
     """What it was trained for beyond the one scenario."""
 
 
-def wrap(exported: onnx.ModelProto, problem: AnyProblem, scenario: Settings, how: Wrapping) -> bytes:
-    """A policy file that has passed the same checks as an upload, and acts as `exported` does one state at a time."""
-    codec = codec_of(problem, how.codec or next(iter(problem.codecs)))
+def wrap(exported: onnx.ModelProto, problem: AnyProblem, scenario: Settings, options: WrapOptions) -> bytes:
+    """Return a validated policy file that acts as `exported` does on one state at a time."""
+    codec = codec_of(problem, options.codec or next(iter(problem.codecs)))
     size = problem.scenario_size(scenario)
-    ranges = _ranges(problem, scenario, codec, how.ranges)
+    ranges = _ranges(problem, scenario, codec, options.ranges)
     sizes = [size, *size_ends(problem, ranges)]
-    actor = actor_of(exported, how.output, scores=codec.choices(size) is not None).graph
+    actor = actor_of(exported, options.output, scores=codec.choices(size) is not None).graph
     for each in sizes:
-        _check_input(actor, codec, each, how.normalise)
+        _check_input(actor, codec, each, options.normalise)
 
     graph = GraphBuilder()
-    if how.normalise:
-        graph.normalise(how.normalise)
+    if options.normalise:
+        graph.normalise(options.normalise)
     graph.act(actor)
     state_axes = _axes("state", [codec.state_shape(each) for each in sizes])
     states = _sample_states(problem, scenario, codec, ranges)
     singly = [state[None] for state in states]
     others = [tensor.name for tensor in exported.graph.output]
-    others.remove(how.output or others[0])
+    others.remove(options.output or others[0])
     _shape_action(graph, _run(graph.model(state_axes, None), singly), codec, size, others)
     layout = codec.action_layout(size)
     low, high = np.array([(number.low, number.high) for number in layout], float).T
-    if how.rescale:
-        _check_rescale(how.rescale, codec, size)
-        graph.rescale(how.rescale, low, high)
-    _check_actions(_run(graph.model(state_axes, None), singly), layout, may_leave=how.clip)
+    if options.rescale:
+        _check_rescale(options.rescale, codec, size)
+        graph.rescale(options.rescale, low, high)
+    _check_actions(_run(graph.model(state_axes, None), singly), layout, may_leave=options.clip)
     # Any model can leave its range by a rounding error, and a share just below zero would be infeasible.
     if not codec.choices(size):
         graph.clip(low, high)
@@ -83,7 +83,7 @@ def wrap(exported: onnx.ModelProto, problem: AnyProblem, scenario: Settings, how
         ranges=ranges,
         scenario=scenario_keys(scenario),
         recipe="wrapped",
-        settings={"normalise": how.normalise is not None, "rescale": how.rescale, "clip": how.clip},
+        settings={"normalise": options.normalise is not None, "rescale": options.rescale, "clip": options.clip},
         checks=[Check(size, states[:_KEPT_STATES].tolist(), actions[:_KEPT_STATES].tolist())],
     )
     content = write_policy(model, metadata)

@@ -11,7 +11,7 @@ from xapp.problems.base import AnyProblem, Json, Settings
 
 
 def write_policy(model: onnx.ModelProto, metadata: Metadata) -> bytes:
-    """The bytes of a policy file: the model with its metadata, less the source paths that exporters leave in it."""
+    """Return the bytes of a policy file: the model and its metadata, less the source paths that exporters leave."""
     copy = onnx.ModelProto()
     copy.CopyFrom(model)
     copy.ir_version = IR_VERSION
@@ -26,14 +26,16 @@ def write_policy(model: onnx.ModelProto, metadata: Metadata) -> bytes:
 
 
 def exact_ranges(problem: AnyProblem, scenario: Settings) -> dict[str, tuple[float, float]]:
-    """The ranges of a policy that was trained on this one scenario."""
+    """Return the training ranges of a policy that was trained on this one scenario."""
     sizes = dict(zip(problem.size_names, problem.scenario_size(scenario), strict=True))
     values: Mapping[str, float] = sizes | problem.conditions(scenario)
     return {name: (value, value) for name, value in values.items()}
 
 
 def scenario_keys(scenario: Settings) -> Json:
-    """Every top-level key, so that the file means the same if a default changes. Defaults inside a table, such as a
-    slice's, are left out, so those must never change."""
+    """Return a scenario as JSON, with every top-level key, so that the file means the same if a default changes.
+
+    Defaults inside a table, such as a slice's, are left out, so those must never change.
+    """
     keys: Json = msgspec.to_builtins(msgspec.structs.asdict(scenario))
     return keys

@@ -19,7 +19,7 @@ _LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*
 
 
 def load_scenario(problem: Problem[ScenarioT, Any, Any, Any], path: Path | str | None) -> ScenarioT:
-    """The scenario in a file, or the default one for None."""
+    """Return the scenario in a TOML file, or the problem's default scenario for None."""
     if path is None:
         return problem.scenario_type()
     try:

@@ -54,15 +54,15 @@ def test_each_method_is_scored_on_the_same_demand(tmp_path):
     assert unmet(tmp_path, "--load", 0.5)["quota"] == 0
 
 
-def test_lanes_give_what_one_unbroken_loop_gives(tmp_path, monkeypatch):
+def test_segments_give_what_one_unbroken_loop_gives(tmp_path, monkeypatch):
     [trace] = read_traces([shifting(tmp_path, 1003)])
     cell, deciders = RecordedCell(trace), {"quota": resolve_policy("quota").decide}
-    whole = loop.replay(cell, deciders, lane_reports=1000)
-    monkeypatch.setattr(loop, "_SEATS_AT_ONCE", 30)
-    laned = loop.replay(cell, deciders)
+    whole = loop.replay(cell, deciders, segment_reports=1000)
+    monkeypatch.setattr(loop, "_UES_AT_ONCE", 30)
+    segmented = loop.replay(cell, deciders)
     assert len(np.unique(whole.methods["quota"].min_ratio)) > 3
-    assert abs(laned.methods["quota"].min_ratio - whole.methods["quota"].min_ratio).mean() < 0.5
-    assert summarise(laned).results[0].q == pytest.approx(summarise(whole).results[0].q, abs=0.002)
+    assert abs(segmented.methods["quota"].min_ratio - whole.methods["quota"].min_ratio).mean() < 0.5
+    assert summarise(segmented).results[0].q == pytest.approx(summarise(whole).results[0].q, abs=0.002)
 
 
 def test_gaps_and_absent_ues_are_not_idle_time(tmp_path):
