@@ -10,7 +10,7 @@ from simulator.aoi.bound import lower_bound
 from simulator.aoi.rewards import AoiOutcome, PaperReward
 from simulator.world import Reward, World, score
 from xapp.problems.aoi import PROBLEM, radio
-from xapp.problems.aoi.batch import Decisions, Reports, idle
+from xapp.problems.aoi.batch import Decisions, ErrorBudget, Reports, idle
 from xapp.problems.aoi.scenario import NEAREST_M, Scenario, terms_of
 from xapp.problems.arrays import Floats
 
@@ -18,7 +18,10 @@ _ROUNDING = 1e-6  # Water-filling carries the rate exactly, so the last digit mu
 
 
 class AoiWorld(World[Scenario, Reports, Decisions]):
-    """A step is one slot. Each episode places the nodes anew, at ages spread as in a network long at work."""
+    """A step is one slot. Each episode places the nodes anew, at ages spread as in a network long at work.
+
+    An episode is one SLA window, whose error budget the reports carry. Stepping past its end starts the next window.
+    """
 
     problem = PROBLEM
     rewards: ClassVar[Mapping[str, Reward]] = {"score": score, "paper": PaperReward()}
@@ -69,6 +72,8 @@ class AoiWorld(World[Scenario, Reports, Decisions]):
         outcome = self._judge(decisions, node_age)
         self._slots += 1
         self._stale_slots += ~outcome.fresh
+        if self._slots == self.episode_steps:
+            self._slots, self._stale_slots = 0, np.zeros(self._shape)
         self._last = decisions
         if self._moving:
             self._move()
@@ -120,6 +125,12 @@ class AoiWorld(World[Scenario, Reports, Decisions]):
         self._mean_floor_w: Floats = radio.floor_w(self._mean_gain, self._terms.noise_w)
 
     def _draw(self, source_age: Floats, node_age: Floats) -> None:
-        gain = self.rng.standard_exponential((*self._shape, self._prbs)) * self._mean_gain[:, :, None]
+        gain = self._fading() * self._mean_gain[:, :, None]
+        stale_slots = (1 - self._terms.reliability) * self.episode_steps - self._stale_slots
+        budget = ErrorBudget(stale_slots.round(6), np.full(self._shape, float(self.episode_steps - self._slots)))
         measured = source_age, node_age, self._rate_bps, self._mean_gain, gain
-        self._reports = Reports(self.scenario, self._terms, *measured, all_sending=self._all_sending)
+        self._reports = Reports(self.scenario, self._terms, *measured, all_sending=self._all_sending, budget=budget)
+
+    def _fading(self) -> Floats:
+        """The next slot's gains over their means, (networks, nodes, PRBs): Rayleigh fading, drawn anew."""
+        return self.rng.standard_exponential((*self._shape, self._prbs))

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from trainer.networks import mlp
-from xapp.problems.aoi.bid_codec import LEAST_LOG_BID, STATE
+from xapp.problems.aoi.bid_codec import MIN_LOG_BID, STATE
 
 # Each input is the log of a sum: its terms, its constant, and the centre and spread of that log.
 _INPUTS: tuple[tuple[dict[str, float], float, float, float], ...] = (
@@ -66,7 +66,7 @@ class Bidder(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         # On two axes each layer is one fused node of the graph.
         inputs, centre, spread = self.inputs(self.logs(states.reshape(-1, len(STATE))))
-        return (centre + spread * self.place(inputs)).clamp(LEAST_LOG_BID, 0.0).reshape(-1, states.shape[1], 1)
+        return (centre + spread * self.place(inputs)).clamp(MIN_LOG_BID, 0.0).reshape(-1, states.shape[1], 1)
 
     def _first_layer(self, layer: nn.Module, inputs: Tensor) -> Tensor:
         """A layer on the first inputs, standardised. That is folded into its weights, so it costs no node."""

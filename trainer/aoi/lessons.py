@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.aoi.alone import MAX_PRICE, Costs, solve
+from xapp.problems.aoi.bid_codec import MAX_PACE
 from xapp.problems.aoi.scenario import Scenario
 from xapp.problems.arrays import Floats
 
@@ -20,6 +21,7 @@ RANGES = {
 STALE_MARGIN = 0.92
 """Plans use this share of the stale slots allowed, which leaves the rest for the network's error."""
 _OWN_SHARE = 0.2
+_NO_BUDGET_SHARE = 0.12
 _STATES_PER_CASE = 128
 
 
@@ -60,9 +62,10 @@ class Teacher:
         costs = [self.costs[market] for market in markets]
         arrival = self._draw("arrival", cases, 0.3)
         # Stale shares are spread in the log, and thinly where they are too small to matter.
-        wanted = (1 - self.ranges["reliability"][0]) * 1.3 * rng.random(cases) ** 2.5
+        wanted = (1 - self.ranges["reliability"][0]) * MAX_PACE * rng.random(cases) ** 2.5
+        wanted *= rng.random(cases) >= _NO_BUDGET_SHARE
         own = 1 - rng.choice(self._own["reliability"], cases)
-        allowed = np.where(rng.random(cases) < _OWN_SHARE, own * 1.1, wanted)
+        allowed = np.where(rng.random(cases) < _OWN_SHARE, own * rng.uniform(0.5, MAX_PACE, cases), wanted)
         median, spread = np.array([(each.median, each.spread) for each in costs]).T
         cap = median * np.exp(np.minimum(spread * (rng.exponential(9.0, cases) - 2.5), 20))
 

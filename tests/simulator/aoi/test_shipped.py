@@ -9,7 +9,7 @@ from simulator.aoi import WORLD, baseline
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
 from xapp.problems.aoi import PROBLEM
-from xapp.problems.aoi.batch import Reports
+from xapp.problems.aoi.batch import ErrorBudget, Reports
 from xapp.problems.aoi.scenario import Node, Scenario
 
 FAIR_W = {(400, 1000): 0.98, (800, 1400): 3.39, (1400, 2000): 11.1}
@@ -28,7 +28,7 @@ def cell(distances_m, prbs=6, **keys):
     return Scenario(prbs=prbs, nodes=tuple(nodes))
 
 
-def play(name, scenario, count=200, steps=500):
+def play(name, scenario, count=200, steps=1000):
     """Mean power, the bound, and by how much the worst slice misses its reliability."""
     world = WORLD(scenario, count, np.random.default_rng(77))
     world.reset()
@@ -67,7 +67,9 @@ def test_reordering_the_nodes_reorders_the_decision():
     reports, order = world.reports(), np.random.default_rng(1).permutation(12)
     columns = (reports.source_age, reports.node_age, reports.rate_bps, reports.mean_gain, reports.gain)
     before = shipped("aoi").decide(reports)
-    after = shipped("aoi").decide(Reports(reports.scenario, reports.terms, *(each[:, order] for each in columns)))
+    budget = ErrorBudget(*(each[:, order] for each in reports.budget))
+    reordered = Reports(reports.scenario, reports.terms, *(each[:, order] for each in columns), budget=budget)
+    after = shipped("aoi").decide(reordered)
     np.testing.assert_allclose(after.power_w, before.power_w)
     assert (order[after.owner] == before.owner)[before.power_w > 0].all()
 

@@ -10,7 +10,7 @@ from xapp.problems.aoi import PROBLEM, radio
 from xapp.problems.aoi.batch import idle
 from xapp.problems.aoi.rule import proportional_fair
 from xapp.problems.aoi.scenario import Node, Scenario
-from xapp.problems.aoi.schedule import on_best_prbs
+from xapp.problems.aoi.schedule import on_best_prbs, price_updates
 
 
 def at(*distances_m, prbs=None):
@@ -53,7 +53,8 @@ def test_a_plan_gets_in_the_world_what_it_promises(max_age, arrival, cap):
 
     def follow(reports):
         ages = np.minimum([reports.node_age - 1, reports.source_age], np.array(plan.bids.shape[1:])[:, None, None] - 1)
-        return on_best_prbs(reports, np.minimum(plan.bids[0][tuple(ages.astype(int))], cap) * floor_w)
+        bid_w = np.minimum(plan.bids[0][tuple(ages.astype(int))], cap) * floor_w
+        return on_best_prbs(reports, price_updates(reports), bid_w, max_age - reports.node_age)
 
     scenario = Scenario(nodes=(Node(max_age, 0.95, arrival=arrival, distance_m=500),))
     power_w, fresh, _ = play(start(scenario, 300), follow, 1000)
@@ -83,6 +84,16 @@ def test_silence_costs_more_than_the_bound_and_the_papers_penalty():
     assert (world.worst_score < last.score).all()
     assert (last.score < world.best_score()).all()
     assert PaperReward(100.0)(last) == pytest.approx(2 * 10**1.6 - 200)
+
+
+def test_reports_count_down_the_error_budget_of_each_window():
+    world = start(at(800, 1400), 3)
+    _, _, outcomes = play(world, lambda _: idle(3, 6), 30)
+    budget = world.reports().budget
+    np.testing.assert_allclose(budget.stale_slots, [10, 50] - sum(~outcome.fresh for outcome in outcomes))
+    assert (budget.slots_left == 970).all()
+    play(world, lambda _: idle(3, 6), 970)
+    assert np.array(world.reports().budget)[:, 0].tolist() == [[10, 50], [1000, 1000]]
 
 
 def test_what_happens_does_not_depend_on_the_decisions():

@@ -16,7 +16,7 @@ def test_one_round_comes_near_the_bound_and_can_be_checkpointed():
     torch.manual_seed(0)
     training = TunedTraining(Scenario(), 0, 1)
     training.advance()
-    actor, codec = pickle.loads(pickle.dumps(training)).artifact.actor, PROBLEM.codecs["bids"]
+    actor, codec = pickle.loads(pickle.dumps(training)).artifact.actor, PROBLEM.codecs["paced-bids"]
     world = WORLD(Scenario(), 100, np.random.default_rng(1))
     world.reset()
     scores = []

@@ -10,8 +10,19 @@ from xapp.problems.aoi.scenario import Scenario, Terms
 from xapp.problems.arrays import Floats
 
 
+class ErrorBudget(NamedTuple):
+    """What is left of each node's SLA window. Each is (batch, nodes), and NaN where a report does not give it."""
+
+    stale_slots: Floats
+    """The stale slots that the reliability still allows. It is negative once the window has missed its target."""
+    slots_left: Floats
+    """The slots that the window still has, this one included."""
+
+
 @dataclass
 class Reports:
+    """A batch of reports that share a scenario and a size. Ages are in slots, and gains are linear power gains."""
+
     scenario: Scenario
     terms: Terms
     source_age: Floats  # (batch, nodes), as are the next three
@@ -21,6 +32,7 @@ class Reports:
     gain: Floats  # (batch, nodes, PRBs)
     means_known: bool = True  # False if `mean_gain` has any NaN
     all_sending: bool = False  # True only if `rate_bps` is known to have no zero
+    budget: ErrorBudget | None = None  # None if no report gives one
 
     @property
     def usual_gain(self) -> Floats:

@@ -1,19 +1,23 @@
 """One row for each node, and a bid for each: the most power that an update is worth to it in this slot."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
 
 from xapp.problems.aoi.batch import Decisions, Reports
+from xapp.problems.aoi.deadline import slots_to_deadline
 from xapp.problems.aoi.scenario import MAX_PRBS, Scenario, terms_of
-from xapp.problems.aoi.schedule import on_best_prbs
+from xapp.problems.aoi.schedule import on_best_prbs, price_updates
 from xapp.problems.arrays import Floats
 from xapp.problems.base import Codec, Number, Size
 
-LEAST_LOG_BID = -60.0
-_ALLOWANCES = 20
+MIN_LOG_BID = -60.0
+MAX_PACE = 1.5
+"""A node with budget to spare plans for at most this many times the stale share that its reliability allows."""
+_IMPLAUSIBLE_CHANCE = 1e-4
 _SENDS_PER_LIMIT = 1.2
-_CROWD_CAUTION = 3.0
+_CONTENTION_MARGIN = 3.0
 
 STATE = (
     Number("source_age", "slots, at most node_age", 0, 1e6),
@@ -29,13 +33,11 @@ STATE = (
 
 
 class BidCodec(Codec[Reports, Decisions]):
-    """The actor says what an update is worth, and the decoder, which sees the fading, buys it if it is that cheap.
+    """The actor bids for each node's update, and the update is sent if it costs no more in this slot's fading.
 
-    `stale_allowance` is the share of stale slots to plan for: 1 − reliability, and less in a band so crowded that a
-    node is sometimes turned away.
-
-    A node whose channel never comes good must not wait for ever, so once it is long stale it bids the cap. Without
-    `mean_gain` a fade cannot be told from a far node, so there it bids the cap in its last fresh slot.
+    A state is (nodes, 9) and an action is (nodes, 1). `stale_allowance` is the share of stale slots to plan for:
+    1 − reliability, and less in a band so crowded that a node is sometimes turned away. A node at its deadline bids the
+    cap, whatever the actor says.
 
     A node with a rate of zero gets no power whatever it bids. Its row shows 1 bit/s/Hz, so that it does not put the
     whole cell outside what a policy was trained for.
@@ -47,7 +49,7 @@ class BidCodec(Codec[Reports, Decisions]):
         return STATE
 
     def action_layout(self, size: Size) -> list[Number]:
-        return [Number("log_bid", "ln of a share of the power cap", LEAST_LOG_BID, 0)]
+        return [Number("log_bid", "ln of a share of the power cap", MIN_LOG_BID, 0)]
 
     def state_shape(self, size: Size) -> tuple[int, ...]:
         return size[0], len(STATE)
@@ -64,23 +66,53 @@ class BidCodec(Codec[Reports, Decisions]):
         states[:, :, 2] = reports.rate_bps / reports.scenario.prb_hz
         if not reports.all_sending:
             states[:, :, 2] += reports.rate_bps == 0
-        states[:, :, 3] = reports.usual_gain * (terms.cap_w / terms.noise_w)
+        states[:, :, 3] = self._mean_gain(reports) * (terms.cap_w / terms.noise_w)
         return states
 
     def decode(self, actions: Floats, reports: Reports) -> Decisions:
         terms = reports.terms
-        patience = _patience(reports.scenario, actions.shape[1])
-        if not reports.means_known:
-            patience = np.where(np.isnan(reports.mean_gain), terms.max_age - 1, patience)
-        share = np.maximum(np.exp(np.minimum(actions[:, :, 0], 0), dtype=np.float64), reports.node_age >= patience)
-        return on_best_prbs(reports, share * terms.cap_w)
+        updates = price_updates(reports)
+        slack = slots_to_deadline(reports, updates.cost_w)
+        share = np.maximum(np.exp(np.minimum(actions[:, :, 0], 0), dtype=np.float64), slack <= 0)
+        return on_best_prbs(reports, updates, share * terms.cap_w, slack)
+
+    def _mean_gain(self, reports: Reports) -> Floats:
+        return reports.usual_gain
+
+
+class PacedBidCodec(BidCodec):
+    """`BidCodec` with a state that follows what the node has measured, where that departs from the model.
+
+    `stale_allowance` is scaled so that the error budget is spent evenly over the rest of its window, and is 0 in a
+    report with no budget. A `mean_gain` that this slot's gains all but rule out gives way to their mean.
+    """
+
+    name = "paced-bids"
+
+    def encode(self, reports: Reports) -> Floats:
+        states = super().encode(reports)
+        if (budget := reports.budget) is None:
+            states[:, :, 8] = 0
+        else:
+            allowed_slots = np.maximum((1 - reports.terms.reliability) * budget.slots_left, 1e-9)
+            # Half a slot is held back, since stale slots come whole. fmax turns the NaN of no budget into 0.
+            pace = np.minimum(np.fmax((budget.stale_slots - 0.5) / allowed_slots, 0), MAX_PACE)
+            states[:, :, 8] = np.minimum(states[:, :, 8] * pace, 1)
+        return states
+
+    def _mean_gain(self, reports: Reports) -> Floats:
+        prbs = reports.gain.shape[2]
+        slot_mean = np.add.reduce(reports.gain, 2) / prbs
+        # By Chernoff's bound, the mean of K Rayleigh gains is under q times their long-run mean with chance < (q e)^K.
+        lowest_plausible = reports.mean_gain * (_IMPLAUSIBLE_CHANCE ** (1 / prbs) / math.e)
+        return np.where(slot_mean >= lowest_plausible, reports.mean_gain, slot_mean)
 
 
 @lru_cache(maxsize=256)
 def _blank_state(scenario: Scenario, nodes: int, prbs: int) -> Floats:
     terms = terms_of(scenario, nodes)
     state = np.zeros((1, nodes, len(STATE)), np.float32)
-    allowance = (1 - terms.reliability) / (1 + _CROWD_CAUTION * _band_full_chance(terms.max_age, prbs))
+    allowance = (1 - terms.reliability) / (1 + _CONTENTION_MARGIN * _band_full_chance(terms.max_age, prbs))
     columns = [terms.max_age, terms.reliability, terms.arrival, np.full(nodes, prbs), allowance]
     state[0, :, 4:] = np.column_stack(columns)
     return state
@@ -92,10 +124,3 @@ def _band_full_chance(max_age: Floats, prbs: int) -> Floats:
     fewer = 1 + (others[:, None] / np.arange(1, prbs)).cumprod(axis=1).sum(axis=1)
     chance: Floats = np.maximum(1 - np.exp(-others) * fewer, 0)
     return chance
-
-
-@lru_cache(maxsize=256)
-def _patience(scenario: Scenario, nodes: int) -> Floats:
-    """The age at which a node has been stale for many times the slots that its reliability allows in one wait."""
-    terms = terms_of(scenario, nodes)
-    return terms.max_age * (1 + _ALLOWANCES * (1 - terms.reliability)) + 1.5

@@ -13,9 +13,21 @@ MAX_AGE = 1e12
 MAX_GAIN = 1e6
 
 Age = Annotated[float, Meta(ge=0, le=MAX_AGE)]
+Budget = Annotated[float, Meta(ge=-MAX_AGE, le=MAX_AGE)]
+SlotCount = Annotated[float, Meta(ge=1, le=MAX_AGE)]
 Gain = Annotated[float, Meta(ge=0, le=MAX_GAIN)]
 
-_PER_NODE = ("node_age", "rate_bps", "gain", "mean_gain", "max_age", "reliability", "arrival")
+_PER_NODE = (
+    "node_age",
+    "rate_bps",
+    "gain",
+    "mean_gain",
+    "max_age",
+    "reliability",
+    "arrival",
+    "stale_budget",
+    "slots_left",
+)
 
 
 class AoiReport(Message):
@@ -28,12 +40,16 @@ class AoiReport(Message):
     reliability: list[Fraction] | None = None
     arrival: list[Fraction] | None = None
     scenario: Scenario = Scenario()
+    stale_budget: list[Budget] | None = None
+    slots_left: list[SlotCount] | None = None
 
     def __post_init__(self) -> None:
         nodes, scenario = len(self.source_age), self.scenario
         for field in _PER_NODE:
             if (items := getattr(self, field)) is not None and len(items) != nodes:
                 raise ValueError(f"{field} has {len(items)} items, but source_age has {nodes}: one for each node")
+        if (self.stale_budget is None) != (self.slots_left is None):
+            raise ValueError("stale_budget and slots_left go together: give both, or neither")
         if not nodes:
             return
         if scenario.nodes and len(scenario.nodes) != nodes:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from xapp.errors import BadInput
-from xapp.problems.aoi.batch import Decisions, Reports
-from xapp.problems.aoi.bid_codec import BidCodec
+from xapp.problems.aoi.batch import Decisions, ErrorBudget, Reports
+from xapp.problems.aoi.bid_codec import BidCodec, PacedBidCodec
 from xapp.problems.aoi.messages import AoiDecision, AoiReport
 from xapp.problems.aoi.paper_codec import PaperCodec
 from xapp.problems.aoi.radio import mean_gain
@@ -30,7 +30,7 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
     size_names = ("nodes", "prbs")
 
     def __init__(self) -> None:
-        self.codecs = {codec.name: codec for codec in (PaperCodec(), BidCodec())}
+        self.codecs = {codec.name: codec for codec in (PaperCodec(), BidCodec(), PacedBidCodec())}
 
     def size(self, report: AoiReport) -> Size:
         gain = report.gain
@@ -80,14 +80,19 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
         table = np.fromiter(numbers, np.float64, len(numbers)).reshape(count, 4 + prbs, nodes)
         gain = table[:, 4:].reshape(count, nodes, prbs)
         terms = terms_of(scenario, nodes)
-        return Reports(scenario, terms, table[:, 0], table[:, 1], table[:, 2], table[:, 3], gain, known, sending)
+        per_node = table[:, 0], table[:, 1], table[:, 2], table[:, 3]
+        return Reports(scenario, terms, *per_node, gain, known, sending, _stack_budgets(reports, nodes))
 
     def unstack(self, reports: Reports) -> list[AoiReport]:
         columns = (_plain(reports.source_age), _plain(reports.node_age), reports.rate_bps, reports.gain)
-        means = [None if row and math.isnan(row[0]) else row for row in reports.mean_gain.tolist()]
+        absent = np.full_like(reports.mean_gain, math.nan)
+        optional = map(_optional_rows, (reports.mean_gain, *(reports.budget or (absent, absent))))
+        rows = zip(*(column.tolist() for column in columns), *optional, strict=True)
         return [
-            AoiReport(source_age, node_age, rate_bps, gain, mean, scenario=reports.scenario)
-            for source_age, node_age, rate_bps, gain, mean in zip(*(c.tolist() for c in columns), means, strict=True)
+            AoiReport(
+                source_age, node_age, rate, gain, mean, scenario=reports.scenario, stale_budget=budget, slots_left=left
+            )
+            for source_age, node_age, rate, gain, mean, budget, left in rows
         ]
 
     def rule(self, reports: Reports) -> Decisions:
@@ -131,6 +136,19 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
             )
             for name, nodes in terms.slices.items()
         }
+
+
+def _stack_budgets(reports: Sequence[AoiReport], nodes: int) -> ErrorBudget | None:
+    if not any(report.stale_budget for report in reports):
+        return None
+    absent = [math.nan] * nodes
+    table = np.array([(report.stale_budget or absent, report.slots_left or absent) for report in reports], np.float64)
+    return ErrorBudget(table[:, 0], table[:, 1])
+
+
+def _optional_rows(column: Floats) -> list[list[float] | None]:
+    """Each report's list of an optional field, or None where the batch has NaN for it."""
+    return [None if row and math.isnan(row[0]) else row for row in column.tolist()]
 
 
 def _plain(ages: Floats) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 
 from xapp.problems.aoi.batch import Decisions, Reports, idle
 from xapp.problems.aoi.radio import carried_nats, floor_w
-from xapp.problems.aoi.schedule import on_best_prbs, on_given_prbs
+from xapp.problems.aoi.schedule import on_best_prbs, on_given_prbs, price_updates
 
 
 def keep_fresh(reports: Reports) -> Decisions:
@@ -18,7 +18,8 @@ def keep_fresh(reports: Reports) -> Decisions:
     terms = reports.terms
     easy_nats = prbs * carried_nats(np.float64(terms.cap_w / (3 * prbs)), floor_w(reports.usual_gain, terms.noise_w))
     due = (2 * reports.node_age >= terms.max_age) | (reports.rate_bps * terms.nats_per_bps > easy_nats)
-    return on_best_prbs(reports, due * terms.cap_w)
+    slack = np.maximum(terms.max_age - reports.node_age, 1)
+    return on_best_prbs(reports, price_updates(reports), due * terms.cap_w, slack)
 
 
 def proportional_fair(reports: Reports) -> Decisions:

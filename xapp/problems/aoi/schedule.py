@@ -2,6 +2,7 @@
 
 from heapq import heapify, heappop, heapreplace
 from math import exp, log
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,20 +27,35 @@ def on_given_prbs(reports: Reports, owner: NDArray[np.intp]) -> Decisions:
     return Decisions(owner, np.add.reduce(power_w, 1, where=held & sends[:, :, None]))
 
 
-def on_best_prbs(reports: Reports, bid_w: Floats) -> Decisions:
+class Updates(NamedTuple):
+    """What each node's update would take with the band to itself."""
+
+    floors_w: Floats  # (batch, nodes, PRBs), as is the next
+    power_w: Floats
+    nats: Floats  # (batch, nodes), as is the next
+    cost_w: Floats
+
+
+def price_updates(reports: Reports) -> Updates:
+    """Water-fill each node's rate over all the PRBs."""
+    floors_w = floor_w(reports.gain, reports.terms.noise_w)
+    nats = reports.rate_bps * reports.terms.nats_per_bps
+    power_w = water_fill_w(floors_w, nats)
+    return Updates(floors_w, power_w, nats, np.add.reduce(power_w, 2))
+
+
+def on_best_prbs(reports: Reports, updates: Updates, bid_w: Floats, slack: Floats) -> Decisions:
     """Send to each node that has something newer, if it could be done for its bid with the band to itself.
 
     That test ignores the other nodes, so they change what a node's freshness costs but not how fresh it stays, for as
-    long as PRBs and power last. No bid may pass the cap. A bid of NaN makes its row's power NaN.
+    long as PRBs and power last. When they do not, the nodes of least `slack` go first. It is in slots, and like
+    `bid_w` it is (batch, nodes). No bid may pass the cap. A bid of NaN makes its row's power NaN.
     """
     terms = reports.terms
-    floors_w = floor_w(reports.gain, terms.noise_w)
-    nats = reports.rate_bps * terms.nats_per_bps
-    power_w = water_fill_w(floors_w, nats)
-    cost_w = np.add.reduce(power_w, 2)
+    floors_w, power_w, nats, cost_w = updates
     sends = np.heaviside(bid_w - cost_w, 0.0)
     sends *= reports.source_age < reports.node_age
-    power_w *= sends[:, :, None]
+    power_w = power_w * sends[:, :, None]
     decisions = Decisions(power_w.argmax(1), np.add.reduce(power_w, 1))
     if np.count_nonzero(sends) < 2:
         return decisions
@@ -48,10 +64,9 @@ def on_best_prbs(reports: Reports, bid_w: Floats) -> Decisions:
     total_w = np.add.reduce(decisions.power_w, 1)
     (rows,) = ((wanted_twice & (total_w > 0)) | (total_w > terms.cap_w)).nonzero()
     if len(rows):
-        # Senders of all those rows in one list: the nearest to going stale first, and of those the cheapest.
-        slots_left = np.maximum(terms.max_age - reports.node_age[rows], 1)
+        # Senders of all those rows in one list: those of least slack first, and of those the cheapest.
         places, nodes = np.nonzero(sends[rows] * cost_w[rows])
-        order = np.lexsort((cost_w[rows[places], nodes], slots_left[places, nodes], places))
+        order = np.lexsort((cost_w[rows[places], nodes], slack[rows[places], nodes], places))
         at = rows[places[order]], nodes[order]
         floors = floors_w[at]
         columns = (at[1], cost_w[at], nats[at], floors.argsort(axis=1), floors)

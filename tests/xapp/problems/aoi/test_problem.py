@@ -19,7 +19,8 @@ REPORT = {
     "mean_gain": [1.2e-14, 1.7e-15],
     "gain": [[2.1e-14, 4e-15, 3.3e-14, 9e-15, 1e-15, 1.6e-14], [1e-15, 3e-15, 2e-16, 4e-15, 1.2e-15, 8e-16]],
 }
-PAPER, BIDS = PROBLEM.codecs.values()
+PAPER, BIDS, PACED = PROBLEM.codecs.values()
+BUDGET = {"stale_budget": [100, 500], "slots_left": [10_000, 10_000]}
 
 
 def read(**changes):
@@ -51,8 +52,10 @@ def wild_reports(rng, nodes, prbs, count=12):
             mean.tolist() if rng.random() < 0.8 else None,
             max_age,
             scenario=scenario,
+            stale_budget=draw(rng.uniform(-5, 50, nodes), 0, -1e12, 1e12).tolist() if budgeted else None,
+            slots_left=draw(rng.integers(1, 1000, nodes), 1, 10**12).tolist() if budgeted else None,
         )
-        for mean in means
+        for mean, budgeted in zip(means, rng.random(count) < rng.choice([0, 0.7]), strict=True)
     ])  # fmt: skip
 
 
@@ -105,7 +108,8 @@ def test_every_decision_is_feasible_and_wastes_no_power(size):
     for _ in range(2 if size[0] == MAX_NODES else 25):
         reports = wild_reports(rng, *size)
         bids = rng.uniform(-8, 1, (len(reports.gain), size[0], 1)).astype(np.float32)
-        assert np.isfinite(BIDS.encode(reports)).all()
+        assert np.isfinite([BIDS.encode(reports), PACED.encode(reports)]).all()
+        assert 0 <= PACED.encode(reports)[..., -1].min() <= PACED.encode(reports)[..., -1].max() <= 1
         every = [PROBLEM.rule(reports), proportional_fair(reports), BIDS.decode(bids, reports)]
         if size[0] ** size[1] < 20_000:
             index = rng.integers(PAPER.choices(size), size=(len(bids), 1)).astype(np.float32)
@@ -146,8 +150,42 @@ def test_a_node_cannot_wait_for_ever_nor_gamble_without_its_mean_gain():
     def waiting(reports):
         return BIDS.decode(np.full((1, 2, 1), -60, np.float32), reports)
 
-    assert set(decide(waiting, node_age=[13, 22]).prb_owner) == {None, 1}
-    assert set(decide(waiting, node_age=[9, 8], mean_gain=None).prb_owner) == {None, 0}
+    assert set(decide(waiting, node_age=[13, 22], **BUDGET).prb_owner) == {None, 1}
+    assert set(decide(waiting, node_age=[9, 8], mean_gain=None, **BUDGET).prb_owner) == {None, 0}
+
+
+@pytest.mark.parametrize(
+    ("stale_budget", "deadline_age"), [(None, 9), (0, 8), (0.5, 9), (1, 9), (2, 10), (4, 12), (-2, 6), (-50, 5)]
+)
+def test_a_node_is_let_go_stale_only_for_the_slots_of_its_budget(stale_budget, deadline_age):
+    budget = {} if stale_budget is None else {"stale_budget": [stale_budget] * 2, "slots_left": [20] * 2}
+    reports = PROBLEM.stack([read(node_age=[age, 1], source_age=[0, 1], **budget) for age in range(1, 20)])
+    sent = BIDS.decode(np.full((19, 2, 1), -60, np.float32), reports).power_w.any(axis=1)
+    assert sent.tolist() == [age >= deadline_age for age in range(1, 20)]
+
+
+def test_on_one_prb_the_node_with_no_budget_goes_before_a_cheaper_one_with_some():
+    report = read(node_age=[9, 9], gain=[[1e-13], [1e-14]], stale_budget=[9, 0], slots_left=[100, 100])
+    assert BIDS.decode(np.zeros((1, 2, 1), np.float32), PROBLEM.stack([report])).owner.tolist() == [[1]]
+
+
+def test_the_planned_stale_share_spends_the_budget_evenly():
+    budgets = [{}, *({"stale_budget": [0, each], "slots_left": [1000] * 2} for each in (-3, 20.5, 900))]
+    states = PACED.encode(PROBLEM.stack([read(**each) for each in budgets]))
+    assert states[:, 1, -1] == pytest.approx([0, 0, 0.02, 0.075], rel=1e-4)
+
+
+def test_a_mean_gain_that_the_gains_rule_out_gives_way_to_theirs():
+    believed, ruled_out, absent = (read(mean_gain=mean) for mean in ([5e-14, 5e-15], [1e-12, 1e-13], None))
+    snr = PACED.encode(PROBLEM.stack([believed, ruled_out, absent]))[..., 3]
+    np.testing.assert_allclose(snr[0], [500, 50], rtol=1e-5)
+    np.testing.assert_array_equal(snr[1], snr[2])
+
+
+def test_the_state_of_bids_is_as_stored_policies_know_it():
+    rows = [[0, 8, 2, 1e4, 10, 0.99, 0.6, 6, 0.01], [2, 4, 2, 1e3, 10, 0.95, 0.6, 6, 0.05]]
+    states = BIDS.encode(PROBLEM.stack([read(mean_gain=[1e-12, 1e-13], stale_budget=[0, 3], slots_left=[500] * 2)]))
+    np.testing.assert_allclose(states[0], rows, rtol=1e-5)
 
 
 def test_a_crowded_band_plans_for_fewer_stale_slots():
@@ -166,7 +204,7 @@ def test_a_reports_own_targets_become_conditions():
 
 
 def test_reports_survive_a_batch_and_the_wire():
-    reports = [read(), read(mean_gain=None), read(node_age=[8.5, 4])]
+    reports = [read(), read(mean_gain=None), read(node_age=[8.5, 4]), read(**BUDGET)]
     assert PROBLEM.unstack(PROBLEM.stack(reports)) == reports
     example = PROBLEM.example(Scenario(prbs=9, nodes=(Node(max_age=1),) * 3))
     assert Reader(AoiReport)(msgspec.json.encode(example)) == example
@@ -183,6 +221,9 @@ def test_nodes_with_one_promise_are_one_slice():
     [
         ({"node_age": [8]}, "node_age has 1 items"),
         ({"arrival": [0.5] * 3}, "arrival has 3 items"),
+        ({"stale_budget": [1, 1]}, "stale_budget and slots_left go together"),
+        (BUDGET | {"stale_budget": [1]}, "stale_budget has 1 items"),
+        (BUDGET | {"slots_left": [5, 0]}, r"slots_left\[1\]"),
         ({"source_age": [0, -1]}, r"source_age\[1\]"),
         ({"reliability": [0.9, 1.1]}, r"reliability\[1\]"),
         ({"max_age": [0, 10]}, r"max_age\[0\]"),

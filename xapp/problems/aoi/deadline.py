@@ -1,0 +1,64 @@
+"""Deadlines that hold a node's SLA on any channel, whatever a policy bids.
+
+Waiting out an expensive slot pays only if the channel then changes, and one report cannot show that it will. So a node
+is let go stale only on its error budget: the stale slots that its reliability still allows in the current window.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from xapp.problems.aoi.batch import Reports
+from xapp.problems.aoi.scenario import Scenario, terms_of
+from xapp.problems.arrays import Floats
+
+_RESERVE_SHARE = 0.3
+_LEAD_SLOTS_PER_CAP = 4.0
+_LONGEST_DELAY_FACTOR = 20
+
+
+def slots_to_deadline(reports: Reports, cost_w: Floats) -> Floats:
+    """Return the slots that each node may still wait. At 0 or less it is sent to at any power under the cap.
+
+    The deadline is the node's last fresh slot, plus the budget that it can spare. With none to spare it comes earlier:
+    by the slots that the cell needs to serve all its nodes, and by any shortfall of the budget. `cost_w` is the power
+    of each node's update. It and the result are (batch, nodes).
+    """
+    cap_w = reports.terms.cap_w
+    nodes, prbs = reports.gain.shape[1:]
+    limits = _limits(reports.scenario, nodes)
+    demand_w = np.add.reduce(cost_w, 1, where=cost_w <= cap_w, keepdims=True)
+    delay = np.ceil(demand_w * (-_LEAD_SLOTS_PER_CAP / cap_w) - (nodes - 1) / prbs)
+    if (budget := reports.budget) is not None:
+        spare = np.floor(budget.stale_slots - limits.reserve_per_slot * budget.slots_left)
+        may_wait = spare >= 1
+        if not reports.means_known:
+            may_wait &= ~np.isnan(reports.mean_gain)
+        delay = np.where(may_wait, np.minimum(spare, limits.longest_delay), delay + np.fmin(spare, 0))
+    slack: Floats = np.maximum(limits.last_fresh_age + delay, limits.earliest_age) - reports.node_age
+    return slack
+
+
+class _Limits(NamedTuple):
+    """What a scenario fixes of the deadlines. Each is (nodes,)."""
+
+    last_fresh_age: Floats
+    earliest_age: Floats
+    """Half the age limit, from where the rule sends."""
+    longest_delay: Floats
+    """Stale slots in a row, so that a large budget does not go in one outage."""
+    reserve_per_slot: Floats
+    """The budget kept for each slot to come: for when the source has no update, or a fade is too deep for the cap."""
+
+
+@lru_cache(maxsize=256)
+def _limits(scenario: Scenario, nodes: int) -> _Limits:
+    terms = terms_of(scenario, nodes)
+    allowed = 1 - terms.reliability
+    return _Limits(
+        terms.max_age - 1,
+        np.minimum(terms.max_age / 2, terms.max_age - 1),
+        np.ceil(terms.max_age * _LONGEST_DELAY_FACTOR * allowed + 2.5),
+        (1 - terms.arrival) ** (terms.max_age - 1) + _RESERVE_SHARE * allowed,
+    )
