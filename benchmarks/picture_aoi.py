@@ -19,9 +19,9 @@ def slots():
     world.reset()
     for _ in range(SLOTS):
         reports = world.reports()
-        terms = reports.terms
-        cost_w = water_fill_w(floor_w(reports.gain, terms.noise_w), reports.rate_bps * terms.nats_per_bps).sum()
-        bid_w = np.exp(policy.act(policy.codec.encode(reports))) * terms.cap_w
+        params = reports.params
+        cost_w = water_fill_w(floor_w(reports.gain, params.noise_w), reports.rate_bps * params.nats_per_bps).sum()
+        bid_w = np.exp(policy.act(policy.codec.encode(reports))) * params.cap_w
         bid_w *= reports.source_age < reports.node_age
         spent_w = world.step(policy.decide(reports)).details["power_w"]
         yield reports.node_age.item(), reports.source_age.item(), cost_w, bid_w.item(), spent_w.item()

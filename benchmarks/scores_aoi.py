@@ -1,12 +1,14 @@
 """Power and reliability of the `aoi` policies through a running xApp: python -m benchmarks.scores_aoi"""
 
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
 from benchmarks.closed_loop import served
 from benchmarks.harness import pinned_xapp, print_table
 from simulator.aoi import WORLD
+from simulator.aoi.channels import Channel, ChannelWorld
 from xapp.problems.aoi.rule import keep_fresh, proportional_fair
 from xapp.problems.aoi.scenario import Node, Scenario
 
@@ -45,14 +47,46 @@ RUNS = [
     ),
     *(("aoi", ", ".join(f"`{k}` {v:,}" for k, v in keys.items()), cell((800, 1400), **keys), 100) for keys in CHANGES),
 ]
+PAIR, HELD = cell((800, 1400)), Channel(correlation=1)
+CHANNELS = [
+    ("The paper's", PAIR, 200, Channel()),
+    ("Held gains", PAIR, 200, HELD),
+    ("Slow: correlation 0.99", PAIR, 100, Channel(correlation=0.99)),
+    ("All PRBs fade together", PAIR, 100, Channel(flat=True)),
+    ("8 dB under `mean_gain`", PAIR, 100, Channel(loss_db=8)),
+    ("Held gains, 16 nodes on 6 PRBs", spread(16, 6), 15, HELD),
+    ("Slow, 32 nodes on 6 PRBs", spread(32, 6), 8, Channel(correlation=0.99)),
+]
+
+
+class NoBudgetWorld(ChannelWorld):
+    def reports(self):
+        return replace(super().reports(), budget=None)
 
 
 @cache
-def power_w(method, scenario, cells):
-    """Of a method that needs no xApp, in the same slots."""
-    world = WORLD(scenario, cells, np.random.default_rng(SEED))
+def played(method, scenario, cells, channel=None):
+    """The power and each slice's reliability of a method that needs no xApp, in the same slots."""
+    kind = partial(ChannelWorld, channel=channel) if channel else WORLD
+    world = kind(scenario, cells, np.random.default_rng(SEED))
     world.reset()
-    return np.mean([world.step(method(world.reports())).details["power_w"] for _ in range(world.episode_steps)])
+    outcomes = [world.step(method(world.reports())) for _ in range(world.episode_steps)]
+    reliability = np.mean([list(outcome.satisfaction.values()) for outcome in outcomes], axis=(0, 2))
+    return np.mean([outcome.details["power_w"] for outcome in outcomes]), reliability
+
+
+def shares(values):
+    return ", ".join(f"{value:.4f}" for value in values)
+
+
+def channel_row(client, name, scenario, cells, channel):
+    figures = []
+    for kind in (ChannelWorld, NoBudgetWorld):
+        result = served(client, "aoi", partial(kind, channel=channel), scenario, cells, SEED)
+        assert not result["fallback_share"], "the figures would not be the policy's"
+        figures.append((result["details"]["power_w"], result["satisfaction"].values()))
+    figures.append(played(keep_fresh, scenario, cells, channel))
+    return name, *(text for power_w, reliability in figures for text in (f"{power_w:.3g}", shares(reliability)))
 
 
 def row(client, policy, name, scenario, cells):
@@ -60,18 +94,21 @@ def row(client, policy, name, scenario, cells):
     spent_w, bound_w = result["details"]["power_w"], result["details"]["bound_w"]
     nodes, prbs = scenario.size
     # With fewer PRBs than nodes, proportional fair never serves some of them.
-    fair = f"{power_w(proportional_fair, scenario, cells):.3g}" if nodes <= prbs else ""
-    reliability = ", ".join(f"{value:.4f}" for value in result["satisfaction"].values())
+    fair = f"{played(proportional_fair, scenario, cells)[0]:.3g}" if nodes <= prbs else ""
+    reliability = shares(result["satisfaction"].values())
     powers = (f"{spent_w:.3g}", f"{bound_w:.3g}", f"{spent_w / bound_w:.2f}")
-    rule = f"{power_w(keep_fresh, scenario, cells):.3g}"
+    rule = f"{played(keep_fresh, scenario, cells)[0]:.3g}"
     return f"`{policy}`", name, *powers, rule, fair, reliability, f"{result['fallback_share']:.2%}"
 
 
 def main():
     with pinned_xapp() as xapp:
         rows = [row(xapp.client, *run) for run in RUNS]
+        channel_rows = [channel_row(xapp.client, *run) for run in CHANNELS]
     head = ("Policy", "Case", "Power, W", "Bound, W", "× bound", "Rule, W", "Fair, W", "Reliability", "Fallbacks")
     print_table("Power and reliability", head, rows)
+    head = ("Channel", "`aoi`, W", "Reliability", "With no budget, W", "Reliability", "Rule, W", "Reliability")
+    print_table("Other channels", head, channel_rows)
 
 
 if __name__ == "__main__":

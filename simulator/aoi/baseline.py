@@ -8,6 +8,7 @@ from xapp.problems.base import Json
 
 
 def proportional_fair(report: Json) -> Json:
+    """Return proportional fair's decision for one report."""
     reports = PROBLEM.stack([convert(report, PROBLEM.report_type, "report")])
     decision: Json = msgspec.to_builtins(PROBLEM.write_decisions(rule.proportional_fair(reports), reports)[0])
     return decision

@@ -10,10 +10,10 @@ from xapp.problems.arrays import Bools, Floats
 
 @dataclass
 class AoiOutcome(Outcome):
-    """Its own arrays are (networks, nodes)."""
+    """One slot's result, with what the paper's reward needs. The arrays added here are (networks, nodes)."""
 
     fresh: Bools
-    behind: Bools
+    below_target: Bools
     """Whether the node's reliability in the episode, this slot included, is under its target."""
     mean_floor_w: Floats
     cap_w: float
@@ -21,12 +21,12 @@ class AoiOutcome(Outcome):
 
 @dataclass(frozen=True)
 class PaperReward:
-    """(10) summed as in (11), with the penalty on a node that goes stale while its reliability is under its target."""
+    """The paper's reward: (10), summed as in (11). A node is penalised if it is stale and under its reliability."""
 
     theta_w: float | Floats = 200.0
     """Θ: one number, or one for each network."""
 
     def __call__(self, outcome: AoiOutcome) -> Floats:
-        late = np.count_nonzero(outcome.behind & ~outcome.fresh, axis=1)
+        late = np.count_nonzero(outcome.below_target & ~outcome.fresh, axis=1)
         reward: Floats = outcome.fresh.shape[1] * outcome.cap_w - outcome.details["power_w"] - self.theta_w * late
         return reward

@@ -25,8 +25,12 @@ _HEADROOM_SPREADS = 4.0
 
 
 class Bidder(nn.Module):
-    """On many PRBs an update's cost varies by a tenth, so a bid must be right to a percent over many decades. So one
-    small network, `market`, gives the centre and spread of the log of that cost, and `worth` places the bid in it."""
+    """Maps states (batch, nodes, 9) to log bids (batch, nodes, 1).
+
+    On many PRBs an update's cost varies by a tenth, so a bid must be right to a percent over many decades. A small
+    network, `cost_model`, therefore gives the centre (median) and spread (standard deviation) of the log of that cost,
+    and `bid_head` gives the bid as a z-score of them.
+    """
 
     mix: Tensor
     offset: Tensor
@@ -35,38 +39,41 @@ class Bidder(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        terms, offset, centre, spread = zip(*_INPUTS, strict=True)
-        mix = [[float(each.get(number.quantity, 0)) for each in terms] for number in STATE]
+        summands, offset, centre, spread = zip(*_INPUTS, strict=True)
+        mix = [[float(each.get(number.quantity, 0)) for each in summands] for number in STATE]
         for name, values in (("mix", mix), ("offset", offset), ("centre", centre), ("spread", spread)):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
-        self.market = nn.Sequential(nn.Linear(_RADIO, 24), nn.Tanh(), nn.Linear(24, 24), nn.Tanh(), nn.Linear(24, 2))
-        self.worth = mlp(len(_INPUTS), width, width, width, 1)
+        self.cost_model = nn.Sequential(
+            nn.Linear(_RADIO, 24), nn.Tanh(), nn.Linear(24, 24), nn.Tanh(), nn.Linear(24, 2)
+        )
+        self.bid_head = mlp(len(_INPUTS), width, width, width, 1)
 
     def logs(self, rows: Tensor) -> Tensor:
+        """Return the log features of rows of the state."""
         return torch.addmm(self.offset, rows, self.mix).log()
 
     def cost(self, logs: Tensor) -> tuple[Tensor, Tensor]:
-        """The centre of the log of an update's cost, in mean floors, and its spread."""
-        centre, spread = self.market[1:](self._first_layer(self.market[0], logs)).split(1, dim=1)
+        """Return the centre and spread of the log of an update's cost, in units of noise over mean gain."""
+        centre, spread = self.cost_model[1:](self._first_layer(self.cost_model[0], logs)).split(1, dim=1)
         return centre, spread
 
     def inputs(self, logs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """What `worth` reads, and the centre, now as a share of the cap, and the spread that its output is in."""
+        """Return the inputs of `bid_head`, and the cost's centre, now as a share of the cap, and spread."""
         centre, spread = self.cost(logs)
         own, log_snr = torch.split(logs, [len(_INPUTS) - 1, 1], dim=1)
         centre = centre - log_snr
         spread = spread.clamp(min=0.01)
         return torch.cat([own, torch.tanh(centre / spread / _HEADROOM_SPREADS)], dim=1), centre, spread
 
-    def place(self, inputs: Tensor) -> Tensor:
-        """The bid, in spreads above the centre."""
-        placed: Tensor = self.worth[1:](self._first_layer(self.worth[0], inputs))
-        return placed
+    def z_score(self, inputs: Tensor) -> Tensor:
+        """Return the bid, in spreads above the centre."""
+        z_scores: Tensor = self.bid_head[1:](self._first_layer(self.bid_head[0], inputs))
+        return z_scores
 
     def forward(self, states: Tensor) -> Tensor:
         # On two axes each layer is one fused node of the graph.
         inputs, centre, spread = self.inputs(self.logs(states.reshape(-1, len(STATE))))
-        return (centre + spread * self.place(inputs)).clamp(MIN_LOG_BID, 0.0).reshape(-1, states.shape[1], 1)
+        return (centre + spread * self.z_score(inputs)).clamp(MIN_LOG_BID, 0.0).reshape(-1, states.shape[1], 1)
 
     def _first_layer(self, layer: nn.Module, inputs: Tensor) -> Tensor:
         """A layer on the first inputs, standardised. That is folded into its weights, so it costs no node."""

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from trainer.networks import LogFeatures, Standardise, Term, constant, mlp
 from xapp.problems.aoi.paper_codec import allocations
-from xapp.problems.aoi.scenario import Scenario, terms_of
+from xapp.problems.aoi.scenario import Scenario, params_of
 
 
 class StateScaling(nn.Module):
@@ -15,14 +15,14 @@ class StateScaling(nn.Module):
     def __init__(self, scenario: Scenario) -> None:
         super().__init__()
         nodes, prbs = scenario.size
-        terms = terms_of(scenario, nodes)
-        limits, columns = list(enumerate(terms.max_age.tolist())), range(nodes * (3 + prbs))
+        params = params_of(scenario, nodes)
+        limits, columns = list(enumerate(params.max_age.tolist())), range(nodes * (3 + prbs))
         # The state has the source ages, the node ages, the rates and the gains. Each term comes with its ceiling.
         inputs = [
             *((Term(limit, {node: -1}), limit) for node, limit in limits),  # Slots until the update would be stale,
             *((Term(limit + 1, {nodes + node: -1}), limit) for node, limit in limits),  # and until the node is.
             *((Term(1, {nodes + node: 1, node: -1}), 2) for node, _ in limits),  # Whether there is anything to send.
-            *((Term(1, {gain: 100 * terms.cap_w / terms.noise_w}), 1e10) for gain in columns[3 * nodes :]),
+            *((Term(1, {gain: 100 * params.cap_w / params.noise_w}), 1e10) for gain in columns[3 * nodes :]),
         ]
         self.features = LogFeatures(columns, [term for term, _ in inputs])
         self.ceiling = constant([ceiling for _, ceiling in inputs])

@@ -68,9 +68,9 @@ def test_the_documented_report_stays_fresh_when_its_gains_are_held():
 def test_aoi_meets_each_nodes_reliability(scenario, count, channel, omitted):
     world = start(scenario, count, channel)
     fresh = fresh_share(world, lambda reports: shipped("aoi").decide(OMISSIONS[omitted](reports)))
-    assert (fresh.mean(axis=0) >= world.reports().terms.reliability).all()
+    assert (fresh.mean(axis=0) >= world.reports().params.reliability).all()
     # A window can end in a run of slots that nobody could keep fresh.
-    assert (fresh >= world.reports().terms.reliability - 0.005).all()
+    assert (fresh >= world.reports().params.reliability - 0.005).all()
 
 
 @pytest.mark.parametrize("codec", ["bids", "paced-bids"])

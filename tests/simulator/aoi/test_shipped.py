@@ -33,10 +33,10 @@ def play(name, scenario, count=200, steps=1000):
     world = WORLD(scenario, count, np.random.default_rng(77))
     world.reset()
     outcomes = [world.step(shipped(name).decide(world.reports())) for _ in range(steps)]
-    terms = world.reports().terms
-    missed = terms.reliability - np.mean([outcome.fresh for outcome in outcomes], axis=(0, 1))
+    params = world.reports().params
+    missed = params.reliability - np.mean([outcome.fresh for outcome in outcomes], axis=(0, 1))
     power_w = np.mean([outcome.details["power_w"] for outcome in outcomes])
-    return power_w, outcomes[0].details["bound_w"].mean(), max(missed[nodes].mean() for nodes in terms.slices.values())
+    return power_w, outcomes[0].details["bound_w"].mean(), max(missed[nodes].mean() for nodes in params.slices.values())
 
 
 @pytest.mark.parametrize("distances_m", FAIR_W)
@@ -68,7 +68,7 @@ def test_reordering_the_nodes_reorders_the_decision():
     columns = (reports.source_age, reports.node_age, reports.rate_bps, reports.mean_gain, reports.gain)
     before = shipped("aoi").decide(reports)
     budget = ErrorBudget(*(each[:, order] for each in reports.budget))
-    reordered = Reports(reports.scenario, reports.terms, *(each[:, order] for each in columns), budget=budget)
+    reordered = Reports(reports.scenario, reports.params, *(each[:, order] for each in columns), budget=budget)
     after = shipped("aoi").decide(reordered)
     np.testing.assert_allclose(after.power_w, before.power_w)
     assert (order[after.owner] == before.owner)[before.power_w > 0].all()

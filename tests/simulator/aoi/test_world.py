@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from simulator.aoi import WORLD
-from simulator.aoi.alone import Costs, solve
 from simulator.aoi.rewards import PaperReward
+from simulator.aoi.single_node_mdp import CostDistribution, solve
 from xapp.errors import BadInput
 from xapp.problems.aoi import PROBLEM, radio
 from xapp.problems.aoi.batch import idle
@@ -47,7 +47,7 @@ def test_proportional_fair_and_the_bound_match_a_separate_implementation(scenari
 
 @pytest.mark.parametrize(("max_age", "arrival", "cap"), [(10, 0.6, np.inf), (25, 0.2, 1.0), (3, 1.0, np.inf)])
 def test_a_plan_gets_in_the_world_what_it_promises(max_age, arrival, cap):
-    costs = Costs(6, 2 * np.log(2), 40_000, np.random.default_rng(1))
+    costs = CostDistribution(6, 2 * np.log(2), 40_000, np.random.default_rng(1))
     plan = solve(max_age, [costs], np.array([arrival]), np.array([0.05]), np.array([cap]), bisections=12)
     floor_w = radio.floor_w(radio.mean_gain(500, 1.8e9, 3.5), 10**-14.4)
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from simulator.aoi import WORLD
-from trainer.aoi.lessons import Teacher
+from trainer.aoi.dataset import Expert
 from trainer.aoi.tuned import TunedTraining
 from xapp.problems.aoi import PROBLEM
 from xapp.problems.aoi.scenario import Node, Scenario
@@ -30,9 +30,9 @@ def test_one_round_comes_near_the_bound_and_can_be_checkpointed():
 
 @pytest.mark.parametrize("node", [Node(max_age=120, reliability=0.5), Node(max_age=1, rate_bps=0, arrival=0)])
 def test_the_ranges_stretch_to_hold_a_users_network(node):
-    teacher = Teacher(Scenario(prbs=110, nodes=(node,)), 10, np.random.default_rng(0))
+    expert = Expert(Scenario(prbs=110, nodes=(node,)), 10, np.random.default_rng(0))
     for key in ("max_age", "reliability", "arrival"):
-        assert teacher.ranges[key][0] <= getattr(node, key) <= teacher.ranges[key][1]
-    assert teacher.ranges["prbs"] == (1, 110)
-    lessons = [teacher.lesson() for _ in range(5)]
-    assert all(np.isfinite(array).all() for lesson in lessons for array in lesson)
+        assert expert.ranges[key][0] <= getattr(node, key) <= expert.ranges[key][1]
+    assert expert.ranges["prbs"] == (1, 110)
+    batches = [expert.sample() for _ in range(5)]
+    assert all(np.isfinite(array).all() for batch in batches for array in batch)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from xapp.problems.aoi.scenario import Scenario, Terms
+from xapp.problems.aoi.scenario import AoiParams, Scenario
 from xapp.problems.arrays import Floats
 
 
@@ -24,7 +24,7 @@ class Reports:
     """A batch of reports that share a scenario and a size. Ages are in slots, and gains are linear power gains."""
 
     scenario: Scenario
-    terms: Terms
+    params: AoiParams
     source_age: Floats  # (batch, nodes), as are the next three
     node_age: Floats
     rate_bps: Floats
@@ -35,19 +35,23 @@ class Reports:
     budget: ErrorBudget | None = None  # None if no report gives one
 
     @property
-    def usual_gain(self) -> Floats:
-        """`mean_gain`, or else this slot's mean."""
+    def expected_gain(self) -> Floats:
+        """`mean_gain`, or the mean of this slot's gains where a report does not give it. (batch, nodes)."""
         if self.means_known:
             return self.mean_gain
         return np.where(np.isnan(self.mean_gain), np.add.reduce(self.gain, 2) / self.gain.shape[2], self.mean_gain)
 
 
 class Decisions(NamedTuple):
-    """Each is (batch, PRBs). A PRB with no power is idle, and its owner means nothing."""
+    """A batch of PRB and power allocations.
+
+    Each is (batch, PRBs). A PRB with no power is idle, and its owner means nothing.
+    """
 
     owner: NDArray[np.intp]
     power_w: Floats
 
 
 def idle(count: int, prbs: int) -> Decisions:
+    """Return `count` decisions that send nothing."""
     return Decisions(np.zeros((count, prbs), np.intp), np.zeros((count, prbs)))

@@ -1,4 +1,4 @@
-"""One row for each node, and a bid for each: the most power that an update is worth to it in this slot."""
+"""Codecs whose state has one row for each node, and whose action is a bid: the most power to spend on its update."""
 
 import math
 from functools import lru_cache
@@ -7,13 +7,13 @@ import numpy as np
 
 from xapp.problems.aoi.batch import Decisions, Reports
 from xapp.problems.aoi.deadline import slots_to_deadline
-from xapp.problems.aoi.scenario import MAX_PRBS, Scenario, terms_of
+from xapp.problems.aoi.scenario import MAX_PRBS, Scenario, params_of
 from xapp.problems.aoi.schedule import on_best_prbs, price_updates
 from xapp.problems.arrays import Floats
 from xapp.problems.base import Codec, Number, Size
 
 MIN_LOG_BID = -60.0
-MAX_PACE = 1.5
+MAX_PACE = 2.0
 """A node with budget to spare plans for at most this many times the stale share that its reliability allows."""
 _IMPLAUSIBLE_CHANCE = 1e-4
 _SENDS_PER_LIMIT = 1.2
@@ -58,26 +58,26 @@ class BidCodec(Codec[Reports, Decisions]):
         return size[0], 1
 
     def encode(self, reports: Reports) -> Floats:
-        terms = reports.terms
+        params = reports.params
         count, nodes, prbs = reports.gain.shape
-        states = _blank_state(reports.scenario, nodes, prbs).repeat(count, 0)
-        states[:, :, 1] = node_age = np.minimum(reports.node_age, terms.max_age)
+        states = _state_template(reports.scenario, nodes, prbs).repeat(count, 0)
+        states[:, :, 1] = node_age = np.minimum(reports.node_age, params.max_age)
         states[:, :, 0] = np.minimum(reports.source_age, node_age)
         states[:, :, 2] = reports.rate_bps / reports.scenario.prb_hz
         if not reports.all_sending:
             states[:, :, 2] += reports.rate_bps == 0
-        states[:, :, 3] = self._mean_gain(reports) * (terms.cap_w / terms.noise_w)
+        states[:, :, 3] = self._mean_gain(reports) * (params.cap_w / params.noise_w)
         return states
 
     def decode(self, actions: Floats, reports: Reports) -> Decisions:
-        terms = reports.terms
+        params = reports.params
         updates = price_updates(reports)
         slack = slots_to_deadline(reports, updates.cost_w)
         share = np.maximum(np.exp(np.minimum(actions[:, :, 0], 0), dtype=np.float64), slack <= 0)
-        return on_best_prbs(reports, updates, share * terms.cap_w, slack)
+        return on_best_prbs(reports, updates, share * params.cap_w, slack)
 
     def _mean_gain(self, reports: Reports) -> Floats:
-        return reports.usual_gain
+        return reports.expected_gain
 
 
 class PacedBidCodec(BidCodec):
@@ -94,7 +94,7 @@ class PacedBidCodec(BidCodec):
         if (budget := reports.budget) is None:
             states[:, :, 8] = 0
         else:
-            allowed_slots = np.maximum((1 - reports.terms.reliability) * budget.slots_left, 1e-9)
+            allowed_slots = np.maximum((1 - reports.params.reliability) * budget.slots_left, 1e-9)
             # Half a slot is held back, since stale slots come whole. fmax turns the NaN of no budget into 0.
             pace = np.minimum(np.fmax((budget.stale_slots - 0.5) / allowed_slots, 0), MAX_PACE)
             states[:, :, 8] = np.minimum(states[:, :, 8] * pace, 1)
@@ -109,17 +109,17 @@ class PacedBidCodec(BidCodec):
 
 
 @lru_cache(maxsize=256)
-def _blank_state(scenario: Scenario, nodes: int, prbs: int) -> Floats:
-    terms = terms_of(scenario, nodes)
+def _state_template(scenario: Scenario, nodes: int, prbs: int) -> Floats:
+    params = params_of(scenario, nodes)
     state = np.zeros((1, nodes, len(STATE)), np.float32)
-    allowance = (1 - terms.reliability) / (1 + _CONTENTION_MARGIN * _band_full_chance(terms.max_age, prbs))
-    columns = [terms.max_age, terms.reliability, terms.arrival, np.full(nodes, prbs), allowance]
+    allowance = (1 - params.reliability) / (1 + _CONTENTION_MARGIN * _blocking_probability(params.max_age, prbs))
+    columns = [params.max_age, params.reliability, params.arrival, np.full(nodes, prbs), allowance]
     state[0, :, 4:] = np.column_stack(columns)
     return state
 
 
-def _band_full_chance(max_age: Floats, prbs: int) -> Floats:
-    """For each node, the chance that the others who want a slot are as many as the PRBs, their count being Poisson."""
+def _blocking_probability(max_age: Floats, prbs: int) -> Floats:
+    """Return each node's blocking probability: that a Poisson count of other senders takes all the PRBs."""
     others = _SENDS_PER_LIMIT * ((1 / max_age).sum() - 1 / max_age)
     fewer = 1 + (others[:, None] / np.arange(1, prbs)).cumprod(axis=1).sum(axis=1)
     chance: Floats = np.maximum(1 - np.exp(-others) * fewer, 0)

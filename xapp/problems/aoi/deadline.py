@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from xapp.problems.aoi.batch import Reports
-from xapp.problems.aoi.scenario import Scenario, terms_of
+from xapp.problems.aoi.scenario import Scenario, params_of
 from xapp.problems.arrays import Floats
 
 _RESERVE_SHARE = 0.3
+_NEGLIGIBLE_SLOTS = 0.25
 _LEAD_SLOTS_PER_CAP = 4.0
 _LONGEST_DELAY_FACTOR = 20
 
@@ -25,17 +26,22 @@ def slots_to_deadline(reports: Reports, cost_w: Floats) -> Floats:
     by the slots that the cell needs to serve all its nodes, and by any shortfall of the budget. `cost_w` is the power
     of each node's update. It and the result are (batch, nodes).
     """
-    cap_w = reports.terms.cap_w
+    cap_w = reports.params.cap_w
     nodes, prbs = reports.gain.shape[1:]
     limits = _limits(reports.scenario, nodes)
     demand_w = np.add.reduce(cost_w, 1, where=cost_w <= cap_w, keepdims=True)
-    delay = np.ceil(demand_w * (-_LEAD_SLOTS_PER_CAP / cap_w) - (nodes - 1) / prbs)
-    if (budget := reports.budget) is not None:
-        spare = np.floor(budget.stale_slots - limits.reserve_per_slot * budget.slots_left)
+    prb_lead, power_lead = (nodes - 1) / prbs, demand_w * (_LEAD_SLOTS_PER_CAP / cap_w)
+    if (budget := reports.budget) is None:
+        delay = -np.floor(prb_lead + power_lead)
+    else:
+        reserve = np.ceil(limits.reserve_per_slot * budget.slots_left - _NEGLIGIBLE_SLOTS)
+        spare = np.floor(budget.stale_slots - reserve)
+        # The lead for power sends in deep fades, so a node that still has its whole reserve does without.
+        lead = np.floor(prb_lead + power_lead * ~(spare >= 0)) - np.fmin(spare, 0)
         may_wait = spare >= 1
         if not reports.means_known:
             may_wait &= ~np.isnan(reports.mean_gain)
-        delay = np.where(may_wait, np.minimum(spare, limits.longest_delay), delay + np.fmin(spare, 0))
+        delay = np.where(may_wait, np.minimum(spare, limits.longest_delay), -lead)
     slack: Floats = np.maximum(limits.last_fresh_age + delay, limits.earliest_age) - reports.node_age
     return slack
 
@@ -54,11 +60,11 @@ class _Limits(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _limits(scenario: Scenario, nodes: int) -> _Limits:
-    terms = terms_of(scenario, nodes)
-    allowed = 1 - terms.reliability
+    params = params_of(scenario, nodes)
+    allowed = 1 - params.reliability
     return _Limits(
-        terms.max_age - 1,
-        np.minimum(terms.max_age / 2, terms.max_age - 1),
-        np.ceil(terms.max_age * _LONGEST_DELAY_FACTOR * allowed + 2.5),
-        (1 - terms.arrival) ** (terms.max_age - 1) + _RESERVE_SHARE * allowed,
+        params.max_age - 1,
+        np.minimum(params.max_age / 2, params.max_age - 1),
+        np.ceil(params.max_age * _LONGEST_DELAY_FACTOR * allowed + 2.5),
+        (1 - params.arrival) ** (params.max_age - 1) + _RESERVE_SHARE * allowed,
     )

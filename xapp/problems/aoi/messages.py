@@ -31,6 +31,8 @@ _PER_NODE = (
 
 
 class AoiReport(Message):
+    """One slot's measurements. Each list has one item for each node. docs/aoi.md gives the fields."""
+
     source_age: Annotated[list[Age], Meta(max_length=MAX_NODES)]
     node_age: list[Age]
     rate_bps: list[Rate]
@@ -60,20 +62,24 @@ class AoiReport(Message):
                 other = "the scenario" if scenario.prbs else "gain[0]"
                 raise ValueError(f"gain[{node}] has {len(row)} items, but {other} has {prbs}: one for each PRB")
         if self.max_age or self.reliability or self.arrival:
-            stated = tuple(self.max_age or ()), tuple(self.reliability or ()), tuple(self.arrival or ())
-            self.scenario = _restated(scenario, nodes, stated)
+            targets = tuple(self.max_age or ()), tuple(self.reliability or ()), tuple(self.arrival or ())
+            self.scenario = _with_targets(scenario, nodes, targets)
 
 
 @lru_cache(maxsize=256)
-def _restated(scenario: Scenario, count: int, stated: tuple[tuple[float, ...], ...]) -> Scenario:
-    """The scenario with a report's own targets in it. There they are checked against what a policy was trained for,
-    even where its state has no place for them."""
-    columns = [pair for pair in zip(("max_age", "reliability", "arrival"), stated, strict=True) if pair[1]]
+def _with_targets(scenario: Scenario, count: int, targets: tuple[tuple[float, ...], ...]) -> Scenario:
+    """Return the scenario with a report's own targets in it.
+
+    There they are checked against what a policy was trained for, even where its state has no entry for them.
+    """
+    columns = [pair for pair in zip(("max_age", "reliability", "arrival"), targets, strict=True) if pair[1]]
     before = scenario.nodes_for(count)
-    after = tuple(replace(node, **{key: row[place] for key, row in columns}) for place, node in enumerate(before))
+    after = tuple(replace(node, **{key: row[index] for key, row in columns}) for index, node in enumerate(before))
     return scenario if after == before else replace(scenario, nodes=after)
 
 
 class AoiDecision(Message):
+    """Each PRB's node, or None if it is idle, and its transmit power."""
+
     prb_owner: list[int | None]
     power_w: list[float]

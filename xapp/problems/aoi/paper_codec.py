@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from xapp.errors import BadInput
 from xapp.problems.aoi.batch import Decisions, Reports
 from xapp.problems.aoi.messages import MAX_AGE, MAX_GAIN
-from xapp.problems.aoi.scenario import MAX_BPS, MAX_NODES, Scenario, terms_of
+from xapp.problems.aoi.scenario import MAX_BPS, MAX_NODES, Scenario, params_of
 from xapp.problems.aoi.schedule import on_given_prbs
 from xapp.problems.arrays import Floats
 from xapp.problems.base import Number, Size, VectorCodec
@@ -23,7 +23,10 @@ _PER_NODE = (
 
 
 class PaperCodec(VectorCodec[Scenario, Reports, Decisions]):
-    """An action is one index. Written in base N, for N nodes, its digits are the PRBs' owners, the first PRB's last."""
+    """The paper's flat state, and its discrete action.
+
+    An action is one index. Written in base N, for N nodes, its digits are the PRBs' owners, the first PRB's last.
+    """
 
     name = "d3qn"
     length_rule = "N (3 + K)"
@@ -65,13 +68,13 @@ class PaperCodec(VectorCodec[Scenario, Reports, Decisions]):
         numbers = states.astype(np.float64)
         source_age, node_age = numbers[:, :nodes], numbers[:, nodes : 2 * nodes]
         rate_bps, gain = numbers[:, 2 * nodes : 3 * nodes] * 1e6, numbers[:, 3 * nodes :].reshape(-1, nodes, prbs)
-        terms = terms_of(scenario, nodes)
-        return Reports(scenario, terms, source_age, node_age, rate_bps, rate_bps * np.nan, gain, means_known=False)
+        params = params_of(scenario, nodes)
+        return Reports(scenario, params, source_age, node_age, rate_bps, rate_bps * np.nan, gain, means_known=False)
 
 
 @lru_cache(maxsize=8)
 def allocations(nodes: int, prbs: int) -> NDArray[np.intp]:
-    """Each action's owner of each PRB."""
+    """Return the owner of each PRB under each of the paper's actions, (actions, PRBs)."""
     if nodes**prbs > MAX_CHOICES:
         raise BadInput(
             f"{nodes} nodes on {prbs} PRBs make {nodes}^{prbs} of the paper's actions, over {MAX_CHOICES:,}. "

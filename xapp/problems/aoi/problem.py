@@ -12,7 +12,7 @@ from xapp.problems.aoi.messages import AoiDecision, AoiReport
 from xapp.problems.aoi.paper_codec import PaperCodec
 from xapp.problems.aoi.radio import mean_gain
 from xapp.problems.aoi.rule import keep_fresh
-from xapp.problems.aoi.scenario import Scenario, terms_of
+from xapp.problems.aoi.scenario import Scenario, params_of
 from xapp.problems.arrays import Bools, Floats
 from xapp.problems.base import Problem, Size, SliceView
 
@@ -20,6 +20,8 @@ _EXAMPLE_FADING = (1.75, 0.33, 2.75, 0.75, 0.08, 1.33, 0.6)
 
 
 class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
+    """Least-power scheduling of status updates under a limit on each node's age of information."""
+
     name = "aoi"
     summary = (
         "Gives out PRBs and power to keep data fresh. The score is minus the watts spent, with a price on stale slots."
@@ -41,20 +43,20 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
 
     def conditions(self, scenario: Scenario) -> dict[str, float]:
         conditions = {"prb_hz": scenario.prb_hz, "max_power_dbm": scenario.max_power_dbm}
-        for place, node in enumerate(scenario.nodes_for(scenario.size[0])):
-            conditions |= {f"{key}[{place}]": getattr(node, key) for key in ("max_age", "reliability", "arrival")}
+        for index, node in enumerate(scenario.nodes_for(scenario.size[0])):
+            conditions |= {f"{key}[{index}]": getattr(node, key) for key in ("max_age", "reliability", "arrival")}
         return conditions
 
     def example(self, scenario: Scenario) -> AoiReport:
         count, prbs = scenario.size
         nodes = scenario.nodes_for(count)
         spread_m = np.linspace(0.4, 0.7, count) * scenario.radius_m
-        distance_m = np.array([node.distance_m or spread_m[place] for place, node in enumerate(nodes)])
+        distance_m = np.array([node.distance_m or spread_m[index] for index, node in enumerate(nodes)])
         means = mean_gain(distance_m, scenario.carrier_hz, scenario.path_loss_exponent)
         gain = np.resize(_EXAMPLE_FADING, (count, prbs)) * means[:, None]
         return AoiReport(
-            source_age=[2 * (place % 2) for place in range(count)],
-            node_age=[(node.max_age - 2 - 4 * place) % node.max_age + 1 for place, node in enumerate(nodes)],
+            source_age=[2 * (index % 2) for index in range(count)],
+            node_age=[(node.max_age - 2 - 4 * index) % node.max_age + 1 for index, node in enumerate(nodes)],
             rate_bps=[node.rate_bps for node in nodes],
             gain=[[float(f"{value:.2g}") for value in row] for row in gain],
             mean_gain=[float(f"{value:.2g}") for value in means],
@@ -79,12 +81,12 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
         count = len(reports)
         table = np.fromiter(numbers, np.float64, len(numbers)).reshape(count, 4 + prbs, nodes)
         gain = table[:, 4:].reshape(count, nodes, prbs)
-        terms = terms_of(scenario, nodes)
+        params = params_of(scenario, nodes)
         per_node = table[:, 0], table[:, 1], table[:, 2], table[:, 3]
-        return Reports(scenario, terms, *per_node, gain, known, sending, _stack_budgets(reports, nodes))
+        return Reports(scenario, params, *per_node, gain, known, sending, _stack_budgets(reports, nodes))
 
     def unstack(self, reports: Reports) -> list[AoiReport]:
-        columns = (_plain(reports.source_age), _plain(reports.node_age), reports.rate_bps, reports.gain)
+        columns = (_whole_as_int(reports.source_age), _whole_as_int(reports.node_age), reports.rate_bps, reports.gain)
         absent = np.full_like(reports.mean_gain, math.nan)
         optional = map(_optional_rows, (reports.mean_gain, *(reports.budget or (absent, absent))))
         rows = zip(*(column.tolist() for column in columns), *optional, strict=True)
@@ -99,9 +101,9 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
         return keep_fresh(reports)
 
     def feasible(self, decisions: Decisions, reports: Reports) -> Bools:
-        power_w, limit_w = decisions.power_w, reports.terms.cap_w * (1 + 1e-9)
-        sound: Bools = (np.minimum.reduce(power_w, 1) >= 0) & (np.add.reduce(power_w, 1) <= limit_w)
-        return sound
+        power_w, limit_w = decisions.power_w, reports.params.cap_w * (1 + 1e-9)
+        valid: Bools = (np.minimum.reduce(power_w, 1) >= 0) & (np.add.reduce(power_w, 1) <= limit_w)
+        return valid
 
     def write_decisions(self, decisions: Decisions, reports: Reports) -> list[AoiDecision]:
         owners = np.where(decisions.power_w, decisions.owner, None)  # type: ignore[call-overload]
@@ -127,14 +129,14 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
         return changed
 
     def slices(self, decision: AoiDecision, report: AoiReport) -> dict[str, SliceView]:
-        owners, terms = decision.prb_owner, terms_of(report.scenario, len(report.gain))
+        owners, params = decision.prb_owner, params_of(report.scenario, len(report.gain))
         return {
             name: SliceView(
                 sum(report.rate_bps[node] for node in nodes),
                 sum(map(owners.count, nodes)) / len(owners),
-                float(terms.reliability[nodes].mean()),
+                float(params.reliability[nodes].mean()),
             )
-            for name, nodes in terms.slices.items()
+            for name, nodes in params.slices.items()
         }
 
 
@@ -151,7 +153,7 @@ def _optional_rows(column: Floats) -> list[list[float] | None]:
     return [None if row and math.isnan(row[0]) else row for row in column.tolist()]
 
 
-def _plain(ages: Floats) -> np.ndarray:
+def _whole_as_int(ages: Floats) -> np.ndarray:
     """Whole ages as integers, as a node would write them."""
     whole = ages.astype(np.int64)
     return whole if (whole == ages).all() else ages

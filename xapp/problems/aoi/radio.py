@@ -1,6 +1,6 @@
 """Radio and age formulas. Numbers in brackets are the improved D3QN paper's equations. Shapes broadcast.
 
-A PRB's *floor* is the noise over its gain: the power that gives an SNR of 1.
+A PRB's *floor* is the floor of water-filling: its noise over its gain, which is the power that gives an SNR of 1.
 """
 
 import math
@@ -8,7 +8,7 @@ import math
 from xapp.problems.arrays import Array, namespace
 
 _LIGHT_MPS = 299_792_458.0
-_LEAST_GAIN = 1e-60
+_MIN_GAIN = 1e-60
 MAX_NATS = 200.0
 """An SNR of exp(200) is past any cap, so demands are cut off there and stay finite."""
 
@@ -19,17 +19,17 @@ def mean_gain(distance_m: Array, carrier_hz: float, exponent: float) -> Array:
 
 
 def floor_w(gain: Array, noise_w: float) -> Array:
-    """A gain of zero has a vast floor, not an infinite one."""
-    return noise_w / (gain + _LEAST_GAIN)
+    """Return the noise over the gain. It is vast but finite for a gain of zero."""
+    return noise_w / (gain + _MIN_GAIN)
 
 
 def carried_nats(power_w: Array, floors_w: Array) -> Array:
-    """Each PRB's term of (1), over its bandwidth."""
+    """Return each PRB's Shannon capacity (1), in nats per second and hertz."""
     return namespace(power_w).log1p(power_w / floors_w)
 
 
 def water_fill_w(floors_w: Array, nats: Array) -> Array:
-    """The power on each PRB (the last axis) that carries `nats` by (1) with the least in all.
+    """Return the power on each PRB (the last axis) that carries `nats` by (1) with the least total power.
 
     Filling the k lowest floors to one level fixes that level, and the right k is the one that makes it lowest.
     """
@@ -42,10 +42,10 @@ def water_fill_w(floors_w: Array, nats: Array) -> Array:
 
 
 def next_source_age(source_age: Array, arrived: Array) -> Array:
-    """(2)."""
+    """Return the age at the base station one slot on (2): 0 if an update has arrived."""
     return (source_age + 1) * ~arrived
 
 
 def next_node_age(source_age: Array, node_age: Array, delivered: Array) -> Array:
-    """(3)."""
+    """Return the age at the node one slot on (3): a delivery resets it to that of the update."""
     return namespace(node_age).where(delivered, source_age, node_age) + 1

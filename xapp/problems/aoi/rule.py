@@ -8,22 +8,25 @@ from xapp.problems.aoi.schedule import on_best_prbs, on_given_prbs, price_update
 
 
 def keep_fresh(reports: Reports) -> Decisions:
-    """From half its age limit on, a node is sent to at any power under the cap. The other half is for trying again.
+    """Return the fallback's decisions: from half its age limit on, a node is sent to at any power under the cap.
 
-    A node whose updates usually need over a third of the cap has few chances, so it takes every one.
+    The other half is for trying again. A node whose updates usually need over a third of the cap has few chances, so it
+    takes every one.
     """
     count, nodes, prbs = reports.gain.shape
     if not nodes:
         return idle(count, prbs)
-    terms = reports.terms
-    easy_nats = prbs * carried_nats(np.float64(terms.cap_w / (3 * prbs)), floor_w(reports.usual_gain, terms.noise_w))
-    due = (2 * reports.node_age >= terms.max_age) | (reports.rate_bps * terms.nats_per_bps > easy_nats)
-    slack = np.maximum(terms.max_age - reports.node_age, 1)
-    return on_best_prbs(reports, price_updates(reports), due * terms.cap_w, slack)
+    params = reports.params
+    easy_nats = prbs * carried_nats(
+        np.float64(params.cap_w / (3 * prbs)), floor_w(reports.expected_gain, params.noise_w)
+    )
+    due = (2 * reports.node_age >= params.max_age) | (reports.rate_bps * params.nats_per_bps > easy_nats)
+    slack = np.maximum(params.max_age - reports.node_age, 1)
+    return on_best_prbs(reports, price_updates(reports), due * params.cap_w, slack)
 
 
 def proportional_fair(reports: Reports) -> Decisions:
-    """Each node has a run of PRBs in proportion to its rate, and is sent everything new at once."""
+    """Return the baseline's decisions: each node has PRBs in proportion to its rate, and gets each update at once."""
     count, nodes, prbs = reports.gain.shape
     if not nodes:
         return idle(count, prbs)

@@ -22,6 +22,8 @@ AgeLimit = Annotated[int, Meta(ge=1, le=1_000_000)]
 
 
 class Node(Settings, frozen=True):
+    """One node's SLA, traffic, position and speed."""
+
     max_age: AgeLimit = 10
     reliability: Fraction = 0.99
     rate_bps: Rate = 2e6
@@ -34,6 +36,8 @@ _PAPER_NODES = (Node(), Node(reliability=0.95))
 
 
 class Scenario(Settings, frozen=True):
+    """The band, the cell and its nodes. docs/aoi.md gives the keys."""
+
     prbs: Annotated[int, Meta(ge=1, le=MAX_PRBS)] | None = None
     prb_hz: Annotated[float, Meta(ge=1e3, le=1e9)] = 1e6
     radius_m: Annotated[float, Meta(ge=NEAREST_M, le=1e5)] = 2000.0
@@ -53,8 +57,8 @@ class Scenario(Settings, frozen=True):
         return ((self.nodes or _PAPER_NODES) * count)[:count]
 
 
-class Terms(NamedTuple):
-    """What a scenario means for a number of nodes. Each array is (nodes,)."""
+class AoiParams(NamedTuple):
+    """The constants that follow from a scenario and a number of nodes. Each array is (nodes,)."""
 
     noise_w: float
     cap_w: float
@@ -68,15 +72,16 @@ class Terms(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def terms_of(scenario: Scenario, count: int) -> Terms:
+def params_of(scenario: Scenario, count: int) -> AoiParams:
+    """Return the scenario's constants for `count` nodes. Nodes with the same SLA form a slice."""
     nodes = scenario.nodes_for(count)
-    promises = list(dict.fromkeys((node.max_age, node.reliability) for node in nodes))
+    slas = list(dict.fromkeys((node.max_age, node.reliability) for node in nodes))
     slices: dict[str, list[int]] = {}
-    for place, node in enumerate(nodes):
+    for index, node in enumerate(nodes):
         # Slice names become metric labels, so the last one takes in all that would follow it.
-        number = min(promises.index((node.max_age, node.reliability)) + 1, MAX_SLICES)
-        slices.setdefault(f"slice{number}", []).append(place)
-    return Terms(
+        number = min(slas.index((node.max_age, node.reliability)) + 1, MAX_SLICES)
+        slices.setdefault(f"slice{number}", []).append(index)
+    return AoiParams(
         NOISE_W_PER_HZ * scenario.prb_hz,
         10 ** (scenario.max_power_dbm / 10 - 3),
         float(np.log(2)) / scenario.prb_hz,

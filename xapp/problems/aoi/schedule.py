@@ -1,4 +1,4 @@
-"""From what is wanted of a slot to PRBs and powers under the cap."""
+"""PRB assignment and power allocation for one slot, under the power cap."""
 
 from heapq import heapify, heappop, heapreplace
 from math import exp, log
@@ -14,21 +14,21 @@ from xapp.problems.arrays import Floats
 
 def on_given_prbs(reports: Reports, owner: NDArray[np.intp]) -> Decisions:
     """Send to each node that has something newer, on the PRBs that it owns. Under the cap the cheapest go first."""
-    terms = reports.terms
+    params = reports.params
     held = owner[:, None] == np.arange(reports.gain.shape[1])[:, None]
-    power_w = water_fill_w(floor_w(reports.gain * held, terms.noise_w), reports.rate_bps * terms.nats_per_bps)
+    power_w = water_fill_w(floor_w(reports.gain * held, params.noise_w), reports.rate_bps * params.nats_per_bps)
     cost_w = np.add.reduce(power_w, 2)
-    sends = (reports.source_age < reports.node_age) & (cost_w <= terms.cap_w)
+    sends = (reports.source_age < reports.node_age) & (cost_w <= params.cap_w)
     cost_w *= sends
-    if np.add.reduce(cost_w, 1).max() > terms.cap_w:
+    if np.add.reduce(cost_w, 1).max() > params.cap_w:
         order = cost_w.argsort(axis=1)
-        fits = np.take_along_axis(cost_w, order, 1).cumsum(axis=1) <= terms.cap_w
+        fits = np.take_along_axis(cost_w, order, 1).cumsum(axis=1) <= params.cap_w
         sends &= np.take_along_axis(fits, order.argsort(axis=1), 1)
     return Decisions(owner, np.add.reduce(power_w, 1, where=held & sends[:, :, None]))
 
 
 class Updates(NamedTuple):
-    """What each node's update would take with the band to itself."""
+    """The least power that each node's update would take with the band to itself."""
 
     floors_w: Floats  # (batch, nodes, PRBs), as is the next
     power_w: Floats
@@ -38,8 +38,8 @@ class Updates(NamedTuple):
 
 def price_updates(reports: Reports) -> Updates:
     """Water-fill each node's rate over all the PRBs."""
-    floors_w = floor_w(reports.gain, reports.terms.noise_w)
-    nats = reports.rate_bps * reports.terms.nats_per_bps
+    floors_w = floor_w(reports.gain, reports.params.noise_w)
+    nats = reports.rate_bps * reports.params.nats_per_bps
     power_w = water_fill_w(floors_w, nats)
     return Updates(floors_w, power_w, nats, np.add.reduce(power_w, 2))
 
@@ -51,7 +51,7 @@ def on_best_prbs(reports: Reports, updates: Updates, bid_w: Floats, slack: Float
     long as PRBs and power last. When they do not, the nodes of least `slack` go first. It is in slots, and like
     `bid_w` it is (batch, nodes). No bid may pass the cap. A bid of NaN makes its row's power NaN.
     """
-    terms = reports.terms
+    params = reports.params
     floors_w, power_w, nats, cost_w = updates
     sends = np.heaviside(bid_w - cost_w, 0.0)
     sends *= reports.source_age < reports.node_age
@@ -62,17 +62,17 @@ def on_best_prbs(reports: Reports, updates: Updates, bid_w: Floats, slack: Float
 
     wanted_twice = np.logical_or.reduce(np.add.reduce(power_w > 0, 1) > 1, 1)
     total_w = np.add.reduce(decisions.power_w, 1)
-    (rows,) = ((wanted_twice & (total_w > 0)) | (total_w > terms.cap_w)).nonzero()
+    (rows,) = ((wanted_twice & (total_w > 0)) | (total_w > params.cap_w)).nonzero()
     if len(rows):
         # Senders of all those rows in one list: those of least slack first, and of those the cheapest.
-        places, nodes = np.nonzero(sends[rows] * cost_w[rows])
-        order = np.lexsort((cost_w[rows[places], nodes], slack[rows[places], nodes], places))
-        at = rows[places[order]], nodes[order]
+        row_indices, nodes = np.nonzero(sends[rows] * cost_w[rows])
+        order = np.lexsort((cost_w[rows[row_indices], nodes], slack[rows[row_indices], nodes], row_indices))
+        at = rows[row_indices[order]], nodes[order]
         floors = floors_w[at]
         columns = (at[1], cost_w[at], nats[at], floors.argsort(axis=1), floors)
         senders = list(zip(*(column.tolist() for column in columns), strict=True))
-        ends = np.bincount(places, minlength=len(rows)).cumsum().tolist()
-        shared = [_share(senders[start:end], terms.cap_w) for start, end in zip([0, *ends], ends, strict=False)]
+        ends = np.bincount(row_indices, minlength=len(rows)).cumsum().tolist()
+        shared = [_admit(senders[start:end], params.cap_w) for start, end in zip([0, *ends], ends, strict=False)]
         decisions.owner[rows], decisions.power_w[rows] = zip(*shared, strict=True)
     return decisions
 
@@ -81,7 +81,7 @@ Sender = tuple[int, float, float, list[int], list[float]]
 """A node, its power with the band to itself, its nats, its PRBs from best to worst, and the floor of each PRB."""
 
 
-def _share(senders: list[Sender], cap_w: float) -> tuple[list[int], list[float]]:
+def _admit(senders: list[Sender], cap_w: float) -> tuple[list[int], list[float]]:
     """Owners and powers that serve as many of the first senders as fit."""
     prbs = len(senders[0][3])
     chosen: list[Sender] = []
@@ -91,55 +91,55 @@ def _share(senders: list[Sender], cap_w: float) -> tuple[list[int], list[float]]
             chosen.append(sender)
             left_w -= sender[1]
     while True:
-        owner, power_w = _draft(sorted(chosen, key=lambda sender: -sender[1]), prbs)
+        owner, power_w = _assign_greedily(sorted(chosen, key=lambda sender: -sender[1]), prbs)
         if len(chosen) == 1 or sum(power_w) <= cap_w:
             return owner, power_w
         # Shedding a share, not one at a time, bounds the work on the largest reports.
         del chosen[len(chosen) * 2 // 3 :]
 
 
-def _draft(senders: list[Sender], prbs: int) -> tuple[list[int], list[float]]:
+def _assign_greedily(senders: list[Sender], prbs: int) -> tuple[list[int], list[float]]:
     """Each sender takes its best free PRB. Then each further PRB goes to the sender whose power it cuts most.
 
     A sender takes its floors in rising order, so its water level follows from a running sum. On so few numbers plain
     Python is several times as fast as rounds of NumPy.
     """
-    holder = [-1] * prbs
+    assigned_to = [-1] * prbs
     queues = [iter(sender[3]) for sender in senders]
     held = [1] * len(senders)
     log_levels, levels_w, offers = [], [], []
-    for place, (_, _, nats, _, floors_w) in enumerate(senders):
-        for prb in queues[place]:
-            if holder[prb] < 0:
+    for index, (_, _, nats, _, floors_w) in enumerate(senders):
+        for prb in queues[index]:
+            if assigned_to[prb] < 0:
                 break
-        holder[prb] = place
+        assigned_to[prb] = index
         log_levels.append(nats + log(floors_w[prb]))
-        levels_w.append(exp(min(log_levels[place], MAX_NATS)))
-        offers.append((-float("inf"), place, prb, 0.0, 0.0))
+        levels_w.append(exp(min(log_levels[index], MAX_NATS)))
+        offers.append((-float("inf"), index, prb, 0.0, 0.0))
 
     # An offer is minus the power saved, the sender, the PRB, and the level that it would bring.
     heapify(offers)
     while offers:
-        _, place, prb, log_level, level_w = offers[0]
-        if holder[prb] < 0:
-            holder[prb] = place
-            held[place] += 1
-            log_levels[place], levels_w[place] = log_level, level_w
-        for prb in queues[place]:
-            if holder[prb] < 0:
+        _, index, prb, log_level, level_w = offers[0]
+        if assigned_to[prb] < 0:
+            assigned_to[prb] = index
+            held[index] += 1
+            log_levels[index], levels_w[index] = log_level, level_w
+        for prb in queues[index]:
+            if assigned_to[prb] < 0:
                 break
-        floor = senders[place][4][prb]
-        if holder[prb] >= 0 or floor >= levels_w[place]:
+        floor = senders[index][4][prb]
+        if assigned_to[prb] >= 0 or floor >= levels_w[index]:
             heappop(offers)
             continue
-        count = held[place]
-        log_level = (count * log_levels[place] + log(floor)) / (count + 1)
+        count = held[index]
+        log_level = (count * log_levels[index] + log(floor)) / (count + 1)
         level_w = exp(log_level if log_level < MAX_NATS else MAX_NATS)
-        heapreplace(offers, ((count + 1) * level_w - floor - count * levels_w[place], place, prb, log_level, level_w))
+        heapreplace(offers, ((count + 1) * level_w - floor - count * levels_w[index], index, prb, log_level, level_w))
 
     owner, power_w = [0] * prbs, [0.0] * prbs
-    for prb, place in enumerate(holder):
-        if place >= 0:
-            owner[prb] = senders[place][0]
-            power_w[prb] = max(levels_w[place] - senders[place][4][prb], 0.0)
+    for prb, index in enumerate(assigned_to):
+        if index >= 0:
+            owner[prb] = senders[index][0]
+            power_w[prb] = max(levels_w[index] - senders[index][4][prb], 0.0)
     return owner, power_w

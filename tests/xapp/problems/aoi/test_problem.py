@@ -62,8 +62,8 @@ def wild_reports(rng, nodes, prbs, count=12):
 def carried_share(decisions, reports):
     """Of each node's rate."""
     held = decisions.owner[:, None] == np.arange(reports.gain.shape[1])[:, None]
-    nats = radio.carried_nats(held * decisions.power_w[:, None], radio.floor_w(reports.gain, reports.terms.noise_w))
-    return nats.sum(axis=2) / (reports.rate_bps * reports.terms.nats_per_bps + 1e-9)
+    nats = radio.carried_nats(held * decisions.power_w[:, None], radio.floor_w(reports.gain, reports.params.noise_w))
+    return nats.sum(axis=2) / np.maximum(reports.rate_bps * reports.params.nats_per_bps, 1e-30)
 
 
 def test_the_rule_sends_to_the_node_that_is_due_by_water_filling():
@@ -155,7 +155,7 @@ def test_a_node_cannot_wait_for_ever_nor_gamble_without_its_mean_gain():
 
 
 @pytest.mark.parametrize(
-    ("stale_budget", "deadline_age"), [(None, 9), (0, 8), (0.5, 9), (1, 9), (2, 10), (4, 12), (-2, 6), (-50, 5)]
+    ("stale_budget", "deadline_age"), [(None, 9), (0, 9), (0.9, 9), (1, 10), (3, 12), (-2, 7), (-50, 5)]
 )
 def test_a_node_is_let_go_stale_only_for_the_slots_of_its_budget(stale_budget, deadline_age):
     budget = {} if stale_budget is None else {"stale_budget": [stale_budget] * 2, "slots_left": [20] * 2}
@@ -172,7 +172,7 @@ def test_on_one_prb_the_node_with_no_budget_goes_before_a_cheaper_one_with_some(
 def test_the_planned_stale_share_spends_the_budget_evenly():
     budgets = [{}, *({"stale_budget": [0, each], "slots_left": [1000] * 2} for each in (-3, 20.5, 900))]
     states = PACED.encode(PROBLEM.stack([read(**each) for each in budgets]))
-    assert states[:, 1, -1] == pytest.approx([0, 0, 0.02, 0.075], rel=1e-4)
+    assert states[:, 1, -1] == pytest.approx([0, 0, 0.02, 0.1], rel=1e-4)
 
 
 def test_a_mean_gain_that_the_gains_rule_out_gives_way_to_theirs():

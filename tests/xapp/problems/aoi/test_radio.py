@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from xapp.problems.aoi import radio
-from xapp.problems.aoi.scenario import Scenario, terms_of
+from xapp.problems.aoi.scenario import Scenario, params_of
 
-TERMS = terms_of(Scenario(), 2)
+TERMS = params_of(Scenario(), 2)
 GAIN = np.array([2.1e-14, 4e-15, 3.3e-14, 9e-15, 1e-15, 1.6e-14])
 
 

@@ -1,8 +1,9 @@
-"""The best way to keep one node fresh when it has the band to itself.
+"""The constrained Markov decision process (MDP) of one node with the band to itself, solved exactly.
 
-The state is (source age, node age), and a stale slot has a price. The best policy sends when the update costs less than
-a bid, which is what the update saves later. Policy iteration finds the bids, and bisection the price at which the
-reliability holds. Powers are in units of the node's mean floor, so one answer serves every distance.
+The state is (source age, node age), and a stale slot has a price, the Lagrange multiplier of the reliability.
+The optimal policy sends when the update costs less than a threshold, its bid, which is what the update saves later.
+Policy iteration finds the bids, and bisection the price at which the reliability holds. Powers are in units of the
+node's noise over its mean gain, so one solution serves every distance.
 """
 
 import math
@@ -18,17 +19,17 @@ MAX_PRICE = 1000.0
 """In median costs of an update. It is the price wherever updates arrive too seldom for the reliability."""
 _MAX_SOURCE_AGES = 128
 _MAX_IMPROVEMENTS = 12
-_LEAST_CHANCE = 1e-9  # Of sending, so that no state is a dead end.
+_MIN_SEND_PROBABILITY = 1e-9  # Of sending, so that no state is a dead end.
 
 
-class Costs:
-    """What an update costs under Rayleigh fading, as a distribution."""
+class CostDistribution:
+    """The distribution of the power that an update takes under Rayleigh fading, from `draws` samples."""
 
     def __init__(self, prbs: int, nats: float, draws: int, rng: np.random.Generator) -> None:
         powers = water_fill_w(floor_w(rng.standard_exponential((draws, prbs)), 1.0), np.array(nats))
         ordered = np.sort(powers.sum(axis=1)) + 1e-30
         self.median = float(ordered[draws // 2])
-        self.spread = float(np.log(ordered).std())
+        self.log_std = float(np.log(ordered).std())
         # Every draw in the tails, where reliability is decided, and fewer between them.
         ranks = np.unique((draws / (1 + np.exp(-np.linspace(-12, 12, 400)))).astype(int))
         self._bids = ordered[ranks]
@@ -36,12 +37,12 @@ class Costs:
         self._spent = ordered.cumsum()[ranks] / draws
 
     def under(self, bids: Floats) -> tuple[Floats, Floats]:
-        """The chance that an update costs no more than each bid, and the mean power of sending just then."""
+        """Return the chance that an update costs no more than each bid, and the mean power of sending just then."""
         return np.interp(bids, self._bids, self._chance, left=0), np.interp(bids, self._bids, self._spent, left=0)
 
 
-class Plans(NamedTuple):
-    """The first axis is the case."""
+class Solutions(NamedTuple):
+    """The optimal bids of several MDPs, with the price, mean power and stale share of each. Axis 0 is the case."""
 
     bids: Floats  # (cases, node age - 1, source age). The last of each age stands for all above it.
     price: Floats
@@ -50,34 +51,41 @@ class Plans(NamedTuple):
 
 
 def solve(
-    max_age: int, costs: Sequence[Costs], arrival: Floats, allowed_stale: Floats, cap: Floats, bisections: int
-) -> Plans:
-    """The plans of several cases that share an age limit. The stale share nears the allowed one with each bisection."""
+    max_age: int,
+    costs: Sequence[CostDistribution],
+    arrival: Floats,
+    allowed_stale: Floats,
+    cap: Floats,
+    bisections: int,
+) -> Solutions:
+    """Solve several cases that share an age limit. Each bisection brings the stale share nearer the allowed one."""
     chain = _Chain(max_age, arrival)
     median = np.array([each.median for each in costs])
     low, high = np.log(median / (100 * max_age)), np.log(median * MAX_PRICE)
-    plans = Plans(np.broadcast_to(median[:, None, None], chain.shape), median, median, median)
+    solutions = Solutions(np.broadcast_to(median[:, None, None], chain.shape), median, median, median)
     for _ in range(bisections):
         middle = (low + high) / 2
-        plans = _improve(chain, costs, cap, np.exp(middle), plans.bids)
-        too_stale = plans.stale > allowed_stale
+        solutions = _policy_iteration(chain, costs, cap, np.exp(middle), solutions.bids)
+        too_stale = solutions.stale > allowed_stale
         low, high = np.where(too_stale, middle, low), np.where(too_stale, high, middle)
-    return _improve(chain, costs, cap, np.exp(high), plans.bids)
+    return _policy_iteration(chain, costs, cap, np.exp(high), solutions.bids)
 
 
-def _improve(chain: "_Chain", costs: Sequence[Costs], cap: Floats, price: Floats, bids: Floats) -> Plans:
-    """Policy iteration at one price."""
+def _policy_iteration(
+    chain: "_Chain", costs: Sequence[CostDistribution], cap: Floats, price: Floats, bids: Floats
+) -> Solutions:
+    """Improve `bids` until they are optimal at `price`."""
     before = np.full(len(costs), np.inf)
     for _ in range(_MAX_IMPROVEMENTS):
         offered = np.minimum(bids, cap[:, None, None]) * chain.newer
         chance, spent = np.stack([each.under(row) for each, row in zip(costs, offered, strict=True)], axis=1)
-        means, savings = chain.evaluate(np.maximum(chance, _LEAST_CHANCE), spent)
+        means, savings = chain.evaluate(np.maximum(chance, _MIN_SEND_PROBABILITY), spent)
         bids = savings[..., 0] + price[:, None, None] * savings[..., 1]
         total = means[:, 0] + price * means[:, 1]
         if (abs(before - total) < 1e-3 * total).all():
             break
         before = total
-    return Plans(bids, price, means[:, 0], means[:, 1])
+    return Solutions(bids, price, means[:, 0], means[:, 1])
 
 
 class _Chain:
@@ -85,7 +93,7 @@ class _Chain:
     every value in terms of those just after a delivery, which leaves a small linear system."""
 
     def __init__(self, max_age: int, arrival: Floats) -> None:
-        # Source ages that hardly occur are taken as younger, which can only flatter the plan.
+        # Source ages that hardly occur are taken as younger, which can only lower the power.
         rare = math.log(1e-6) / math.log1p(-float(np.clip(arrival.min(), 1e-6, 0.999)))
         sources = min(max_age, math.ceil(rare), _MAX_SOURCE_AGES)
         self.shape = (len(arrival), max_age, sources)
@@ -119,7 +127,7 @@ class _Chain:
         return means, savings
 
     def _sweep(self, chance: Floats, slot: Floats, delivered: Floats) -> Iterator[tuple[int, Floats]]:
-        """From the oldest node age down: its place, and the mean value of reaching it from each source age."""
+        """From the oldest node age down: its index, and the mean value of reaching it from each source age."""
         ages, sources = self.shape[1:]
         ahead: Floats | None = None
         for age in reversed(range(ages)):
