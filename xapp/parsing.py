@@ -24,7 +24,10 @@ _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
 
 
 class Reader(Generic[T]):
-    """Reads JSON as one type. `name` is what errors call the document, and leads each field's path."""
+    """Reads JSON as one type. `name` is what errors call the document, and leads each field's path.
+
+    JSON has one kind of number, so 52.0 is read as 52 where an integer belongs.
+    """
 
     def __init__(self, kind: type[T], name: str = "") -> None:
         self._kind = kind
@@ -33,7 +36,13 @@ class Reader(Generic[T]):
 
     def __call__(self, document: bytes | msgspec.Raw) -> T:
         try:
-            return self._decode(document)
+            try:
+                return self._decode(document)
+            except msgspec.ValidationError as error:
+                if not _wants_integer(error):
+                    raise
+                # msgspec's lax mode would take "52" too.
+                return self._decode(msgspec.json.encode(_decode_with_integers(document)))
         except msgspec.ValidationError as error:
             raise _explain(error, self._kind, self._name) from None
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -52,9 +61,26 @@ class Reader(Generic[T]):
 def convert(data: Any, kind: type[T], name: str = "") -> T:
     """Read plain Python data as `kind`, as strictly as JSON is read."""
     try:
-        return msgspec.convert(data, kind)
+        try:
+            return msgspec.convert(data, kind)
+        except msgspec.ValidationError as error:
+            if not _wants_integer(error):
+                raise
+            return msgspec.convert(whole_numbers(data), kind)
     except msgspec.ValidationError as error:
         raise _explain(error, kind, name) from None
+
+
+def whole_numbers(data: Any) -> Any:
+    """Plain data with each whole float as an integer. From 2**53 on, a float may not be the integer that was written."""
+    match data:
+        case float() if data.is_integer() and abs(data) < 2**53:
+            return int(data)
+        case dict():
+            return {key: whole_numbers(value) for key, value in data.items()}
+        case list() | tuple():
+            return list(map(whole_numbers, data))
+    return data
 
 
 def quoted(text: str) -> str:
@@ -67,6 +93,18 @@ def suggest(word: str, known: Iterable[str]) -> str:
     names = sorted(known)
     nearest = difflib.get_close_matches(word[:64].lower(), names, n=1)
     return f'Did you mean "{nearest[0]}"?' if nearest else f"Expected one of: {', '.join(names)}."
+
+
+def _wants_integer(error: msgspec.ValidationError) -> bool:
+    expected, found, _ = str(error).partition("`, got `float`")
+    return bool(found) and "int" in expected.removeprefix("Expected `").split(" | ")
+
+
+def _integer_or_text(number: str) -> int | msgspec.Raw:
+    return whole if type(whole := whole_numbers(float(number))) is int else msgspec.Raw(number)
+
+
+_decode_with_integers = msgspec.json.Decoder(float_hook=_integer_or_text).decode
 
 
 def _as_overflows(text: bytes) -> bytes | None:

@@ -31,9 +31,12 @@ Stage = Literal["live", "shadow", "canary"]
 
 
 class Request(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    """Either a `state` or a `report`. `node` and `seq` come back in the answer."""
+    """Either a `state` or a `report`. `node` and `seq` come back in the answer.
 
-    policy: Name = DEFAULT_POLICY
+    With no `policy`, `backhaul` decides, unless another policy would read the `state` differently.
+    """
+
+    policy: Name | None = None
     node: Name | None = None
     seq: Seq | None = None
     state: Annotated[list[Float32], Meta(max_length=MAX_STATE_LENGTH)] | None = None

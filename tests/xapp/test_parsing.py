@@ -35,6 +35,20 @@ def test_a_sound_document_is_read_whatever_its_text_says():
     assert read(b'{"prbs": 6, "load": [1], "slices": [{"name": "NaN"}]}') == Cell(6, [1.0], [Slice("NaN")])
 
 
+@pytest.mark.parametrize("number", ["52.0", "52.000", "5.2e1", "520E-1"])
+def test_a_whole_float_is_its_integer_and_the_rest_of_the_document_is_unchanged(number):
+    document = f'{{"prbs": {number}, "load": [0.1, 2.0, 1e300], "slices": [{{"name": "52.0"}}]}}'
+    for cell in (read(document.encode()), convert(json.loads(document), Cell)):
+        assert repr(cell) == repr(Cell(52, [0.1, 2.0, 1e300], [Slice("52.0")]))
+
+
+def test_a_fault_after_a_whole_float_keeps_its_own_error():
+    with pytest.raises(BadInput, match=r"cell.load\[0\]: expected a finite number"):
+        read(b'{"prbs": 6.0, "load": [NaN]}')
+    with pytest.raises(Malformed, match="not valid JSON"):
+        read(b'{"prbs": 6.0, "load": [')
+
+
 def test_a_byte_order_mark_is_ignored():
     assert read('{"prbs": 6}'.encode("utf-8-sig")) == Cell(6)
 
@@ -44,6 +58,11 @@ def test_a_byte_order_mark_is_ignored():
     [
         ("[]", "cell: expected object, got array"),
         ("{}", "cell: missing required field prbs"),
+        ('{"prbs": 6.5}', "cell.prbs: expected int, got float"),
+        ('{"prbs": "6"}', "cell.prbs: expected int, got str"),
+        ('{"prbs": 9007199254740993.0}', "cell.prbs: expected int, got float"),
+        ('{"prbs": 6.0, "load": [1, "2"]}', "cell.load[1]: expected float, got str"),
+        ('{"prbs": 6, "slices": [{"name": 6.0}]}', "cell.slices[0].name: expected str, got float"),
         ('{"prbs": true}', "cell.prbs: expected int, got bool"),
         ('{"prbs": 6, "load": [1, "2"]}', "cell.load[1]: expected float, got str"),
         ('{"prbs": 6, "slices": [{"share": 2}]}', "cell.slices[0].share: expected float <= 1.0"),

@@ -7,7 +7,7 @@ from typing import Any, Self
 import msgspec
 
 from xapp.errors import Unavailable, XappError
-from xapp.wire import DEFAULT_POLICY, MAX_BATCH_ITEMS, Answer, Kpi, ProblemDetails, Refusal, Request
+from xapp.wire import MAX_BATCH_ITEMS, Answer, Kpi, ProblemDetails, Refusal, Request
 
 
 class NoAnswer(Unavailable):
@@ -30,7 +30,7 @@ class BaseClient(ABC):
         *,
         report: Any = None,
         state: Sequence[float] | Any = None,
-        policy: str = DEFAULT_POLICY,
+        policy: str | None = None,
         node: str | None = None,
         seq: int | None = None,
     ) -> Answer:

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import msgspec
 
 from xapp.errors import BadInput, NotFound, TooLarge, Unavailable, XappError
-from xapp.parsing import Reader, quoted, suggest
+from xapp.parsing import Reader, quoted, suggest, whole_numbers
 from xapp.policy.limits import BATCH
 from xapp.problems.targets import NO_TARGETS, Targets
 from xapp.service.decider import Decided, Plan, Received, WrongLength
 from xapp.service.pacing import TIME_BUDGET_S, Pacer
 from xapp.service.routing import Route
-from xapp.wire import MAX_REQUEST_BYTES, Answer, Refusal, details_of
+from xapp.wire import DEFAULT_POLICY, MAX_REQUEST_BYTES, Answer, Refusal, details_of
 
 MAX_BATCH = BATCH
 """The most bodies that are decided at once. More gain nothing, and would hold up whoever comes next."""
@@ -42,6 +42,8 @@ class Engine:
         self.why_unavailable: Callable[[str], str | None] = lambda _: None
         """Returns why a stored policy has no route, if there is such a policy."""
         self._on_decided = on_decided
+        self._clear_lengths: tuple[object, set[int]] = (None, set())
+        """The routes in force when these lengths of state were found to need no policy's name."""
 
     def decide(self, body: bytes | msgspec.Raw) -> Answer | Refusal:
         """The result for one body. It never raises."""
@@ -100,7 +102,11 @@ class Engine:
         has_report = len(request.report) > 4 or bytes(request.report) not in (b"", b"null")
         if has_report is (request.state is not None):
             raise BadInput(f'give either "state" or "report", but the body has {"both" if has_report else "neither"}')
-        route = self.routes.get(request.policy) or self.route(request.policy)
+        if (name := request.policy) is None:
+            name = DEFAULT_POLICY
+            if request.state is not None:
+                self._require_one_reading(len(request.state))
+        route = self.routes.get(name) or self.route(name)
         decider = route.live if route.trial is None else route.choose(request.node, request.seq)
         try:
             return request, *decider.plan(request)
@@ -111,6 +117,21 @@ class Engine:
             length = len(request.state or ())
             others = [f' Policy "{n}" takes {length}.' for n, r in self.routes.items() if r.live.state_size(length)]
             raise BadInput(f"{error}.{''.join(others[:2])}") from None
+
+    def _require_one_reading(self, length: int) -> None:
+        """Raise BadInput if the default policy takes a state of this length, and so does one with another layout."""
+        if self._clear_lengths[0] is not self.routes:
+            self._clear_lengths = self.routes, set()
+        if length in self._clear_lengths[1]:
+            return
+        layouts = {name: r.live.policy.codec.vector for name, r in self.routes.items() if r.live.state_size(length)}
+        default = layouts.get(DEFAULT_POLICY)
+        if default and (others := [name for name, layout in layouts.items() if layout is not default]):
+            raise BadInput(
+                f'policy: a state of {length} numbers means one thing to "{DEFAULT_POLICY}" and another to '
+                f'"{others[0]}". Name the one that you want, as in "policy": "{others[0]}".'
+            )
+        self._clear_lengths[1].add(length)
 
     def _answer(self, group: Group, results: list[Any]) -> None:
         plan, places, requests, inputs = group
@@ -154,4 +175,5 @@ def refusal(body: bytes | msgspec.Raw, error: XappError) -> Refusal:
     except XappError:
         sender = _Sender()
     node = sender.node if isinstance(sender.node, str) else None
-    return Refusal(node=node, seq=sender.seq if type(sender.seq) is int else None, error=details_of(error))
+    seq = whole_numbers(sender.seq) if type(sender.seq) is float else sender.seq
+    return Refusal(node=node, seq=seq if type(seq) is int else None, error=details_of(error))

@@ -11,7 +11,7 @@ from onnx import TensorProto, helper
 from tests.support.policy_files import constant_policy, graph_policy
 from tests.support.processes import eventually
 from tests.support.receiver import Receiver
-from xapp.client import Client, Kpi, NoAnswer, Request
+from xapp.client import Client, Kpi, NoAnswer, Refused, Request
 from xapp.policy.metadata import INPUT, OUTPUT
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
@@ -68,6 +68,22 @@ def test_a_state_is_read_as_the_report_that_it_encodes(xapp, name):
     np.testing.assert_allclose(hertz(by_state), hertz(by_report), rtol=1e-3)
 
 
+def test_a_state_that_two_policies_would_read_differently_needs_a_name(xapp, state):
+    short, long = xapp.client.policy("qgjra")["example_state"], state[:5] + state[5:19] * 2
+    with pytest.raises(Refused, match="Name the one"):
+        xapp.client.decide(state=short)
+    for name in ("backhaul", "qgjra"):
+        assert xapp.client.decide(policy=name, state=short).policy == name
+    assert xapp.client.decide(state=state).policy == xapp.client.decide(state=long).policy == "backhaul"
+
+
+def test_whole_floats_are_integers_in_a_request_in_its_report_and_in_a_refusal(xapp):
+    plain = {"seq": 17, "report": REPORT | {"scenario": {"haas": 4}}}
+    floats = {"seq": 17.0, "report": REPORT | {"scenario": {"haas": 4.0}}}
+    assert xapp.http.post("/decide", json=floats).text == xapp.http.post("/decide", json=plain).raise_for_status().text
+    assert '"seq":17,' in xapp.http.post("/decide/batch", json={"requests": [{"seq": 17.0}]}).text
+
+
 def with_number(state, text):
     return f'{{"policy": "rapo-td3", "state": [{text}, {json.dumps(state[1:])[1:]}}}'
 
@@ -79,6 +95,8 @@ BAD = [
     (lambda s: '{"report": ' + "[" * 100_000, 400, "nested too deeply"),
     (lambda s: "[]", 422, "expected object"),
     (lambda s: {"policy": "rapo-td3", "state": s[:19]}, 422, 'policy "rapo-td3" takes 61. Policy "backhaul" takes 19'),
+    (lambda s: {"state": s[:19]}, 422, 'one thing to "backhaul" and another to "qgjra"'),
+    (lambda s: {"state": s, "seq": 1.5}, 422, "seq: expected int"),
     (lambda s: {"state": s[:20]}, 422, "14 N + 5"),
     (lambda s: {"policy": "cell", "state": s}, 422, "takes only a report"),
     (lambda s: with_number(s, "NaN"), 422, "state[0]: expected a finite number"),
