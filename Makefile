@@ -1,17 +1,34 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
-export PATH := $(CURDIR)/$(BIN):$(PATH)
+LOWEST := .tools/lowest
+VENV := $(PYTHON) .ci/make_venv.py
+INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 export ORT_DISABLE_TELEMETRY := 1
+# The environment is on PATH only for what runs in it: `python3` must not mean its Python when it is to be replaced.
+ACTIVE := PATH="$(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$$PATH"
 
-.PHONY: demo test lint install bench
+.PHONY: demo test test-lowest test-compose lint install bench
 
 demo: .venv/.base
-	@$(BIN)/xapp demo $(ARGS)
+	@$(ACTIVE) xapp demo $(ARGS)
 
 test: .venv/.all
 	@.ci/tools
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	@$(ACTIVE) pytest $(PARALLEL) $(ARGS)
+
+# The base install, with each dependency at the lowest version that pyproject.toml allows.
+test-lowest:
+	@$(VENV) $(LOWEST)
+	@.ci/tools
+	@$(LOWEST)/bin/python $(INSTALL) uv httpx hypothesis jsonschema pytest pytest-xdist pyyaml
+	@$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --upgrade --resolution lowest-direct --only-binary :all: \
+		--requirement pyproject.toml --editable .
+	$(LOWEST)/bin/pytest $(PARALLEL) $(or $(ARGS),tests/xapp/service tests/xapp/test_demo.py)
+
+test-compose: .venv/.all
+	@.ci/tools
+	@$(ACTIVE) .ci/engine pytest tests/deploy/on_an_engine.py $(ARGS)
 
 lint: .venv/.all
 	$(BIN)/ruff check .
@@ -22,22 +39,22 @@ lint: .venv/.all
 install: .venv/.all
 
 bench: .venv/.all .bench/.peers
-	$(BIN)/python -m benchmarks $(ARGS)
+	@$(ACTIVE) python -m benchmarks $(ARGS)
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
-
-.venv/.base: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/.base: pyproject.toml constraints.txt
+	@$(VENV) .venv
 	@echo "Installing slicing-xapp in .venv"
-	$(PIP) --editable .
+	@$(BIN)/python $(INSTALL) --editable .
 	@touch $@
 
-.venv/.all: pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "Installing slicing-xapp in .venv, with the trainer and the checks"
-	$(PIP) --editable '.[train,dev]'
+.venv/.all: pyproject.toml constraints.txt
+	@$(VENV) .venv
+	@echo "Installing slicing-xapp in .venv, with the trainer and the checks."
+	@echo "The first time, this downloads about 3 GB on Linux, nearly all of it torch and its CUDA libraries."
+	@$(BIN)/python $(INSTALL) --editable '.[train,dev]'
 	@touch $@ .venv/.base
 
 .bench/.peers: benchmarks/peers/requirements.txt constraints.txt
-	$(PYTHON) -m venv .bench
-	.bench/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt --requirement $<
+	@$(VENV) .bench
+	.bench/bin/python $(INSTALL) --requirement $<
 	@touch $@

@@ -1,4 +1,5 @@
 # docker compose up: the xApp on :8080, Grafana on :3000 and Prometheus on :9090. See docs/deployment.md.
+# Files reach containers in images. A bind mount would be unreadable under a strict umask or SELinux.
 name: slicing-xapp
 
 x-confined: &confined
@@ -11,7 +12,7 @@ x-confined: &confined
 
 x-ours: &ours
   <<: *confined
-  build: {context: ., dockerfile: deploy/Dockerfile, target: xapp}
+  build: {context: ., dockerfile: deploy/Dockerfile}
   init: true
 
 x-often: &often
@@ -99,9 +100,9 @@ services:
 
   prometheus:
     <<: *confined
-    image: prom/prometheus:v3.5.0
+    build: deploy/prometheus
     command: [--config.file=/etc/prometheus/prometheus.yml, --storage.tsdb.path=/prometheus]
-    volumes: ["./deploy/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+    volumes: ["prometheus:/prometheus"]
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
     healthcheck:
       <<: *often
@@ -109,7 +110,7 @@ services:
 
   grafana:
     <<: *confined
-    image: grafana/grafana:12.1.0
+    build: deploy/grafana
     environment:
       GF_SECURITY_ADMIN_PASSWORD__FILE: /secrets/grafana/password
       GF_AUTH_ANONYMOUS_ENABLED: "true"
@@ -123,11 +124,7 @@ services:
       GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
       GF_SECURITY_DISABLE_GRAVATAR: "true"
       GF_LOG_LEVEL: warn
-    volumes:
-      - ./deploy/grafana/datasources:/etc/grafana/provisioning/datasources:ro
-      - ./deploy/grafana/dashboards:/etc/grafana/provisioning/dashboards:ro
-      - grafana-secrets:/secrets/grafana:ro
-      - grafana:/var/lib/grafana
+    volumes: ["grafana-secrets:/secrets/grafana:ro", "grafana:/var/lib/grafana"]
     ports: ["127.0.0.1:${GRAFANA_PORT:-3000}:3000"]
     depends_on:
       secrets: {condition: service_completed_successfully}
@@ -141,7 +138,7 @@ services:
     <<: *ours
     profiles: [train]
     restart: "no"
-    build: {context: ., dockerfile: deploy/Dockerfile, target: trainer, args: [PIP_EXTRA_INDEX_URL]}
+    build: {context: ., dockerfile: deploy/Dockerfile, args: [EXTRA=train, PIP_EXTRA_INDEX_URL]}
     command: [xapp-train, run, backhaul, --seed, "1", --out, /data/backhaul.onnx, --push, "http://xapp:8080"]
     environment:
       XAPP_TOKEN_FILE: /secrets/xapp/token

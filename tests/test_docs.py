@@ -154,8 +154,8 @@ def test_every_benchmark_test_and_make_target_that_is_named_exists():
     manual = "\n".join(page.read_text() for page in PAGES)
     named = [f"benchmarks/{name}.py" for name in re.findall(r"-m benchmarks\.(\w+)", manual)]
     assert [path for path in (*named, *ELSEWHERE.values()) if not (ROOT / path).exists()] == []
-    targets = re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
-    assert set(re.findall(r"(?:^|`)make (\w+)", manual, re.MULTILINE)) == set(targets)
+    targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    assert set(re.findall(r"(?:^|`)make ([\w-]+)", manual, re.MULTILINE)) == set(targets)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,6 +1,6 @@
 """The compose file's services as processes on loopback, from the built wheel, with no Docker engine.
 
-Commands, variables, mounts, health checks and their order come from the compose file and the Dockerfile. A container
+Commands, variables, mounts, health checks and their order come from the compose file and the Dockerfiles. A container
 becomes a folder that links to its own volumes, and its address a free port.
 """
 
@@ -23,30 +23,44 @@ from packaging.requirements import Requirement
 from tests.support.processes import environment, eventually, free_port, program
 
 ROOT = Path(__file__).parents[2]
+IMAGE = ROOT / "deploy/Dockerfile"
 
 
 def compose_services(*options):
-    words = [program("docker-compose", "docker-compose"), *options, "config", "--format", "json"]
+    words = [
+        program("docker-compose", "docker-compose"),
+        "--env-file",
+        os.devnull,
+        *options,
+        "config",
+        "--format",
+        "json",
+    ]
     done = subprocess.run(words, cwd=ROOT, env={"PATH": os.environ["PATH"]}, capture_output=True, check=False)
     assert (done.returncode, done.stderr) == (0, b"")
     return json.loads(done.stdout)["services"]
 
 
-def instructions(stage, keyword):
-    """The words of each such instruction in a stage of the Dockerfile, and in the stages that it starts from."""
+def dockerfile_of(service):
+    build = service.get("build")
+    return build and Path(build["context"], build["dockerfile"])
+
+
+def instructions(stage, keyword, dockerfile=IMAGE):
+    """The words of each such instruction in a stage of a Dockerfile. The last stage is also called None."""
     stages = {}
-    for line in (ROOT / "deploy/Dockerfile").read_text().replace("\\\n", " ").splitlines():
+    for line in dockerfile.read_text().replace("\\\n", " ").splitlines():
         match shlex.split(line, comments=True):
-            case ["FROM", parent, "AS", name]:
-                current = stages[name] = list(stages.get(parent, ()))
+            case ["FROM", *_, name]:
+                current = stages[name] = stages[None] = []
             case [first, *words] if first == keyword:
                 current.append(words)
     return stages[stage]
 
 
-def copies(stage):
-    """What a stage takes from the repository, and where it puts it."""
-    for words in instructions(stage, "COPY"):
+def copies(stage, dockerfile=IMAGE):
+    """What a stage takes from its build context, and where it puts it."""
+    for words in instructions(stage, "COPY", dockerfile):
         if not words[0].startswith("--from"):
             *sources, target = [word for word in words if not word.startswith("--")]
             for source in sources:
@@ -159,20 +173,19 @@ class Stack:
         for mount in service["volumes"]:
             inside = self.path(name, mount["target"])
             inside.parent.mkdir(parents=True, exist_ok=True)
-            if mount["type"] == "bind":
-                shutil.copytree(mount["source"], inside)
-            else:
-                (volume := self._folder / "volumes" / mount["source"]).mkdir(parents=True, exist_ok=True)
-                inside.symlink_to(volume)
+            (volume := self._folder / "volumes" / mount["source"]).mkdir(parents=True, exist_ok=True)
+            inside.symlink_to(volume)
+        if dockerfile := dockerfile_of(service):
+            for source, target in copies(None, dockerfile):
+                self.path(name, target).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(Path(service["build"]["context"], source), self.path(name, target))
         if name == "prometheus":
             self._discover(self.path(name, "/etc/prometheus/prometheus.yml"))
-        if stage := service.get("build", {}).get("target"):
-            if not (image := self._folder / "images" / stage).exists():
-                install(self._wheel, image, "train" if stage == "trainer" else "")
-            self.path(name, "/opt").mkdir()
+        if dockerfile == IMAGE:
+            extra = service["build"].get("args", {}).get("EXTRA", "")
+            if not (image := self._folder / "images" / (extra or "base")).exists():
+                install(self._wheel, image, extra)
             self.path(name, "/opt/venv").symlink_to(image)
-            for source, target in copies(stage):
-                shutil.copy(ROOT / source, self.path(name, target))
 
     def _discover(self, path):
         """Stands in for Docker's DNS, which gives the address of every container that has an alias."""
@@ -184,15 +197,15 @@ class Stack:
                 f"127.0.0.1:{self.ports[name]}"
                 for name, service in self.services.items()
                 if set(lookup["names"]) & set((service.get("networks", {}).get("default") or {}).get("aliases", ()))
-                and [str(lookup["port"])] in instructions(service["build"]["target"], "EXPOSE")
+                and [str(lookup["port"])] in instructions("xapp", "EXPOSE")
             ]
             job["static_configs"] = [{"targets": found}]
         path.write_text(yaml.safe_dump(config))
 
     def _inside(self, name):
         service, variables = self.services[name], {}
-        if stage := service.get("build", {}).get("target"):
-            variables = dict(word.split("=") for words in instructions(stage, "ENV") for word in words)
+        if dockerfile_of(service) == IMAGE:
+            variables = dict(word.split("=") for words in instructions("xapp", "ENV") for word in words)
         variables = {
             key: self._translated(name, value).replace("$PATH", os.environ["PATH"])
             for key, value in (variables | service.get("environment", {})).items()

@@ -159,7 +159,7 @@ def test_an_xapp_with_the_pods_variables_passes_its_probes_and_takes_its_token(s
 
 
 class Cluster(BaseHTTPRequestHandler):
-    """As much of the Kubernetes API as Helm needs to look a Secret up."""
+    """As much of the Kubernetes API as Helm needs to look a resource up."""
 
     def do_GET(self):
         found = self.server.documents.get(self.path.partition("?")[0])
@@ -172,28 +172,48 @@ class Cluster(BaseHTTPRequestHandler):
         pass
 
 
-def test_an_install_makes_a_new_token_and_an_upgrade_keeps_it():
+@pytest.fixture
+def cluster():
     def resources(version, *kinds):
         listed = [{"name": f"{kind.lower()}s", "kind": kind, "namespaced": True, "verbs": ["get"]} for kind in kinds]
         return {"kind": "APIResourceList", "groupVersion": version, "resources": listed}
 
+    groups = {"apps/v1": "StatefulSet", "policy/v1": "PodDisruptionBudget", "autoscaling/v2": "HorizontalPodAutoscaler"}
     with ThreadingHTTPServer(("127.0.0.1", 0), Cluster) as cluster:
         cluster.documents = {
             "/version": {"major": "1", "minor": "34", "gitVersion": "v1.34.0"},
             "/api": {"versions": ["v1"]},
-            "/apis": {"groups": [{"name": "apps", "versions": [{"groupVersion": "apps/v1", "version": "v1"}]}]},
             "/api/v1": resources("v1", "Secret", "Service"),
-            "/apis/apps/v1": resources("apps/v1", "StatefulSet"),
+            "/apis": {"groups": []},
         }
+        for group, kind in groups.items():
+            name, version = group.split("/")
+            cluster.documents["/apis"]["groups"] += [
+                {"name": name, "versions": [{"groupVersion": group, "version": version}]}
+            ]
+            cluster.documents[f"/apis/{group}"] = resources(group, kind)
         threading.Thread(target=cluster.serve_forever, daemon=True).start()
-        address = f"--kube-apiserver=http://127.0.0.1:{cluster.server_port}"
-
-        def token(*options):
-            (made,) = of(render("--dry-run=server", "--disable-openapi-validation", address, *options), "Secret")
-            return made
-
-        first = token()
-        assert token() != first
-        cluster.documents[f"/api/v1/namespaces/ran/secrets/{first['metadata']['name']}"] = first
-        assert token("--is-upgrade") == first
+        yield cluster
         cluster.shutdown()
+
+
+def made_for(cluster, kind, *options):
+    address = f"--kube-apiserver=http://127.0.0.1:{cluster.server_port}"
+    (made,) = of(render("--dry-run=server", "--disable-openapi-validation", address, *options), kind)
+    return made
+
+
+def test_an_install_makes_a_new_token_and_an_upgrade_keeps_it(cluster):
+    first = made_for(cluster, "Secret")
+    assert made_for(cluster, "Secret") != first
+    cluster.documents[f"/api/v1/namespaces/ran/secrets/{first['metadata']['name']}"] = first
+    assert made_for(cluster, "Secret", "--is-upgrade") == first
+
+
+def test_an_upgrade_with_autoscaling_keeps_the_pods_that_run(cluster):
+    running = made_for(cluster, "StatefulSet", REDIS, "--set=replicas=3")
+    cluster.documents[f"/apis/apps/v1/namespaces/ran/statefulsets/{running['metadata']['name']}"] = running
+    autoscaling = ("--is-upgrade", REDIS, "--set=replicas=3,autoscaling.enabled=true")
+    assert made_for(cluster, "StatefulSet", *autoscaling)["spec"]["replicas"] == 3
+    running["spec"]["replicas"] = 7
+    assert made_for(cluster, "StatefulSet", *autoscaling)["spec"]["replicas"] == 7

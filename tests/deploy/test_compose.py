@@ -1,12 +1,13 @@
 """What only a Docker engine would act on, read from `docker-compose config` and the Dockerfile."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.deploy.stack import ROOT, compose_services, copies, instructions
+from tests.deploy.stack import IMAGE, ROOT, compose_services, copies, dockerfile_of, instructions
 
 
 @pytest.fixture(scope="module")
@@ -42,22 +43,40 @@ def test_only_the_xapps_and_the_trainer_can_read_the_token(services):
 
 
 def test_our_images_run_as_a_user_who_owns_their_volumes(services):
-    for service in [service for service in services.values() if "build" in service]:
-        stage = service["build"]["target"]
-        assert instructions(stage, "USER") == [["10001:10001"]]
-        (setup,) = [words for words in instructions(stage, "RUN") if words[:3] == ["useradd", "--uid", "10001"]]
-        assert mounts(service).keys() <= set(setup)
+    assert instructions("xapp", "USER") == [["10001:10001"]]
+    (setup,) = [words for words in instructions("xapp", "RUN") if words[:3] == ["useradd", "--uid", "10001"]]
+    ours = [service for service in services.values() if dockerfile_of(service) == IMAGE]
+    assert {folder for service in ours for folder in mounts(service)} == {word for word in setup if word[0] == "/"} - {
+        "/tmp"
+    }
+
+
+def test_no_container_depends_on_the_modes_or_labels_of_the_checkouts_files(services):
+    assert {mount["type"] for service in services.values() for mount in service["volumes"]} == {"volume"}
+    for dockerfile in set(map(dockerfile_of, services.values())) - {None}:
+        assert {words[0].partition("=")[0] for words in instructions(None, "COPY", dockerfile)} <= {"--chown", "--from"}
+
+
+def test_the_classic_builder_can_build_the_image_and_only_the_trainer_gets_torch(services):
+    assert not re.search(
+        r"^(RUN --|COPY .*--(chmod|link|parents|exclude)|# *syntax)|<<", IMAGE.read_text(), re.MULTILINE
+    )
+    assert re.findall(r"^FROM .* AS (.*)", IMAGE.read_text(), re.MULTILINE) == ["build", "xapp"]
+    extras = {name: service.get("build", {}).get("args", {}).get("EXTRA") for name, service in services.items()}
+    assert {name: extra for name, extra in extras.items() if extra} == {"trainer": "train"}
 
 
 def test_the_build_context_admits_what_the_image_copies_and_nothing_else():
     everything, *rules = (ROOT / ".dockerignore").read_text().split()
-    copied = {source for stage in ("build", "xapp", "trainer") for source, _ in copies(stage)}
+    copied = {source for stage in ("build", "xapp") for source, _ in copies(stage)}
     assert (everything, {rule[1:] for rule in rules if rule.startswith("!")}) == ("*", copied)
 
 
 def test_grafana_finds_its_dashboard_and_prometheus(services):
     grafana = services["grafana"]
-    folders = {target: Path(source) for target, source in mounts(grafana).items()}
+    folders = {
+        target: Path(grafana["build"]["context"], source) for source, target in copies(None, dockerfile_of(grafana))
+    }
 
     def provisioned(kind):
         (file,) = folders[f"/etc/grafana/provisioning/{kind}"].glob("*.yml")

@@ -25,9 +25,14 @@ def test_the_descriptor_names_this_release_and_fits_its_schema():
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     (container,) = DESCRIPTOR["containers"]
     assert DESCRIPTOR["version"] == container["image"]["tag"] == version
-    assert [port["container"] for port in DESCRIPTOR["messaging"]["ports"]] == [container["name"]]
+    assert [port["container"] for port in DESCRIPTOR["messaging"]["ports"]] == [container["name"]] * 2
     jsonschema.Draft7Validator.check_schema(SCHEMA)
     jsonschema.validate(DESCRIPTOR["controls"], SCHEMA)
+
+
+def test_the_descriptor_has_a_port_for_each_service_that_the_ric_makes():
+    """The onboarder's chart always makes a Service of the ports named rmr…, and Kubernetes refuses one with none."""
+    assert {port["name"]: port["port"] for port in DESCRIPTOR["messaging"]["ports"]} == {"http": 8080, "rmrdata": 4560}
 
 
 @pytest.mark.parametrize("name", sorted({*SCHEMA["properties"], *Controls.__struct_fields__, "unknown"}))

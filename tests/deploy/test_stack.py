@@ -16,6 +16,11 @@ from xapp.policy.shipped import shipped_files
 
 PROBLEMS = ("aoi", "backhaul", "cell")
 SIMULATORS = [f"sim-{problem}" for problem in PROBLEMS]
+PANELS = {
+    panel["title"]: [target["expr"].replace("$__rate_interval", "1m") for target in panel["targets"]]
+    for panel in json.loads((ROOT / "deploy/grafana/dashboards/slicing-xapp.json").read_text())["panels"]
+    if panel["type"] != "row"
+}
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +53,11 @@ def ask(stack, http):
     return ask
 
 
+@pytest.fixture(scope="module")
+def headers(stack):
+    return {"authorization": f"Bearer {stack.run('xapp', 'xapp', 'token').stdout.strip()}"}
+
+
 def connect(stack, service, user):
     url = stack.path(service, f"/secrets/{user}/redis-url").read_text().strip()
     return redis.Redis.from_url(url, protocol=2, socket_timeout=60)
@@ -63,19 +73,29 @@ def test_both_replicas_are_scraped_and_both_decide(ask):
     eventually(lambda: len(ask('xapp_decisions_total{source="policy"} > 0', "instance")) == 2)
 
 
-def test_every_panel_of_the_dashboard_has_data(stack, http, ask):
-    token = stack.run("xapp", "xapp", "token").stdout.strip()
-    headers, url = {"authorization": f"Bearer {token}"}, stack.url("xapp")
-    shadow = shipped_files()["qgjra"].read_bytes()
+def test_the_dashboard_shows_the_first_event_of_a_kind(stack, http, ask, headers):
+    eventually(lambda: len(ask("xapp_policy_info", "instance")) == 2)
+    url, file = stack.url("xapp"), shipped_files()["rapo-td3"].read_bytes()
+    for query, content in (("", shipped_files()["backhaul"].read_bytes()), ("?stage=canary", file)):
+        assert http.put(f"{url}/policies/once{query}", content=content, headers=headers).is_success
+    assert http.post(f"{url}/policies/once/promote", headers=headers).is_success
+    assert http.delete(f"{url}/policies/once", headers=headers).is_success
+    assert http.post(f"{url}/policies/once/promote").status_code == 401
+
+    eventually(lambda: ask(*PANELS["Changes"], "action").keys() == {"push", "promote", "delete"})
+    eventually(lambda: "401" in ask(*PANELS["Rejections"], "status"))
+
+
+def test_every_panel_of_the_dashboard_has_data(stack, http, ask, headers):
+    url, shadow = stack.url("xapp"), shipped_files()["qgjra"].read_bytes()
     assert http.put(f"{url}/policies/cell?stage=shadow", content=shadow, headers=headers).status_code == 200
     assert http.post(f"{url}/decide", content=b"{").status_code == 400
 
-    panels = json.loads((ROOT / "deploy/grafana/dashboards/slicing-xapp.json").read_text())["panels"]
-    queries = [target["expr"] for panel in panels if panel["type"] != "row" for target in panel["targets"]]
+    queries = [query for queries in PANELS.values() for query in queries]
     assert queries
     for query in queries:
         print(query)
-        eventually(lambda query=query: ask(query.replace("$__rate_interval", "1m")))
+        eventually(lambda query=query: ask(query))
 
 
 def test_the_alert_rules_are_loaded_and_ask_for_series_that_exist(stack, http, ask):

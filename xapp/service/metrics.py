@@ -8,16 +8,18 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, product
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
+from xapp.errors import XappError
 from xapp.wire import Answer, Kpi, Refusal
 
 BUCKETS_S = tuple(us / 1e6 for us in (10, 20, 35, 50, 75, 100, 150, 200, 250, 350, 500, 750, 1e3, 2.5e3, 1e4, 1e5, 1e6))
 MAX_SLICES = 32
+TRANSPORTS = ("rest", "batch", "redis", "kpm")
 
 _SLICE_NAME = re.compile(r"[\w.:/ -]{1,40}", re.ASCII)
 _BOUNDS = [*(f"{bound:g}" for bound in BUCKETS_S), "+Inf"]
@@ -59,6 +61,8 @@ class Metrics(Collector):
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
         self.rejections = self.counter("rejections", "Requests that got an error.", "transport", "status")
+        for transport, kind in product(TRANSPORTS, (XappError, *XappError.__subclasses__())):
+            self.rejections.labels(transport, kind.status)  # At zero from the start, or Prometheus misses the first.
 
     def counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(f"xapp_{name}", meaning, labels, registry=self.registry)

@@ -4,6 +4,8 @@ import asyncio
 import logging
 import re
 from collections.abc import Callable, Iterator
+from itertools import product
+from typing import get_args
 from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
@@ -50,7 +52,7 @@ class Policies(Collector):
         self._pushed: WeakValueDictionary[tuple[str, str], Decider] = WeakValueDictionary()
         self._validating = asyncio.Lock()
         self._changes = metrics.counter("policy_changes", "Swaps, rollbacks and other changes.", "action", "by")
-        for action, by in (("push", "operator"), ("rollback", "operator"), ("rollback", "guard")):
+        for action, by in product(get_args(states.Action), get_args(states.Actor)):
             self._changes.labels(action, by)  # At zero from the start, or Prometheus misses the first.
         self._opened = False
         store.kinds[KIND] = Kind(_read_state, self._prepare, self._withdraw, lambda a, b: _edit(merge(a, b)))

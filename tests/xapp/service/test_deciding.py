@@ -92,7 +92,8 @@ BAD = [
     (lambda s: '{"state": [1, 2', 400, "not valid JSON"),
     (lambda s: b"\xff\xfe\x00", 400, "not valid JSON"),
     (lambda s: "", 400, "not valid JSON"),
-    (lambda s: '{"report": ' + "[" * 100_000, 400, "nested too deeply"),
+    # From Python 3.14, nesting is limited by the size of the stack, which takes over 100,000 levels.
+    (lambda s: '{"report": '.ljust(MAX_REQUEST_BYTES, "["), 400, "nested too deeply"),
     (lambda s: "[]", 422, "expected object"),
     (lambda s: {"policy": "rapo-td3", "state": s[:19]}, 422, 'policy "rapo-td3" takes 61. Policy "backhaul" takes 19'),
     (lambda s: {"state": s[:19]}, 422, 'one thing to "backhaul" and another to "qgjra"'),

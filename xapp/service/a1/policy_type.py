@@ -12,14 +12,9 @@ from xapp.problems.targets import Rates, SliceKey, SliceTarget, slice_key
 TYPE_ID = "ORAN_SliceSLATarget_1.0.0"
 MAX_KBPS = 10**12
 
-
-def _digits(pattern: str) -> Meta:
-    # Python's $ also matches before a final newline, and JSON Schema has no \Z.
-    return Meta(pattern=rf"^{pattern}$(?!\n)")
-
-
 Amount = Annotated[int, Meta(ge=0, le=MAX_KBPS)] | Annotated[float, Meta(ge=0, le=MAX_KBPS)] | UnsetType
-Hex6 = Annotated[str, _digits("[0-9A-Fa-f]{6}")]
+# Python's $ also matches before a final newline. Lengths rule that out, as a lookahead would fail in Go's validators.
+Hex6 = Annotated[str, Meta(pattern="^[0-9A-Fa-f]{6}$", max_length=6)]
 
 
 class Part(Message, rename="camel"):
@@ -27,8 +22,12 @@ class Part(Message, rename="camel"):
 
 
 class PlmnId(Part):
-    mcc: Annotated[str, _digits("[0-9]{3}")]
-    mnc: Annotated[str, _digits("[0-9]{2,3}")]
+    mcc: Annotated[str, Meta(pattern="^[0-9]{3}$", max_length=3)]
+    mnc: Annotated[str, Meta(pattern="^[0-9]{2,3}$", extra_json_schema={"not": {"pattern": r"\n"}})]
+
+    def __post_init__(self) -> None:
+        if "\n" in self.mnc:
+            raise ValueError("expected plmnId.mnc to be two or three digits, with no newline")
 
 
 class SliceId(Part, kw_only=True):

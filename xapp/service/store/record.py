@@ -5,7 +5,7 @@ from typing import Annotated
 
 import msgspec
 
-Version = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{12}\Z")]
+Version = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{12}$", max_length=12)]
 
 
 class Record(msgspec.Struct, frozen=True):

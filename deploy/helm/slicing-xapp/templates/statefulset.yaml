@@ -10,6 +10,11 @@ metadata:
 spec:
   {{- if not .Values.autoscaling.enabled }}
   replicas: {{ .Values.replicas | int }}
+  {{- else }}
+  {{- /* The count is the autoscaler's, so an upgrade repeats it. Kubernetes would take its removal to mean 1. */}}
+  {{- with lookup "apps/v1" "StatefulSet" .Release.Namespace (include "xapp.name" .) }}
+  replicas: {{ .spec.replicas | int }}
+  {{- end }}
   {{- end }}
   serviceName: {{ include "xapp.name" . }}-pods
   # Pods scale together, but an update still replaces one at a time.

@@ -1,3 +1,6 @@
+import json
+import re
+
 import jsonschema
 import pytest
 
@@ -90,6 +93,8 @@ def test_refusals_are_problems_and_change_nothing(xapp):
         (policy("00001"), "scope.sliceId.sd"),
         (policy(None), "scope.sliceId.sd"),
         (policy(plmn={"mcc": "001", "mnc": "01\n"}), "plmnId.mnc"),
+        (policy(plmn={"mcc": "001\n", "mnc": "01"}), "plmnId.mcc"),
+        (policy("000001\n"), "scope.sliceId.sd"),
         (policy(guaDlThptPerSlice=-1), "guaDlThptPerSlice"),
         (policy(guaDlThptPerSlice="9"), "guaDlThptPerSlice"),
         (policy(guaDlThptPerSlice=True), "guaDlThptPerSlice"),
@@ -107,6 +112,14 @@ def test_the_published_schema_is_the_one_that_is_held(xapp, body, fault):
     else:
         assert reply.json() == body
         jsonschema.validate(status(xapp, "p"), schemas["statusSchema"])
+
+
+@pytest.mark.parametrize("path", [TYPE, "/openapi.json"])
+def test_published_patterns_mean_the_same_to_go_and_javascript(xapp, path):
+    """Go's regular expressions have no lookaround or backreference, and JavaScript's have no \\A or \\Z."""
+    patterns = re.findall(r'"pattern": ?("(?:[^"\\]|\\.)*")', xapp.http.get(path).text)
+    assert patterns
+    assert not [pattern for pattern in map(json.loads, patterns) if re.search(r"\(\?[^:]|\\[AZ1-9]|[*+?}]\+", pattern)]
 
 
 @pytest.mark.parametrize("name", ["cell", "qgjra"])
