@@ -1,5 +1,6 @@
 """Emulated nodes: a world's networks on the wire, in a closed loop with a running xApp."""
 
+from copy import deepcopy
 from time import perf_counter
 from typing import Any
 
@@ -15,19 +16,29 @@ class Nodes:
 
     A node whose answer is late, missing or unusable keeps its last allocation. In the first period that is an error
     instead, since it means that the set-up is wrong.
+
+    The rule's score comes from a copy of the world that the rule has steered from the start. Taken in the state that
+    the policy left, it would move with the policy.
     """
 
     def __init__(self, world: AnyWorld, client: BaseClient, policy: str, prefix: str) -> None:
         self.world = world
         self.policy = policy
+        self._under_rule = deepcopy(world)
         self._client = client
         self._names = [f"{prefix}-{index + 1}" for index in range(world.count)]
         self._seq = 0
+
+    def trigger(self, event: str) -> None:
+        """Set off one of the world's events."""
+        for world in (self.world, self._under_rule):
+            world.trigger(event)
 
     def period(self) -> Period:
         world, problem = self.world, self.world.problem
         if self._seq % world.episode_steps == 0:
             world.reset()
+            self._under_rule.reset()
         reports = world.reports()
         requests = [
             Request(self.policy, name, self._seq, report=report)
@@ -40,7 +51,8 @@ class Nodes:
         answers = [result if isinstance(result, Answer) else None for result in results]
         standing = () if all(answers) else problem.write_decisions(world.standing(), reports)
         chosen = [self._decision(answer) if answer else standing[row] for row, answer in enumerate(answers)]
-        rule_score, best_score = world.outcome(problem.rule(reports)).score, world.best_score()
+        rule_score = self._under_rule.step(problem.rule(self._under_rule.reports())).score
+        best_score = world.best_score()
         outcome = world.step(problem.read_decisions(chosen, reports))
 
         columns = {name: values.tolist() for name, values in outcome.satisfaction.items()}

@@ -32,4 +32,4 @@ class Steering:
             for order in _read_orders(reply):
                 nodes.policy = order.policy or nodes.policy
                 if order.event:
-                    world.trigger(order.event)
+                    nodes.trigger(order.event)

@@ -9,6 +9,7 @@ from simulator.backhaul import WORLD
 from simulator.cli import commands
 from simulator.nodes import Nodes
 from simulator.tally import Tally
+from simulator.world import get_world
 from tests.support.processes import command, free_port
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
@@ -78,3 +79,17 @@ def test_an_endless_wait_is_refused_by_name(option):
     result = CliRunner().invoke(commands, words)
     assert result.exit_code == 2
     assert "86400" in result.stderr
+
+
+def test_the_rules_score_is_the_same_whichever_policy_is_run(xapp):
+    def rule_score(policy):
+        world = get_world("aoi")
+        loop = Nodes(world(world.problem.scenario_type(), 4, np.random.default_rng(3)), xapp.client, policy, "bs")
+        return np.array([loop.period().rule_score for _ in range(60)])
+
+    world = get_world("aoi")
+    alone = world(world.problem.scenario_type(), 4, np.random.default_rng(3))
+    alone.reset()
+    expected = [alone.step(world.problem.rule(alone.reports())).score for _ in range(60)]
+    np.testing.assert_array_equal(rule_score("aoi"), expected)
+    np.testing.assert_array_equal(rule_score("d3qn"), expected)

@@ -125,6 +125,9 @@ class Problem(ABC, Generic[ScenarioT, ReportT, ReportsT, DecisionsT]):
     size_names: tuple[str, ...]
     codecs: Mapping[str, Codec[ReportsT, DecisionsT]]
     """By name. The first is the paper's, which the Gymnasium environments use by default."""
+    washout_periods: int = 0
+    """For how many later periods a decision still moves the score, through queues or ages. When two versions take
+    turns at a node, the guard leaves out the KPIs of this many periods after each switch."""
 
     @abstractmethod
     def size(self, report: ReportT) -> Size: ...

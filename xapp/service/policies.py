@@ -26,7 +26,7 @@ from xapp.service.metrics import Metrics
 from xapp.service.routing import Route
 from xapp.service.store import policy_state as states
 from xapp.service.store.merge import merge
-from xapp.service.store.policy_state import Baseline, Candidate, PolicyState
+from xapp.service.store.policy_state import Candidate, PolicyState, Trial
 from xapp.service.store.store import Edit, Kind, Store, Switch
 from xapp.wire import DEFAULT_PERCENT, Stage
 
@@ -40,15 +40,12 @@ _read_state = Reader(PolicyState, "record")
 
 
 class Policies(Collector):
-    def __init__(
-        self, store: Store, engine: Engine, metrics: Metrics, baseline: Callable[[str, str | None], Baseline | None]
-    ):
+    def __init__(self, store: Store, engine: Engine, metrics: Metrics) -> None:
         self.states: dict[str, PolicyState] = {}
         """By name, deleted ones included."""
         self._store = store
         self._engine = engine
         self._metrics = metrics
-        self._baseline = baseline
         self._pushed: WeakValueDictionary[tuple[str, str], Decider] = WeakValueDictionary()
         self._validating = asyncio.Lock()
         self._changes = metrics.counter("policy_changes", "Swaps, rollbacks and other changes.", "action", "by")
@@ -112,9 +109,7 @@ class Policies(Collector):
             if stage != "live":
                 share = (percent or DEFAULT_PERCENT) if stage == "canary" else None
                 return states.stage_candidate(state, Candidate(version, stage, share))
-            changed = states.make_live(
-                state, version, "push", "watch" if watched else "operator", self._baseline(name, state.live)
-            )
+            changed = states.make_live(state, version, "push", "watch" if watched else "operator")
             if watched:
                 return replace(changed or state, watched=version)
             # Pushing the package's own file pins it, so that an upgrade leaves it in place.
@@ -123,8 +118,8 @@ class Policies(Collector):
         await self._change(name, edit, {version: content})
         return version
 
-    async def promote(self, name: str, version: str | None) -> None:
-        await self.change(name, lambda state: states.promote(state, version, self._baseline(name, state.live)))
+    async def promote(self, name: str, version: str | None, cleared: Trial | None) -> None:
+        await self.change(name, lambda state: states.promote(state, version, cleared))
 
     async def roll_back(self, name: str, version: str | None) -> None:
         await self.change(name, lambda state: states.roll_back(state, version))
@@ -182,7 +177,7 @@ class Policies(Collector):
         if state.live is None:
             return lambda: self._switch(name, state, None)
         old = self._engine.routes.get(name)
-        loaded = {d.policy.version: d for d in (old.live, old.shadow, old.tried, old.control) if d} if old else {}
+        loaded = {d.policy.version: d for d in (old.live, old.shadow, old.treatment, old.control) if d} if old else {}
 
         async def decider(version: str) -> Decider:
             if version not in loaded and (pushed := self._pushed.get((name, version))):
@@ -197,8 +192,8 @@ class Policies(Collector):
             live=await decider(state.live),
             shadow=await decider(candidate.version) if candidate and candidate.stage == "shadow" else None,
             trial=trial,
-            tried=await decider(trial.version) if trial and splits else None,
-            control=await decider(trial.against) if trial and splits else None,
+            treatment=await decider(trial.version) if trial and splits else None,
+            control=await decider(trial.control) if trial and splits else None,
         )
         return lambda: self._switch(name, state, route)
 

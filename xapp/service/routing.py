@@ -9,7 +9,8 @@ from xapp.service.decider import Decider
 from xapp.service.store.policy_state import Trial
 
 BLOCK_PERIODS = 10
-BLOCK_S = 2.0
+PERIOD_S = 0.2
+"""What counts as a period where there is no `seq`."""
 _GOLDEN = 0.6180339887498949
 
 
@@ -20,25 +21,29 @@ class Route:
     live: Decider
     shadow: Decider | None = None
     trial: Trial | None = None
-    tried: Decider | None = None
+    treatment: Decider | None = None
     """The version on trial, while the trial splits the traffic."""
     control: Decider | None = None
     """What it is compared with."""
 
     def choose(self, node: str | None, seq: int | None) -> Decider:
         trial = self.trial
-        if trial is None or self.tried is None or self.control is None:
+        if trial is None or self.treatment is None or self.control is None:
             return self.live
         place = _place(trial.version, node)
         if trial.split == "blocks":
             # Steps of the golden ratio keep the share steady, and fall in with no cycle of the load.
-            place = (place + block_of(seq) % 1_000_003 * _GOLDEN) % 1
-        return self.tried if place * 100 < trial.percent else self.control
+            place = (place + self.block(seq)[0] % 1_000_003 * _GOLDEN) % 1
+        return self.treatment if place * 100 < trial.percent else self.control
 
+    def block(self, seq: int | None) -> tuple[int, bool]:
+        """A period's block of time, and whether the effects of the block before have washed out by then.
 
-def block_of(seq: int | None) -> int:
-    """A node's own count of periods is its clock, so that every replica puts a report and its KPI in one block."""
-    return int(time.time() / BLOCK_S) if seq is None else seq // BLOCK_PERIODS
+        A node's own count of periods is its clock, so that every replica puts a report and its KPI in one block.
+        """
+        washout = self.live.policy.problem.washout_periods
+        block, period = divmod(int(time.time() / PERIOD_S) if seq is None else seq, max(BLOCK_PERIODS, 2 * washout))
+        return block, period >= washout
 
 
 @lru_cache(maxsize=16_384)

@@ -14,13 +14,13 @@ from xapp.service.logs import DecisionLog
 from xapp.service.metrics import Metrics
 from xapp.service.options import Options
 from xapp.service.policies import Policies
+from xapp.service.redis.evidence import RedisEvidence
 from xapp.service.redis.kpis import KpiStream
 from xapp.service.redis.link import Link
 from xapp.service.redis.mirror import RedisMirror
-from xapp.service.redis.pool import RedisPool
 from xapp.service.redis.reports import ReportStream
 from xapp.service.redis.upkeep import Upkeep
-from xapp.service.rollout.guard import Baselines, Guard
+from xapp.service.rollout.guard import Guard
 from xapp.service.rollout.shadow import Shadows
 from xapp.service.store.folder import Folder
 from xapp.service.store.store import Store
@@ -51,9 +51,8 @@ class Service:
         self.token = from_environment("XAPP_TOKEN") or folder.token()
         self._mirror = mirror = RedisMirror(link, folder, self.token) if link else None
         self.store = Store(folder, mirror)
-        self._baselines = Baselines()
-        self.policies = Policies(self.store, self.engine, self.metrics, self._baselines.of)
-        self.guard = Guard(self.policies, RedisPool(link) if link else None, options.guard)
+        self.policies = Policies(self.store, self.engine, self.metrics)
+        self.guard = Guard(self.policies, self.engine, RedisEvidence(link) if link else None, options.guard)
         self.shadows = Shadows(self.engine)
         self.metrics.registry.register(self.shadows)
         self.afterwork.listeners += [self.shadows.decided, self.guard.decided, decision_log.decided]
@@ -98,10 +97,8 @@ class Service:
                 stage = state.candidate.stage
             for listener in self.kpi_listeners:
                 listener(kpi, stage)
-            if trusted and stage == "live":
-                self._baselines.add(kpi)
             if trusted and state.trial:
-                self.guard.add(kpi, state.trial)
+                self.guard.add(kpi)
 
     async def take_many_kpis(self, kpis: Sequence[Kpi]) -> None:
         """The same, with decisions in between."""

@@ -68,7 +68,7 @@ def summary(service: Service, name: str) -> PolicySummary:
     guard = None
     if trial := state.trial:
         verdict = service.guard.verdict(trial)
-        about = (trial.version, trial.against, trial.split, trial.percent, trial.since, trial.why)
+        about = (trial.version, trial.control, trial.split, trial.percent, trial.since, trial.why)
         guard = GuardView(*about, verdict.finding, verdict.reason)
     return PolicySummary(
         name=name,
@@ -88,7 +88,7 @@ def summary(service: Service, name: str) -> PolicySummary:
 def detail(service: Service, name: str) -> PolicyDetail:
     route, state = service.engine.route(name), service.policies.states[name]
     policy, vector = route.live.policy, route.live.policy.codec.vector
-    candidate = (route.shadow or route.tried) if state.candidate else None
+    candidate = (route.shadow or route.treatment) if state.candidate else None
     example = route.live.example
     return PolicyDetail(
         **msgspec.structs.asdict(summary(service, name)),

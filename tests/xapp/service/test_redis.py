@@ -21,9 +21,9 @@ from xapp.policy.metadata import version_of
 from xapp.policy.shipped import shipped_files
 from xapp.problems.backhaul.scenario import Scenario
 from xapp.service.metrics import Metrics
+from xapp.service.redis.evidence import KEEP_S, MAX_BYTES, RedisEvidence
 from xapp.service.redis.link import Link
 from xapp.service.redis.mirror import RedisMirror
-from xapp.service.redis.pool import KEEP_S, MAX_BYTES, RedisPool
 from xapp.service.rollout.evidence import Sums
 from xapp.service.store.folder import Folder
 from xapp.service.store.store import Edit, Store
@@ -305,12 +305,12 @@ def test_the_pooled_evidence_of_a_large_network_stays_small_and_expires(redis_se
     sums = [Sums(True, f"{node:0100}", 1, 1, 0.5, 2.5) for node in range(1000)]
 
     async def pool_often(link):
-        pool = RedisPool(link)
+        pool = RedisEvidence(link)
         for _ in range(150):
-            await pool.exchange({"trial": sums}, ["trial"])
+            await pool.exchange({"trial": sums})
 
     with_link(redis_server, pool_often)
-    key = "xapp:guard:evidence:trial"
+    key = "xapp:guard:evidence:2:trial"
     assert 0 < sum(len(fields[b"json"]) for _, fields in redis_server.client.xrange(key)) <= MAX_BYTES
     assert 0 < redis_server.client.ttl(key) <= KEEP_S
 

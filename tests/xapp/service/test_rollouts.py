@@ -1,23 +1,33 @@
 import math
+import time
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from simulator.backhaul import WORLD
 from simulator.nodes import Nodes
+from simulator.world import get_world
 from tests.support.policy_files import constant_policy
 from tests.support.processes import eventually
-from tests.support.variants import blended
-from xapp.client import Request
+from tests.support.variants import altered, blended
+from xapp.client import Kpi, Request
+from xapp.errors import Conflict
 from xapp.policy.shipped import shipped_files
 from xapp.problems.backhaul.scenario import Scenario
-from xapp.service.rollout.evidence import Evidence, Sums
+from xapp.service.rollout.evidence import BetweenNodes, PairedBlocks, Sums
+from xapp.service.rollout.guard import SILENCE_S, Guard
 from xapp.service.rollout.verdict import judge
-from xapp.service.store.policy_state import Trial
+from xapp.service.store import policy_state as states
+from xapp.service.store.policy_state import Candidate, PolicyState, Trial
 
 LIVE = shipped_files()["rapo-td3"].read_bytes()
 EQUAL, WORSE = blended(LIVE, 0), blended(LIVE, 0.6)
+AOI = shipped_files()["aoi"].read_bytes()
+LAZY = altered(AOI, 1, -2)
 INFEASIBLE = constant_policy("backhaul", [1, -0.5, 0.5, *[0.25] * 12])
 
 
@@ -101,6 +111,118 @@ def test_a_rise_in_load_after_a_push_rolls_nothing_back(xapp):
     assert (policy["live"], policy["last_change"]["action"]) == (new, "keep")
 
 
+def aoi_nodes(xapp, name, count):
+    world = get_world("aoi")
+    return Nodes(world(world.problem.scenario_type(), count, np.random.default_rng(0)), xapp.client, name, "bs")
+
+
+def test_a_version_that_keeps_aoi_nodes_fresh_stays_over_one_that_lets_them_age(xapp):
+    xapp.client.push("fresher", LAZY)
+    good = xapp.client.push("fresher", AOI)["version"]
+    policy = run_until(aoi_nodes(xapp, "fresher", 20), xapp, lambda policy: policy["guard"] is None)
+    assert (policy["live"], policy["last_change"]["action"]) == (good, "keep")
+    assert "clearly better" in policy["last_change"]["reason"]
+
+
+def test_a_canary_that_lets_a_few_aoi_nodes_age_is_rolled_back(xapp):
+    xapp.client.push("lazier", AOI)
+    xapp.client.push("lazier", LAZY, "canary", 50)
+    policy = run_until(aoi_nodes(xapp, "lazier", 7), xapp, lambda policy: policy["candidate"] is None)
+    assert "clearly worse" in policy["last_change"]["reason"]
+
+
+def send_scores(xapp, name, scores, seqs, nodes=10):
+    """Each node gets the score and the rule's score of the version that answers it, in one call for each period."""
+    state = xapp.client.policy(name)["example_state"]
+    for seq in seqs:
+        answers = xapp.client.decide_batch([Request(name, f"n{node}", seq, state) for node in range(nodes)])
+        about = [{"policy": name, "version": answer.version, "node": answer.node, "seq": seq} for answer in answers]
+        xapp.client.send_kpis([Kpi(**fields, **scores[fields["version"]]) for fields in about])
+
+
+def until_settled(xapp, name, scores, stride=1):
+    seqs = iter(range(0, 10**9, stride))
+
+    def step():
+        send_scores(xapp, name, scores, [next(seqs)])
+        return (policy := xapp.client.policy(name))["guard"] is None and policy
+
+    return eventually(step)
+
+
+def test_a_rule_score_that_falls_with_the_version_does_not_save_it(xapp):
+    good, bad = (xapp.client.push("harmful", file)["version"] for file in (LIVE, EQUAL))
+    scores = {good: {"score": 1.0, "rule_score": 0.9}, bad: {"score": 0.8, "rule_score": 0.1}}
+    assert until_settled(xapp, "harmful", scores, 5)["live"] == good
+
+
+def test_with_nothing_to_compare_the_guard_says_so_and_then_finds_out(start_xapp):
+    xapp = start_xapp()
+    good, bad = (xapp.client.push("restarted", file)["version"] for file in (LIVE, EQUAL))
+    xapp.restart()
+    guard = xapp.client.policy("restarted")["guard"]
+    assert (guard["verdict"], guard["split"]) == ("undecided", "none")
+    assert "too few KPIs to know" in guard["reason"]
+    assert until_settled(xapp, "restarted", {good: {"score": 1.0}, bad: {"score": 0.76}}, 5)["live"] == good
+
+
+def test_one_kpi_for_each_block_counts_through_redis_at_a_replica_that_did_not_take_the_push(start_xapp, redis_server):
+    pushed_to, used = (start_xapp("--redis", redis_server.url) for _ in range(2))
+    good, bad = (pushed_to.client.push("sparse", file)["version"] for file in (LIVE, EQUAL))
+    eventually(lambda: used.http.get("/policies/sparse").json().get("live") == bad)
+    assert until_settled(used, "sparse", {good: {"score": 1.0}, bad: {"score": 0.76}}, 10)["live"] == good
+    assert "Traceback" not in used.log() + pushed_to.log()
+
+
+@pytest.mark.parametrize("meanwhile", ["canary dropped", "canary promoted", "another push"])
+def test_no_later_change_lets_a_live_version_off_its_trial(xapp, meanwhile):
+    name = meanwhile.replace(" ", "-")
+    good, bad = (xapp.client.push(name, file)["version"] for file in (LIVE, EQUAL))
+    as_bad = xapp.client.push(name, WORSE, "live" if meanwhile == "another push" else "canary")["version"]
+    if meanwhile != "another push":
+        (xapp.client.rollback if meanwhile == "canary dropped" else xapp.client.promote)(name)
+    scores = {good: {"score": 1.0}, bad: {"score": 0.7}, as_bad: {"score": 0.8}}
+    assert until_settled(xapp, name, scores, 5)["live"] == good
+
+
+def test_a_canary_that_was_cleared_goes_live_with_no_second_trial(xapp):
+    old = xapp.client.push("cleared", LIVE)["version"]
+    new = xapp.client.push("cleared", EQUAL, "canary", 50)["version"]
+    send_scores(xapp, "cleared", {old: {"score": 1.0}, new: {"score": 1.2}}, range(5), 40)
+    eventually(lambda: xapp.client.policy("cleared")["guard"]["verdict"] == "not worse")
+    assert xapp.client.promote("cleared")["guard"] is None
+
+
+def test_a_live_version_takes_all_the_traffic_again_once_kpis_have_stopped(monkeypatch):
+    state = states.make_live(PolicyState("backhaul", "a" * 12), "b" * 12, "push", "operator")
+    sharing = states.share_traffic(state, state.trial, True)
+    guard = Guard(None, None, None, acts=True)
+    assert guard._outcome(sharing, sharing.trial) is None
+    monkeypatch.setattr("xapp.service.rollout.guard.monotonic", lambda: time.monotonic() + SILENCE_S)
+    alone = guard._outcome(sharing, sharing.trial).trial
+    assert (alone.split, alone.percent, alone.id) == ("none", 100, state.trial.id)
+
+
+@given(st.lists(st.tuples(st.sampled_from(["live", "shadow", "canary", "promote", "rollback"]), st.integers(0, 4))))
+def test_a_version_that_never_passed_is_always_on_trial_or_queued_for_one(changes):
+    first = "f" * 12
+    state = PolicyState("backhaul", first)
+    for change, number in changes:
+        version = str(number) * 12
+        with suppress(Conflict):
+            if change == "live":
+                state = states.make_live(state, version, "push", "operator") or state
+            elif change == "promote":
+                state = states.promote(state, None, None) or state
+            elif change == "rollback":
+                state = states.roll_back(state, None) or state
+            else:
+                candidate = Candidate(version, change, 20 if change == "canary" else None)
+                state = states.stage_candidate(state, candidate) or state
+        assert state.live == first or (first in state.controls and state.trial)
+        assert set(state.controls) <= set(state.previous)
+
+
 def test_a_guard_that_cannot_store_its_rollback_says_so_once_and_acts_when_it_can(start_xapp):
     xapp = start_xapp()
     xapp.client.push("rapo-td3", INFEASIBLE, "canary", 50)
@@ -125,7 +247,7 @@ def test_with_the_guard_off_a_verdict_is_shown_and_nothing_is_done(start_xapp):
 
 def looks(split, seed, loss, blocks):
     """The verdict after each block, for unlike nodes under a cycling load with skewed noise and no rule scores."""
-    rng, evidence = np.random.default_rng(seed), Evidence(split)
+    rng, evidence = np.random.default_rng(seed), {"nodes": BetweenNodes, "blocks": PairedBlocks}[split]()
     trial = Trial("id", "a" * 12, "b" * 12, split, 25, datetime.now(UTC))
     levels = rng.normal(2.7, 0.15, 16 if split == "nodes" else 3)
     for block in range(blocks):
@@ -143,3 +265,11 @@ def test_looking_again_and_again_seldom_condemns_an_equal_version(split):
 
 def test_blocks_find_a_loss_that_the_nodes_own_differences_would_hide():
     assert all("worse" in looks("blocks", seed, 0.1, 150) for seed in range(20))
+
+
+def test_a_steady_trend_in_the_load_favours_neither_version():
+    evidence = PairedBlocks()
+    for block in range(500):
+        evidence.add(Sums(block % 5 == 2, "node", block, 1, -0.1 * block, 1, 0))
+    score, _ = evidence.differences()
+    assert (score.units, score.mean) == (100, pytest.approx(0, abs=1e-9))

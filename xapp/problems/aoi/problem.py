@@ -30,6 +30,7 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
     report_type = AoiReport
     decision_type = AoiDecision
     size_names = ("nodes", "prbs")
+    washout_periods = 100  # The longest age limit that the shipped policy takes.
 
     def __init__(self) -> None:
         self.codecs = {codec.name: codec for codec in (PaperCodec(), BidCodec(), PacedBidCodec())}

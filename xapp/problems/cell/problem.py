@@ -30,6 +30,7 @@ class Cell(Problem[Scenario, CellReport, Reports, Floats]):
     report_type = CellReport
     decision_type = CellDecision
     size_names = ("slices",)
+    washout_periods = 2  # A report is measured under the allocation before, and packets queue.
 
     def __init__(self) -> None:
         self.codecs = {codec.name: codec for codec in (PaperCodec(), SliceCodec(), QuotaCodec())}

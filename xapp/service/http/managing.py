@@ -44,7 +44,7 @@ def managing_routes(service: Service, gate: Gate, docs: ApiDocs) -> APIRouter:
     async def promote_policy(request: Request, name: str, version: str | None = None) -> Response:
         """Make the shadow or canary live. With its `version`, a repeat changes nothing."""
         gate.require_token(request)
-        await policies.promote(name, version)
+        await policies.promote(name, version, service.guard.cleared(name))
         return json_reply(summary(service, name))
 
     @router.post("/{name}/rollback", openapi_extra=docs.route(reply=PolicySummary, token=True))

@@ -1,130 +1,143 @@
-"""The guard: it gathers the KPIs of versions on trial, and acts on the verdicts."""
+"""The guard: it gathers the KPIs of versions on trial, and acts on the verdicts.
+
+Every replica judges the same evidence, and the store's compare-and-set lets only one of them act.
+"""
 
 import asyncio
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
+from time import monotonic
 from typing import Protocol
 
 from xapp.errors import NotFound, Unavailable, XappError
 from xapp.service.decider import Decided
-from xapp.service.engine import Group
+from xapp.service.engine import Engine, Group
 from xapp.service.policies import Policies
-from xapp.service.rollout.evidence import MAX_OPEN_UNITS, Evidence, Sums
-from xapp.service.rollout.verdict import FEW, FEW_NODES, MAX_DOUBT_UNITS, Verdict, judge
-from xapp.service.routing import block_of
+from xapp.service.rollout.evidence import BetweenNodes, PairedBlocks, Sums
+from xapp.service.rollout.verdict import FEW_NODES, TOO_FEW_NODES, Verdict, judge
 from xapp.service.store import policy_state as states
-from xapp.service.store.policy_state import Baseline, PolicyState, Trial
+from xapp.service.store.policy_state import PolicyState, Trial
 from xapp.wire import Kpi
 
 PAUSE_S = 0.05
 POLL_S = 0.25
-BASELINE_KPIS = 2000
-DOUBT_PERCENT = 50.0
-HEARD_ENOUGH = 64
+SILENCE_S = 300.0
+"""With no KPIs for this long, a live version on trial takes all the traffic again."""
+MAX_UNSENT = 4096
+REPORTS_TO_COUNT_NODES = 64
 
 log = logging.getLogger(__name__)
 
 
-class Pool(Protocol):
-    """Where replicas pool their evidence. Both methods raise Unavailable while it is out of reach."""
+class SharedEvidence(Protocol):
+    """Where replicas pool their evidence."""
 
-    async def exchange(self, ours: dict[str, list[Sums]], trials: Sequence[str]) -> dict[str, list[Sums]]:
-        """Add ours, by trial id, and give what any replica has added to these trials since the last call."""
+    async def exchange(self, ours: dict[str, list[Sums]]) -> dict[str, list[Sums]]:
+        """Add ours, by trial id, and give what any replica has added to these trials since the last call. Raises
+        Unavailable while it is out of reach."""
 
-    async def is_judge(self) -> bool: ...
 
+class _Progress:
+    """What this replica knows of one trial."""
 
-class Baselines:
-    """How each policy's live version has done lately."""
+    def __init__(self, trial: Trial) -> None:
+        self.evidence = BetweenNodes() if trial.split == "nodes" else PairedBlocks()
+        self.unsent: dict[tuple[bool, str, int], Sums] = {}
+        self.reporters: list[str | None] = []
+        self.last_kpi_s = monotonic() if trial.split == "blocks" else -SILENCE_S
+        self.failed_to_act = False
 
-    def __init__(self) -> None:
-        self._recent: dict[str, tuple[str, int, float, float]] = {}
-
-    def add(self, kpi: Kpi) -> None:
-        version, count, advantage, fallbacks = self._recent.get(kpi.policy, ("", 0, 0.0, 0.0))
-        count = min(count + 1, BASELINE_KPIS) if version == kpi.version else 1
-        advantage += (_advantage(kpi) - advantage) / count
-        fallbacks += ((kpi.source == "fallback") - fallbacks) / count
-        self._recent[kpi.policy] = (kpi.version, count, advantage, fallbacks)
-
-    def of(self, name: str, version: str | None) -> Baseline | None:
-        recent = self._recent.get(name)
-        return Baseline(recent[2], recent[3]) if recent and recent[0] == version else None
+    def queue(self, sums: Sums) -> None:
+        if queued := self.unsent.get(key := (sums.treated, sums.node, sums.block)):
+            queued.add(sums)
+        elif len(self.unsent) < MAX_UNSENT:
+            self.unsent[key] = sums
 
 
 class Guard:
-    def __init__(self, policies: Policies, pool: Pool | None, acts: bool) -> None:
+    def __init__(self, policies: Policies, engine: Engine, shared: SharedEvidence | None, acts: bool) -> None:
         self._policies = policies
-        self._pool = pool
+        self._engine = engine
+        self._shared = shared
         self._acts = acts
-        self._unpooled: dict[str, dict[tuple[bool, str, int], Sums]] = {}
-        self._evidence: dict[str, Evidence] = {}
-        self._heard: dict[str, list[str | None]] = {}
-        self._stuck: set[str] = set()
-        """Trials whose outcome could not be stored, which the log has said once."""
+        self._progress: dict[str, _Progress] = {}
         self._news = asyncio.Event()
 
-    def add(self, kpi: Kpi, trial: Trial) -> None:
-        """Only KPIs that came with a token belong here."""
-        if kpi.version in (trial.version, trial.against):
-            key = (kpi.version == trial.version, kpi.node or "", block_of(kpi.seq))
-            waiting = self._unpooled.setdefault(trial.id, {})
-            if key in waiting or len(waiting) < MAX_OPEN_UNITS:
-                sums = Sums(*key, 1, _advantage(kpi), abs(kpi.score), kpi.source == "fallback")
-                if waiting.setdefault(key, sums) is not sums:
-                    waiting[key].add(sums)
+    def add(self, kpi: Kpi) -> None:
+        """Count a KPI that came with a token."""
+        route = self._engine.routes[kpi.policy]
+        if (trial := route.trial) and kpi.version in (trial.version, trial.control):
+            block, washed_out = route.block(kpi.seq)
+            sums = Sums(kpi.version == trial.version, kpi.node or "", block)
+            if trial.split == "nodes" or (trial.split == "blocks" and washed_out):
+                sums.count, sums.score, sums.magnitude = 1, kpi.score, abs(kpi.score)
+                sums.fallbacks += kpi.source == "fallback"
+            self._of(trial).queue(sums)
             self._news.set()
 
     def decided(self, recent: Sequence[tuple[Group, Decided]]) -> None:
         """Where no KPIs come, the reports show whether a canary has only a few nodes to be shared among."""
-        canaries = {name: trial.id for name, trial in self._trials().items() if trial.split == "nodes"}
+        canaries = {name: trial for name, trial in self._trials().items() if trial.split == "nodes"}
         for group, _ in recent if canaries else ():
-            if trial_id := canaries.get(group.plan.name):
-                heard = self._heard.setdefault(trial_id, [])
-                if len(heard) < HEARD_ENOUGH:
-                    heard += [request.node for request in group.requests]
-                    self._news.set()
+            trial = canaries.get(group.plan.name)
+            if trial and len(reporters := self._of(trial).reporters) < REPORTS_TO_COUNT_NODES:
+                reporters += [request.node for request in group.requests]
+                self._news.set()
 
     def verdict(self, trial: Trial) -> Verdict:
-        evidence = self._evidence.get(trial.id) or Evidence(trial.split)
-        heard = self._heard.get(trial.id, ())
-        if not evidence.nodes and len(heard) >= HEARD_ENOUGH and len(set(heard)) < FEW_NODES:
-            return FEW
-        return judge(trial, evidence)
+        progress = self._of(trial)
+        counted = not progress.evidence.nodes and len(progress.reporters) >= REPORTS_TO_COUNT_NODES
+        return (
+            TOO_FEW_NODES if counted and len(set(progress.reporters)) < FEW_NODES else judge(trial, progress.evidence)
+        )
+
+    def cleared(self, name: str) -> Trial | None:
+        """The policy's trial, if its version has been found not worse."""
+        trial = self._engine.route(name).trial
+        return trial if trial and self.verdict(trial).finding == "not worse" else None
 
     async def run(self) -> None:
         while True:
-            if self._pool is None:
-                await self._news.wait()
+            if self._shared is None:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._news.wait(), SILENCE_S / 10)
                 self._news.clear()
             try:
                 await self.review()
             except XappError as error:
                 log.debug("the guard waits", extra={"detail": str(error)})
-            await asyncio.sleep(POLL_S if self._pool else PAUSE_S)
+            await asyncio.sleep(POLL_S if self._shared else PAUSE_S)
 
     async def review(self) -> None:
+        """Take in the KPIs that have come since the last call, and act on each trial."""
         trials = self._trials()
-        splits = {trial.id: trial.split for trial in trials.values()}
-        self._evidence = {key: self._evidence.get(key) or Evidence(split) for key, split in splits.items()}
-        self._heard = {key: heard for key, heard in self._heard.items() if key in splits}
-        self._stuck &= splits.keys()
-        news = {key: list(sums.values()) for key, sums in self._unpooled.items() if key in splits}
-        self._unpooled = {}
-        if not trials:
-            return
-        if self._pool:
-            news = await self._pool.exchange(news, list(splits))
-        for key, rows in news.items():
+        self._progress = {trial.id: self._of(trial) for trial in trials.values()}
+        for key, rows in (await self._news_of_trials()).items() if trials else ():
+            progress = self._progress[key]
             for count, sums in enumerate(rows, start=1):
-                self._evidence[key].add(sums)
+                progress.evidence.add(sums)
+                progress.last_kpi_s = monotonic()
                 if count % 64 == 0:
                     await asyncio.sleep(0)
-        if self._pool is None or await self._pool.is_judge():
-            for name, trial in trials.items():
-                if self._outcome(self._policies.states[name], trial):
-                    await self._act(name, trial)
+        for name, trial in trials.items():
+            if self._outcome(self._policies.states[name], trial):
+                await self._act(name, trial)
+
+    async def _news_of_trials(self) -> dict[str, list[Sums]]:
+        ours = {}
+        for key, progress in self._progress.items():
+            ours[key], progress.unsent = list(progress.unsent.values()), {}
+        try:
+            return await self._shared.exchange(ours) if self._shared else ours
+        except Unavailable:
+            for key, rows in ours.items():
+                progress = self._progress[key]
+                later, progress.unsent = progress.unsent, {}
+                for sums in (*rows, *later.values()):
+                    progress.queue(sums)
+            raise
 
     async def _act(self, name: str, trial: Trial) -> None:
         try:
@@ -132,33 +145,27 @@ class Guard:
         except (Unavailable, NotFound):
             raise
         except XappError as error:
-            if trial.id not in self._stuck:
-                self._stuck.add(trial.id)
-                log.error(
-                    "the guard cannot act", extra={"policy": name, "version": trial.version, "detail": str(error)}
-                )
+            if not (progress := self._of(trial)).failed_to_act:
+                progress.failed_to_act = True
+                about = {"policy": name, "version": trial.version, "detail": str(error)}
+                log.error("the guard cannot act", extra=about)
 
     def _outcome(self, state: PolicyState, trial: Trial) -> PolicyState | None:
         if state.trial != trial:
             return None
-        verdict, is_live = self.verdict(trial), trial.version == state.live
-        if verdict.finding == "doubtful" and not is_live:
-            return states.split_in_blocks(state, trial, trial.percent, verdict.reason)
-        if not self._acts:
-            return None
-        if verdict.finding == "worse":
-            return states.roll_back(state, trial.version, "guard", verdict.reason)
+        verdict = self.verdict(trial)
         if verdict.finding == "doubtful":
-            return states.split_in_blocks(state, trial, DOUBT_PERCENT, verdict.reason)
-        # A live version does not share its traffic for ever over a gap too small to find.
-        tired = trial.split == "blocks" and self._evidence[trial.id].tried.advantage.count >= MAX_DOUBT_UNITS
-        if is_live and (verdict.finding == "not worse" or tired):
+            return states.split_in_blocks(state, trial, verdict.reason)
+        if self._acts and verdict.finding == "worse":
+            return states.roll_back(state, trial.version, "guard", verdict.reason)
+        if trial.version != state.live:
+            return None
+        if self._acts and verdict.final:
             return states.keep(state, trial, verdict.reason)
-        return None
+        return states.share_traffic(state, trial, self._acts and monotonic() - self._of(trial).last_kpi_s < SILENCE_S)
+
+    def _of(self, trial: Trial) -> _Progress:
+        return self._progress.get(trial.id) or self._progress.setdefault(trial.id, _Progress(trial))
 
     def _trials(self) -> dict[str, Trial]:
-        return {name: state.trial for name, state in self._policies.states.items() if state.trial}
-
-
-def _advantage(kpi: Kpi) -> float:
-    return kpi.score - (kpi.rule_score or 0.0)
+        return {name: route.trial for name, route in self._engine.routes.items() if route.trial}

@@ -1,7 +1,7 @@
 """What the evidence of a trial calls for.
 
-Only a comparison of two versions over the same period rolls one back, so a change in load cannot. A weaker sign, such
-as a fall since the push, starts that comparison.
+Only two versions that serve side by side are compared, so a change in load cannot decide. Scores are compared as they
+are: a node works out its `rule_score` in the state that the policy left, so taking it off would reward harm.
 """
 
 from datetime import UTC, datetime, timedelta
@@ -9,68 +9,64 @@ from typing import Literal
 
 import msgspec
 
-from xapp.service.rollout.evidence import MIN_UNITS, Arm, Evidence, gap
-from xapp.service.routing import BLOCK_PERIODS
-from xapp.service.store.policy_state import Baseline, Trial
+from xapp.service.rollout.evidence import MIN_UNITS, Evidence
+from xapp.service.store.policy_state import Trial
 
 TOLERANCE = 0.01
 """A version is worse when it loses more than this share of the score."""
 FALLBACK_TOLERANCE = 0.05
 """It keeps falling back when its share of fallbacks is higher by more than this."""
-ODDS = 100.0
+E_VALUE = 100.0
 MIN_KPIS = 30
 """For each version."""
+MIN_KPIS_TO_CLEAR = 1000
 FEW_NODES = 8
-WATCH = timedelta(hours=1)
-MAX_DOUBT_UNITS = 2000
+KPIS_TO_COUNT_NODES = 10
+KPIS_TO_COMPARE_NODES = 200
+"""For each node. If nodes have not settled a trial by then, they differ too much among themselves."""
+MIN_DURATION = timedelta(hours=1)
+MAX_PAIRS = 2000
+MAX_KPIS_PER_NODE = 1000
 
 
 class Verdict(msgspec.Struct):
+    """What the guard makes of a version. `final` is whether a live version that stays needs no more comparing."""
+
     finding: Literal["undecided", "doubtful", "not worse", "worse"]
     reason: str
+    final: bool = False
 
 
-FEW = Verdict("doubtful", "too few nodes to compare one with another")
+TOO_FEW_NODES = Verdict("doubtful", "too few nodes to compare one with another")
 
 
 def judge(trial: Trial, evidence: Evidence) -> Verdict:
-    if trial.split == "none":
-        return _against_the_past(trial, evidence.tried)
-    tried, control = evidence.tried, evidence.control
-    counts = f"{tried.all.count} KPIs against {control.all.count} of version {trial.against}"
-    score, fallbacks = gap(tried.advantage, control.advantage), gap(tried.fallbacks, control.fallbacks)
-    size = max(control.all.size / max(control.all.count, 1), 1e-9)
-    all_heard = tried.all.count + control.all.count >= BLOCK_PERIODS * max(len(evidence.nodes), 2)
-    if trial.split == "nodes" and all_heard and (len(evidence.nodes) < FEW_NODES or min(score.units) < MIN_UNITS):
-        return FEW
-    if min(tried.all.count, control.all.count) < MIN_KPIS or min(score.units) < MIN_UNITS:
-        return Verdict("undecided", f"too few KPIs: {counts}")
+    treatment, control = evidence.treatment, evidence.control
+    counts = f"{treatment.count} KPIs against {control.count} of version {trial.control}"
+    score, fallbacks = evidence.differences()
+    by_nodes, kpis = trial.split == "nodes", treatment.count + control.count
+    all_heard = kpis >= KPIS_TO_COUNT_NODES * max(len(evidence.nodes), 2)
+    if by_nodes and all_heard and (len(evidence.nodes) < FEW_NODES or score.units < MIN_UNITS):
+        return TOO_FEW_NODES
+    if min(treatment.count, control.count) < MIN_KPIS or score.units < MIN_UNITS:
+        return Verdict("undecided", f"too few KPIs to know whether it is worse: {counts}")
 
-    measured = f"score {score.mean / size:+.1%} ± {score.error / size:.1%} over {counts}"
-    if fallbacks.odds_above(FALLBACK_TOLERANCE) >= ODDS:
-        shares = f"{tried.fallbacks.mean:.0%} of its decisions against {control.fallbacks.mean:.0%}"
+    scale = max(control.magnitude / control.count, 1e-9)
+    tolerance = TOLERANCE * scale
+    measured = f"score {score.mean / scale:+.1%} ± {score.error / scale:.1%} over {counts}"
+    if fallbacks.e_value_above(FALLBACK_TOLERANCE) >= E_VALUE:
+        shares = f"{treatment.means()[1]:.0%} of its decisions against {control.means()[1]:.0%}"
         return Verdict("worse", f"it keeps falling back: {shares}, over {counts}")
-    if score.odds_below(-TOLERANCE * size) >= ODDS:
+    if score.e_value_below(-tolerance) >= E_VALUE:
         return Verdict("worse", f"it is clearly worse: {measured}")
-    if min(score.odds_above(-TOLERANCE * size), fallbacks.odds_below(FALLBACK_TOLERANCE)) >= ODDS:
-        return Verdict("not worse", measured)
-    suspect = score.mean < -TOLERANCE * size or fallbacks.mean > FALLBACK_TOLERANCE
-    if trial.split == "nodes" and suspect and tried.all.count >= 20 * BLOCK_PERIODS * score.units[0]:
-        return Verdict("doubtful", f"its nodes do worse, which may be the nodes' doing: {measured}")
-    return Verdict("undecided", measured)
 
-
-def _against_the_past(trial: Trial, tried: Arm) -> Verdict:
-    if tried.all.count >= MIN_KPIS and tried.advantage.count >= MIN_UNITS:
-        size = max(tried.all.size / tried.all.count, 1e-9)
-        # With no KPIs from before the push there is only the rule to go by, which a sound policy may trail a little.
-        past = trial.baseline or Baseline(-2 * TOLERANCE * size, 0.0)
-        drop = past.advantage - tried.advantage.mean
-        if drop - 3 * tried.advantage.error > TOLERANCE * size:
-            return Verdict("doubtful", f"its score is {drop / size:.1%} below what was expected, perhaps by the load")
-        if tried.fallbacks.mean - 3 * tried.fallbacks.error > past.fallback_share + FALLBACK_TOLERANCE:
-            return Verdict("doubtful", f"{tried.fallbacks.mean:.0%} of its decisions fall back, perhaps by the load")
-        if datetime.now(UTC) - trial.since > WATCH:
-            return Verdict("not worse", f"no fall in score over {tried.all.count} KPIs")
-        return Verdict("undecided", f"no fall in score so far, over {tried.all.count} KPIs")
-    return Verdict("undecided", f"too few KPIs: {tried.all.count}")
+    # Two versions that look alike cost nothing to compare for longer, and may differ under a load that is yet to come.
+    max_samples_reached = score.units >= MAX_PAIRS and evidence.kpis_per_node >= MAX_KPIS_PER_NODE
+    if fallbacks.e_value_below(FALLBACK_TOLERANCE) >= E_VALUE:
+        if score.e_value_above(tolerance) >= E_VALUE:
+            return Verdict("not worse", f"it is clearly better: {measured}", True)
+        if kpis >= MIN_KPIS_TO_CLEAR and score.e_value_above(-tolerance) >= E_VALUE:
+            return Verdict("not worse", measured, max_samples_reached or datetime.now(UTC) - trial.since > MIN_DURATION)
+    if by_nodes and evidence.kpis_per_node >= KPIS_TO_COMPARE_NODES:
+        return Verdict("doubtful", f"its nodes differ too much from each other to tell: {measured}")
+    return Verdict("undecided", measured, max_samples_reached)

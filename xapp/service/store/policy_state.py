@@ -4,6 +4,7 @@ A change gives None where the state already is as asked, so repeating one does n
 """
 
 import secrets
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -16,6 +17,7 @@ from xapp.wire import Stage
 
 MAX_PREVIOUS = 10
 MAX_HISTORY = 100
+SHARED_PERCENT = 50.0
 
 Actor = Literal["operator", "watch", "guard"]
 Action = Literal["push", "promote", "rollback", "delete", "keep"]
@@ -27,24 +29,16 @@ class Candidate(msgspec.Struct, frozen=True):
     percent: float | None = None
 
 
-class Baseline(msgspec.Struct, frozen=True):
-    """How the version before was doing when it was replaced."""
-
-    advantage: float
-    fallback_share: float
-
-
 class Trial(msgspec.Struct, frozen=True):
     """The guard's comparison of a version with another. Evidence counts only under its own `id`."""
 
     id: str
     version: Version
-    against: Version
+    control: Version = msgspec.field(name="against")
     split: Literal["none", "nodes", "blocks"]
     """Who gets `version`: everyone, `percent` of the nodes, or every node in `percent` of its blocks of time."""
     percent: float
     since: datetime
-    baseline: Baseline | None = None
     why: str = ""
     """Why the split changed to blocks."""
 
@@ -66,6 +60,8 @@ class PolicyState(msgspec.Struct, frozen=True):
     previous: tuple[Version, ...] = ()
     """What rollbacks restore, latest first."""
     trial: Trial | None = None
+    queued: tuple[Version, ...] = ()
+    """Earlier versions that the live one is to be compared with, once `trial` has ended."""
     watched: Version | None = None
     """The last file taken from the watched folder, which is not applied again."""
     history: tuple[Change, ...] = ()
@@ -75,16 +71,21 @@ class PolicyState(msgspec.Struct, frozen=True):
         staged = (self.live, self.candidate and self.candidate.version, *self.previous)
         return tuple(dict.fromkeys(version for version in staged if version))
 
+    @property
+    def controls(self) -> tuple[str, ...]:
+        """The earlier versions that the live one has yet to be found not worse than, latest first."""
+        return (self.trial.control, *self.queued) if self.trial and self.trial.version == self.live else self.queued
 
-def make_live(
-    state: PolicyState, version: str, action: Action, by: Actor, baseline: Baseline | None
-) -> PolicyState | None:
-    """Any candidate goes, since it was being compared with the version that is replaced."""
+
+def make_live(state: PolicyState, version: str, action: Action, by: Actor, cleared: bool = False) -> PolicyState | None:
+    """Any candidate goes, since it was being compared with the version that is replaced. `cleared` is whether the new
+    version has already been found not worse than that one."""
     if version == state.live:
         return None
     previous = tuple(old for old in (state.live, *state.previous) if old and old != version)[:MAX_PREVIOUS]
-    trial = Trial(_new_id(), version, state.live, "none", 100, _now(), baseline) if state.live else None
-    changed = replace(state, live=version, candidate=None, previous=previous, trial=trial)
+    # A version that was itself on trial is no measure alone, so the last one that passed is a control too.
+    controls = (None if cleared else state.live, *state.controls[-1:])
+    changed = _with_trial(replace(state, live=version, candidate=None, previous=previous), controls)
     return _logged(changed, action, version, "live", by)
 
 
@@ -93,28 +94,26 @@ def stage_candidate(state: PolicyState, candidate: Candidate) -> PolicyState | N
         raise Conflict(f"a {candidate.stage} needs a live version beside it. Push the first version as live.")
     if candidate == state.candidate or candidate.version == state.live:
         return None
-    # A shadow decides nothing, so the trial of a version just made live goes on beside it.
-    trial = state.trial if state.trial and state.trial.version == state.live else None
-    if candidate.percent is not None:
-        trial = Trial(_new_id(), candidate.version, state.live, "nodes", candidate.percent, _now())
-    return _logged(replace(state, candidate=candidate, trial=trial), "push", candidate.version, candidate.stage)
+    changed = _with_trial(replace(state, candidate=candidate), state.controls)
+    return _logged(changed, "push", candidate.version, candidate.stage)
 
 
-def promote(state: PolicyState, version: str | None, baseline: Baseline | None) -> PolicyState | None:
+def promote(state: PolicyState, version: str | None, cleared: Trial | None) -> PolicyState | None:
+    """Make the candidate live. `cleared` is a trial whose version the guard has found not worse."""
     if version is not None and version == state.live:
         return None
     if state.candidate is None:
         raise Conflict("there is no shadow or canary to promote")
     if version not in (None, state.candidate.version):
         raise Conflict(f"the candidate is version {state.candidate.version}, not the one named")
-    return make_live(state, state.candidate.version, "promote", "operator", baseline)
+    passed = cleared is not None and (cleared.version, cleared.control) == (state.candidate.version, state.live)
+    return make_live(state, state.candidate.version, "promote", "operator", passed)
 
 
 def roll_back(state: PolicyState, version: str | None, by: Actor = "operator", reason: str = "") -> PolicyState | None:
     """Drop the candidate, or else restore the version before the live one. `version` says which of the two goes."""
     if state.candidate and version in (None, state.candidate.version):
-        trial = state.trial if state.trial and state.trial.version == state.live else None
-        changed = replace(state, candidate=None, trial=trial)
+        changed = _with_trial(replace(state, candidate=None), state.controls)
         return _logged(changed, "rollback", state.candidate.version, state.candidate.stage, by, reason)
     if state.live is None or version not in (None, state.live):
         if version not in (*state.previous, *(change.version for change in state.history)):
@@ -125,23 +124,49 @@ def roll_back(state: PolicyState, version: str | None, by: Actor = "operator", r
     candidate = state.candidate if state.candidate and state.candidate.stage == "shadow" else None
     if candidate and candidate.version == state.previous[0]:
         candidate = None
-    changed = replace(state, live=state.previous[0], previous=state.previous[1:], candidate=candidate, trial=None)
-    return _logged(changed, "rollback", state.live, "live", by, reason)
+    changed = replace(state, live=state.previous[0], previous=state.previous[1:], candidate=candidate)
+    return _logged(_with_trial(changed, state.controls), "rollback", state.live, "live", by, reason)
 
 
 def delete(state: PolicyState) -> PolicyState | None:
     if state.live is None:
         return None
-    return _logged(replace(state, live=None, candidate=None, previous=(), trial=None), "delete", state.live, "live")
+    changed = replace(state, live=None, candidate=None, previous=(), trial=None, queued=())
+    return _logged(changed, "delete", state.live, "live")
 
 
-def split_in_blocks(state: PolicyState, trial: Trial, percent: float, why: str) -> PolicyState:
-    return replace(state, trial=replace(trial, id=_new_id(), split="blocks", percent=percent, since=_now(), why=why))
+def split_in_blocks(state: PolicyState, trial: Trial, why: str) -> PolicyState:
+    """Start a canary's trial again, with its share of every node's blocks of time."""
+    return replace(state, trial=replace(trial, id=_new_id(), split="blocks", since=_now(), why=why))
+
+
+def share_traffic(state: PolicyState, trial: Trial, shared: bool) -> PolicyState | None:
+    """Have a live version on trial share the blocks of time with its control, or take them all."""
+    if shared == (trial.split == "blocks"):
+        return None
+    if shared:
+        why = "a new live version is compared with an earlier one"
+        return replace(state, trial=replace(trial, split="blocks", percent=SHARED_PERCENT, since=_now(), why=why))
+    return replace(state, trial=replace(trial, split="none", percent=100, why=""))
 
 
 def keep(state: PolicyState, trial: Trial, reason: str) -> PolicyState:
-    """End the trial of a live version."""
-    return _logged(replace(state, trial=None), "keep", trial.version, "live", "guard", reason)
+    """End the trial of a live version, and start the next that is queued."""
+    return _logged(_with_trial(state, state.queued), "keep", trial.version, "live", "guard", reason)
+
+
+def _with_trial(state: PolicyState, controls: Iterable[str | None]) -> PolicyState:
+    """Put the canary on trial, or else the live version against the first of `controls`. The rest are queued."""
+    assert state.live
+    queued = tuple(dict.fromkeys(version for version in controls if version and version in state.previous))
+    trial = None
+    if state.candidate and state.candidate.percent is not None:
+        trial = Trial(_new_id(), state.candidate.version, state.live, "nodes", state.candidate.percent, _now())
+    elif queued:
+        goes_on = state.trial and (state.trial.version, state.trial.control) == (state.live, queued[0])
+        trial = state.trial if goes_on else Trial(_new_id(), state.live, queued[0], "none", 100, _now())
+        queued = queued[1:]
+    return replace(state, trial=trial, queued=queued)
 
 
 def _logged(
