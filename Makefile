@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 LOWEST := .tools/lowest
 VENV := $(PYTHON) .ci/make_venv.py

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -16,7 +16,7 @@ from xapp.problems.arrays import Bools, Floats
 from xapp.problems.base import Number, Settings
 from xapp.problems.scenario_file import load_scenario
 
-ScenarioLike: TypeAlias = Settings | Mapping[str, Any] | Path | str | None
+type ScenarioLike = Settings | Mapping[str, Any] | Path | str | None
 
 
 class NetworksEnv(VectorEnv[Any, Any, Any]):

@@ -83,7 +83,7 @@ class Nodes:
             if first:
                 client.timeout_s = max(patience_s, 5.0)  # The first period also connects.
             results = client.decide_batch(requests) if len(requests) > 1 else [client.send(requests[0])]
-        except (NoAnswer, Refused):
+        except NoAnswer, Refused:
             if first:
                 raise
             return [None] * len(requests)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, ClassVar, Generic, TypeAlias
+from typing import Any, ClassVar, Generic
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Outcome:
     """Other figures whose mean is worth reporting, with units in their names."""
 
 
-Reward: TypeAlias = Callable[[Any], Floats]
+type Reward = Callable[[Any], Floats]
 """From a world's own kind of Outcome to a reward for each network."""
 
 
@@ -87,7 +87,7 @@ class World(ABC, Generic[ScenarioT, ReportsT, DecisionsT]):
         raise KeyError(event)
 
 
-AnyWorld: TypeAlias = World[Any, Any, Any]
+type AnyWorld = World[Any, Any, Any]
 
 
 def get_world(problem: str) -> type[AnyWorld]:

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +21,7 @@ SEED = 0
 STREAM = 0xE7A1
 """Evaluation draws from a stream of its own, so no seed gives it the periods that a run trained on."""
 
-Decide: TypeAlias = Callable[[Any], Any]
+type Decide = Callable[[Any], Any]
 """From a batch of reports to a batch of decisions, which may come `Screened`."""
 
 

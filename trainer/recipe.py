@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 from torch import nn
@@ -13,8 +13,8 @@ from xapp.errors import BadInput
 from xapp.parsing import quoted, suggest
 from xapp.problems import get_problem
 
-Ranges: TypeAlias = dict[str, tuple[float, float]]
-Row: TypeAlias = dict[str, float]
+type Ranges = dict[str, tuple[float, float]]
+type Row = dict[str, float]
 """One row of a learning curve, by column."""
 
 

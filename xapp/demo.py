@@ -79,8 +79,8 @@ def run_demo(seconds: float | None, port: int | None) -> None:
 
 def _watch(
     console: Console,
-    updates: "queue.Queue[dict[str, Any]]",
-    children: list["_Child"],
+    updates: queue.Queue[dict[str, Any]],
+    children: list[_Child],
     loops: int,
     seconds: float | None,
 ) -> None:
@@ -135,13 +135,13 @@ def _table(recent: dict[str, deque[dict[str, Any]]]) -> Table:
 
 
 class _Child:
-    def __init__(self, process: "subprocess.Popen[bytes]", errors: IO[bytes]) -> None:
+    def __init__(self, process: subprocess.Popen[bytes], errors: IO[bytes]) -> None:
         self.process = process
         self._errors = errors
 
     @classmethod
     @contextmanager
-    def running(cls, data_dir: Path, module: str, *arguments: str) -> Iterator["_Child"]:
+    def running(cls, data_dir: Path, module: str, *arguments: str) -> Iterator[_Child]:
         # The user's own XAPP_* settings would point the demo at their real store or Redis.
         environment = {key: value for key, value in os.environ.items() if not key.startswith("XAPP_")}
         environment |= {"XAPP_DATA_DIR": str(data_dir), TIED: "1", DEMO: "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -164,7 +164,7 @@ class _Child:
             raise XappError(lines[-1].removeprefix("error: "))
 
 
-def _forward(lines: IO[bytes], updates: "queue.Queue[dict[str, Any]]") -> None:
+def _forward(lines: IO[bytes], updates: queue.Queue[dict[str, Any]]) -> None:
     with suppress(ValueError):  # The pipe closes, perhaps in mid-line, when the demo ends.
         for line in lines:
             updates.put(json.loads(line))

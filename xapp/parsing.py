@@ -5,7 +5,7 @@ import difflib
 import re
 from collections.abc import Iterable
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
@@ -23,7 +23,7 @@ _UNKNOWN_WORD = re.compile(r"Invalid enum value ['\"]?(.*?)['\"]?")
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
 
 
-class Reader(Generic[T]):
+class Reader[T]:
     """Reads JSON as one type. `name` is what errors call the document, and leads each field's path.
 
     JSON has one kind of number, so 52.0 is read as 52 where an integer belongs.
@@ -58,7 +58,7 @@ class Reader(Generic[T]):
             raise Malformed(f"{self._name or 'the body'} is nested too deeply") from None
 
 
-def convert(data: Any, kind: type[T], name: str = "") -> T:
+def convert[T](data: Any, kind: type[T], name: str = "") -> T:
     """Read plain Python data as `kind`, as strictly as JSON is read."""
     try:
         try:

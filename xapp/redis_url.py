@@ -20,6 +20,6 @@ def make_pool(pool_type: Any, url: str, **settings: Any) -> Any:
         options = "&".join(option for option in parts.query.split("&") if option.partition("=")[0] not in _OURS)
         pool = pool_type.from_url(f"{url.partition('?')[0]}?{options}", protocol=2, **settings)
         pool.connection_class(**pool.connection_kwargs)  # An unknown option shows only here.
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise BadInput(f"the Redis URL must be like {REDIS_URL_FORM}, with only options that redis-py knows") from None
     return pool

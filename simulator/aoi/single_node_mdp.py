@@ -72,7 +72,7 @@ def solve(
 
 
 def _policy_iteration(
-    chain: "_Chain", costs: Sequence[CostDistribution], cap: Floats, price: Floats, bids: Floats
+    chain: _Chain, costs: Sequence[CostDistribution], cap: Floats, price: Floats, bids: Floats
 ) -> Solutions:
     """Improve `bids` until they are optimal at `price`."""
     before = np.full(len(costs), np.inf)

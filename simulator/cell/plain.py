@@ -1,7 +1,7 @@
 """Plain cells under PRB quotas, as KPM would show them. Arrays and units are those of `xapp.oran.plain_cell`."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ BUFFER_S = 0.1
 """A UE that gets less than it offers keeps this much of its traffic waiting, and drops the rest."""
 LONGEST_DELAY_S = 10.0
 
-Decide: TypeAlias = Callable[[Reports], Floats]
+type Decide = Callable[[Reports], Floats]
 
 
 class Traffic(NamedTuple):

@@ -1,6 +1,6 @@
 """Random plain cells: their slices, their UEs' channels, and what the UEs offer."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from simulator.cell.plain import Traffic
 from xapp.problems.arrays import Floats
 from xapp.problems.cell import radio
 
-Kind: TypeAlias = Literal["steady", "full buffer", "on/off"]
+type Kind = Literal["steady", "full buffer", "on/off"]
 
 LIGHT_SHARE = 0.3
 LIGHT_OFFERS = (0.05, 0.6)

@@ -41,7 +41,9 @@ def summarise(played: Replay, notes: Sequence[str] = ()) -> Summary:
     results = []
     for name, method in played.methods.items():
         unmet_bps = method.unmet_bps.sum(axis=0)
-        by_slice = dict(zip(trace.slices, map(_share, unmet_bps.tolist(), offered_bps.tolist()), strict=True))
+        by_slice = dict(
+            zip(trace.slices, map(_share, unmet_bps.tolist(), offered_bps.tolist(), strict=False), strict=True)
+        )
         q = 1 - _share(float((1 - method.satisfaction[busy]).sum()), int(busy.sum()))
         results.append(
             MethodResult(name, _share(float(unmet_bps.sum()), float(offered_bps.sum())), by_slice, round(q, 9))
@@ -60,7 +62,7 @@ def combine(summaries: Sequence[Summary]) -> Summary:
     for method in [method for method in by_method[0] if all(method in each for each in by_method)]:
         shares = [[each[method].unmet_by_slice.get(name, 0) for name in names] for each in by_method]
         unmet_bits = (offered_bits * shares).sum(axis=0).tolist()
-        by_slice = dict(zip(names, map(_share, unmet_bits, totals), strict=True))
+        by_slice = dict(zip(names, map(_share, unmet_bits, totals, strict=False), strict=True))
         # A cell with no demand has nothing to satisfy, so it does not count.
         q = fmean([each[method].q for each, bits in zip(by_method, offered_bits, strict=True) if bits.any()] or [1])
         results.append(MethodResult(method, _share(sum(unmet_bits), sum(totals)), by_slice, q))

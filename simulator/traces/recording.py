@@ -49,7 +49,7 @@ class _Line(msgspec.Struct, gc=False):
 _read_line = Reader(_Line, "line")
 
 
-def read_recording(path: Path) -> list[tuple[str, "NodeRun"]]:
+def read_recording(path: Path) -> list[tuple[str, NodeRun]]:
     """Return each run of each node in the file, with a name that tells it from the others."""
     runs: list[NodeRun] = []
     current: dict[tuple[str | None, int], NodeRun] = {}

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from xapp.errors import BadInput, TooLarge
 from xapp.problems.arrays import Bools, Floats
 
-Ints: TypeAlias = NDArray[np.int64]
+type Ints = NDArray[np.int64]
 
 MAX_UE_PERIODS = 50_000_000
 MAX_TIME_MS = 1e14
@@ -73,7 +73,7 @@ class Samples(NamedTuple):
     granted_prbs: Floats
     share: Floats
 
-    def take(self, indices: Ints | Bools) -> "Samples":
+    def take(self, indices: Ints | Bools) -> Samples:
         """Return the rows that `indices` selects."""
         return Samples._make(column[indices] for column in self)
 

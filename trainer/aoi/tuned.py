@@ -23,7 +23,7 @@ _QUANTITIES = [number.quantity for number in STATE]
 
 @dataclass(frozen=True)
 class Tuned:
-    def start(self, scenario: Scenario, seed: int, rounds: int) -> "TunedTraining":
+    def start(self, scenario: Scenario, seed: int, rounds: int) -> TunedTraining:
         return TunedTraining(scenario, seed, rounds)
 
 

@@ -44,7 +44,7 @@ class Tuned:
     prior_weight: float = 0.001
     """The pull towards margins in proportion to the asks, which settles the claims where the score does not."""
 
-    def start(self, scenario: Scenario, seed: int, rounds: int) -> "TunedTraining":
+    def start(self, scenario: Scenario, seed: int, rounds: int) -> TunedTraining:
         return TunedTraining(self, scenario, seed, rounds)
 
 

@@ -57,13 +57,13 @@ class ScenarioSampler:
             },
         }
 
-    def own_cells(self, count: int) -> "CellBatch":
+    def own_cells(self, count: int) -> CellBatch:
         """Draw cells of the user's scenario, at a random load."""
         rng = self._rng
         total_ues = rng.uniform(0.8 * self.own_ues[0], 1.15 * self.own_ues[1]) * rng.uniform(0.85, 1.15, count)
         return self._cells(grid_of(self.own), total_ues, np.array([slice_.ue_share for slice_ in self.own.slices]))
 
-    def other_cells(self, slices: int, count: int) -> "CellBatch":
+    def other_cells(self, slices: int, count: int) -> CellBatch:
         """Draw cells of one random scenario with this many slices, from lightly loaded to overloaded."""
         rng = self._rng
         grid = Grid(self.scenario(slices))
@@ -74,7 +74,7 @@ class ScenarioSampler:
         total_ues = np.clip(full_ues * rng.uniform(*_LOADS), 2, self.max_ues) * rng.uniform(0.7, 1.1, count)
         return self._cells(grid, total_ues, mix)
 
-    def drifted(self, cells: "CellBatch") -> "CellBatch":
+    def drifted(self, cells: CellBatch) -> CellBatch:
         """Return the same cells with the same decisions in force, after some UEs have joined or left."""
         crowd, reports = cells.crowd, cells.reports
         ues = self._rng.binomial(crowd.ues, 0.9) + self._rng.poisson(crowd.ues * self._rng.uniform(0, 0.45))
@@ -108,7 +108,7 @@ class ScenarioSampler:
         parts = tuple(Slice(dl_bps=dl_bps, ul_bps=ul_bps) for dl_bps, ul_bps in rates_bps.tolist())
         return structs.replace(self.own, slices=parts, weights="rotating", traffic="fluid", **keys)
 
-    def _cells(self, grid: Grid, total_ues: Floats, mix: Floats) -> "CellBatch":
+    def _cells(self, grid: Grid, total_ues: Floats, mix: Floats) -> CellBatch:
         rng, count = self._rng, len(total_ues)
         crowd = Crowd(grid.scenario.radius_m, rng.multinomial(total_ues.astype(int), mix / mix.sum()), rng)
         return CellBatch(grid, crowd, self._weights(grid, count), self._start(grid, count))

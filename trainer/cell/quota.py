@@ -42,7 +42,7 @@ class Quota:
     trace_share: float = 0.5
     """Of the lessons: with whole `cell` reports, and from traces where there are any. The rest are modelled KPM."""
 
-    def start(self, scenario: Scenario, seed: int, rounds: int, traces: Sequence[Trace] = ()) -> "QuotaTraining":
+    def start(self, scenario: Scenario, seed: int, rounds: int, traces: Sequence[Trace] = ()) -> QuotaTraining:
         if scenario.sul_prbs or scenario.duplex == "dynamic":
             raise BadInput(
                 'recipe "quota" is for plain cells: give the scenario sul_prbs = 0 and duplex "fdd" or "tdd"'

@@ -47,7 +47,7 @@ class Tuned:
     reversal_factor: float = 10.0
     """How much dearer a move is if it undoes the one before."""
 
-    def start(self, scenario: Scenario, seed: int, rounds: int) -> "TunedTraining":
+    def start(self, scenario: Scenario, seed: int, rounds: int) -> TunedTraining:
         return TunedTraining(self, scenario, seed, rounds)
 
 
@@ -101,7 +101,7 @@ class TunedTraining(GradientTraining):
     def _surrogate_loss(self, groups: list[CellBatch]) -> Tensor:
         """Let the actor decide for groups of one size. Return a loss that has the gradient of their mean utility."""
         actions = self._actor(torch.from_numpy(np.concatenate([_CODEC.encode(cells.reports) for cells in groups])))
-        gradients = map(self._apply, groups, np.split(actions.detach().numpy(), len(groups)))
+        gradients = map(self._apply, groups, np.split(actions.detach().numpy(), len(groups)), strict=False)
         by_share, by_vote = (torch.from_numpy(np.concatenate(each)) for each in zip(*gradients, strict=True))
         claims = actions[..., :2].mT + TINY
         total = claims.sum(dim=2, keepdim=True)

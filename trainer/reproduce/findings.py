@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -64,7 +64,7 @@ class Claim:
         return f"not settled: {np.count_nonzero(margins > 0)} of {len(margins)} seeds agree"
 
 
-Cell: TypeAlias = str | Estimate
+type Cell = str | Estimate
 
 
 @dataclass
@@ -107,7 +107,7 @@ class Findings:
     claims: list[Claim] = field(default_factory=list)
 
 
-Experiment: TypeAlias = Callable[[], Findings]
+type Experiment = Callable[[], Findings]
 """Its runs are asked for when it is made, and read when it is called."""
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from trainer.reproduce.findings import Figure, Table
 
@@ -13,7 +13,7 @@ class Heading(NamedTuple):
     text: str
 
 
-Block: TypeAlias = Heading | Figure | Table | list[str] | str
+type Block = Heading | Figure | Table | list[str] | str
 """A list is bullets, and a string is a paragraph."""
 
 _STYLE = """

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from xapp.problems.arrays import Floats
 from xapp.problems.backhaul.rule import optimum
 from xapp.problems.base import Settings
 
-Numbers: TypeAlias = dict[str, list[float]]
+type Numbers = dict[str, list[float]]
 """By gauge, the mean over the networks in each period."""
 
 

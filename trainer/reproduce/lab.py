@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -66,7 +66,7 @@ class Arm:
         return np.array([trained.cpu_s for trained in _all(self.trainings)] if self.learns else [np.nan])
 
 
-Arms: TypeAlias = dict[str, Arm]
+type Arms = dict[str, Arm]
 """By recipe, or by "tuned", "rule", "yardstick" or "own N"."""
 
 
@@ -143,7 +143,7 @@ def _version(source: methods.Source) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:12] if path else ""
 
 
-def _all(items: Sequence[T | None]) -> list[T]:
+def _all[T](items: Sequence[T | None]) -> list[T]:
     if any(item is None for item in items):
         raise Unfinished
     return [item for item in items if item is not None]

@@ -64,9 +64,9 @@ def _key(settings: Run | Trial) -> str:
     return hashlib.sha256(repr(settings).encode()).hexdigest()[:12]
 
 
-def _read(path: Path, kind: type[T]) -> T | None:
+def _read[T](path: Path, kind: type[T]) -> T | None:
     """A damaged file counts as a missing one, and is made again."""
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
-    except (FileNotFoundError, msgspec.DecodeError):
+    except FileNotFoundError, msgspec.DecodeError:
         return None

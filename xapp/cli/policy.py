@@ -43,7 +43,7 @@ def list_policies(url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
         (p["name"], p["problem"], p["live"], _candidate(p), (p["guard"] or {}).get("verdict", "-")) for p in policies
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    return echo("\n".join("  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in rows))
 
 
 @commands.command()

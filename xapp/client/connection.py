@@ -21,7 +21,7 @@ class Connection:
             self._port = parts.port or (443 if self._secure else 80)
             if not self.host:
                 raise ValueError
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise BadInput("the xApp's URL must be like http://127.0.0.1:8080") from None
         self._authority = parts.netloc.rpartition("@")[2]
         self._prefix = parts.path.rstrip("/")

@@ -134,7 +134,7 @@ class Client(BaseClient):
     def _read(self, read: Callable[[bytes], T], reply: bytes) -> T:
         try:
             return read(reply)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except msgspec.DecodeError, UnicodeDecodeError:
             raise NoAnswer(f"what answers at {self._connection.url} is not an xApp") from None
 
 

@@ -141,7 +141,7 @@ class _Columns:
             air_s = self._column(names.air_delay, _MOST_DELAY, 1e-4)
             delay_s = [known if known >= 0 else other for known, other in zip(delay_s, air_s, strict=True)]
         if names.percent in self._present:
-            used = list(map(_better_count, used, self._column(names.percent, 100, prbs / 100)))
+            used = list(map(_better_count, used, self._column(names.percent, 100, prbs / 100), strict=False))
         if self._whole_cell:  # PRBs left over tell only of the whole cell.
             used = [_better_count(used[0], prbs - self._column(names.available, prbs)[0])]
         if 0 in used:

@@ -80,7 +80,7 @@ class Steering:
         if ratios.ue_most is not None:
             # One maximum limits both directions, so the one that needs more sets it.
             by_ue = ratios.ue_most.max(axis=0)[demand.seated[0]].astype(int).tolist()
-            ues = list(map(UeQuota, chain.from_iterable(part.ues for part in slices), by_ue))
+            ues = list(map(UeQuota, chain.from_iterable(part.ues for part in slices), by_ue, strict=False))
         return Quotas(dl, ul[0] if ul else None, ues, found)
 
     def achieved(self) -> Achieved | None:

@@ -126,7 +126,7 @@ def _in_our_opset(model: onnx.ModelProto) -> onnx.ModelProto:
         typed = onnx.shape_inference.infer_shapes(model)
         model = inliner.inline_selected_functions(typed, [("", "Gelu")], inline_schema_functions=True)
         model = version_converter.convert_version(model, OPSET)
-    except (RuntimeError, version_converter.ConvertError, onnx.shape_inference.InferenceError):
+    except RuntimeError, version_converter.ConvertError, onnx.shape_inference.InferenceError:
         raise BadInput(
             f"cannot convert the model from opset {version}. Export it with opset_version={OPSET}."
         ) from None

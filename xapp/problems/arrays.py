@@ -1,16 +1,16 @@
 """Array types, and the namespace that lets one formula serve NumPy and torch."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
-Array: TypeAlias = Any
+type Array = Any
 """A NumPy array or a torch tensor."""
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Bools: TypeAlias = NDArray[np.bool_]
+type Floats = NDArray[np.floating[Any]]
+type Bools = NDArray[np.bool_]
 
 
 def namespace(array: Array) -> Any:

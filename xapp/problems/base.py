@@ -6,17 +6,17 @@ scenario and one size. A *codec* turns reports into an actor's states, and its a
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 
 from xapp.problems.arrays import Bools, Floats
 from xapp.problems.targets import Outcome, SliceTarget, Targets
 
-Size: TypeAlias = tuple[int, ...]
+type Size = tuple[int, ...]
 """The counts that shape a batch's arrays, in the order of `Problem.size_names`."""
 
-Json: TypeAlias = dict[str, Any]
+type Json = dict[str, Any]
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, cache_hash=True):
@@ -56,7 +56,7 @@ ReportsT = TypeVar("ReportsT")
 DecisionsT = TypeVar("DecisionsT")
 
 
-class Codec(ABC, Generic[ReportsT, DecisionsT]):
+class Codec[ReportsT, DecisionsT](ABC):
     """A state layout and an action layout. Policy files name their codec, so a released one never changes."""
 
     name: str
@@ -88,19 +88,19 @@ class Codec(ABC, Generic[ReportsT, DecisionsT]):
         row that is feasible or that `Problem.feasible` refuses; it never raises."""
 
     @property
-    def vector(self) -> "VectorCodec[Any, ReportsT, DecisionsT] | None":
+    def vector(self) -> VectorCodec[Any, ReportsT, DecisionsT] | None:
         """The codec in whose layout a caller may send a `state`. None where only reports will do."""
         return None
 
 
-class VectorCodec(Codec[ReportsT, DecisionsT], Generic[ScenarioT, ReportsT, DecisionsT]):
+class VectorCodec[ScenarioT: Settings, ReportsT, DecisionsT](Codec[ReportsT, DecisionsT]):
     """A codec whose state is a flat vector that callers may send in place of a report."""
 
     length_rule: str
     """The lengths that make sense, for errors: "14 N + 5"."""
 
     @property
-    def vector(self) -> "VectorCodec[Any, ReportsT, DecisionsT]":
+    def vector(self) -> VectorCodec[Any, ReportsT, DecisionsT]:
         return self
 
     @abstractmethod
@@ -113,7 +113,7 @@ class VectorCodec(Codec[ReportsT, DecisionsT], Generic[ScenarioT, ReportsT, Deci
         `state` served, so it should put off whatever `decode` does not need."""
 
 
-class Problem(ABC, Generic[ScenarioT, ReportT, ReportsT, DecisionsT]):
+class Problem[ScenarioT: Settings, ReportT: Message, ReportsT, DecisionsT](ABC):
     name: str
     summary: str
     """One line for a newcomer, on the live page."""
@@ -171,7 +171,7 @@ class Problem(ABC, Generic[ScenarioT, ReportT, ReportsT, DecisionsT]):
         """The share of the resources, 0 to 1, that two decisions give out differently."""
 
     @abstractmethod
-    def slices(self, decision: Any, report: ReportT) -> "dict[str, SliceView]":
+    def slices(self, decision: Any, report: ReportT) -> dict[str, SliceView]:
         """One report and its `decision_type`, slice by slice, for people to look at. Keys are those of the KPIs."""
 
     def honour(self, decisions: DecisionsT, reports: ReportsT, targets: Targets) -> DecisionsT:
@@ -192,5 +192,5 @@ class SliceView(NamedTuple):
     """The mean satisfaction that the slice's SLA asks for."""
 
 
-AnyProblem: TypeAlias = Problem[Any, Any, Any, Any]
-AnyCodec: TypeAlias = Codec[Any, Any]
+type AnyProblem = Problem[Any, Any, Any, Any]
+type AnyCodec = Codec[Any, Any]

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Mapping
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
-SliceKey: TypeAlias = tuple[int, str | None]
-Outcome: TypeAlias = Literal["met", "unmet", "unsupported"]
+type SliceKey = tuple[int, str | None]
+type Outcome = Literal["met", "unmet", "unsupported"]
 """What one decision did for a target: all that it asks; less, for lack of room or because of a floor; or not all,
 because it has an objective that this kind of decision cannot steer."""
 

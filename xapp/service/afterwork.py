@@ -5,7 +5,6 @@ import math
 import random
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 from xapp.service.decider import Decided
 from xapp.service.engine import Group
@@ -17,7 +16,7 @@ MAX_GROUPS = 64
 MAX_WEIGHT = 512
 """Reports times their counts, such as nodes × PRBs. What is kept crowds the caches, and is freed all at once."""
 
-Listener: TypeAlias = Callable[[Sequence[tuple[Group, Decided]]], None]
+type Listener = Callable[[Sequence[tuple[Group, Decided]]], None]
 
 
 class Afterwork:

@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from xapp.service.a1.findings import Findings
 from xapp.service.afterwork import Afterwork
@@ -31,7 +31,7 @@ from xapp.wire import Kpi
 
 log = logging.getLogger(__name__)
 
-Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
+type Job = Callable[[], Coroutine[Any, Any, None]]
 
 
 class Service:

@@ -108,7 +108,7 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
 
     def write_decisions(self, decisions: Decisions, reports: Reports) -> list[AoiDecision]:
         owners = np.where(decisions.power_w, decisions.owner, None)  # type: ignore[call-overload]
-        return list(map(AoiDecision, owners.tolist(), decisions.power_w.tolist()))
+        return list(map(AoiDecision, owners.tolist(), decisions.power_w.tolist(), strict=False))
 
     def read_decisions(self, decisions: Sequence[AoiDecision], reports: Reports) -> Decisions:
         _, nodes, prbs = reports.gain.shape

@@ -151,7 +151,9 @@ class Cell(Problem[Scenario, CellReport, Reports, Floats]):
         airtime = grid.airtime(np.array(_settings(decision, grid)[SYMBOLS], float))
         held = airtime @ np.array([decision.prbs.dl, decision.prbs.ul]) / (airtime.sum() * report.scenario.prbs)
         demand_bps = radio.OFFERED * grid.required_bps.sum(axis=0) * report.ues
-        return dict(zip(report.scenario.names, map(SliceView, demand_bps.tolist(), held.tolist()), strict=True))
+        return dict(
+            zip(report.scenario.names, map(SliceView, demand_bps.tolist(), held.tolist(), strict=False), strict=True)
+        )
 
 
 def _settings(message: CellReport | CellDecision, grid: Grid) -> tuple[int, int]:

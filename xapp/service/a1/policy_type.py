@@ -94,7 +94,7 @@ class SliceSlaPolicy(Part):
     def slice(self) -> SliceKey:
         return slice_key(self.scope.slice_id.sst, self.scope.slice_id.sd or None)
 
-    def has_scope_of(self, other: "SliceSlaPolicy") -> bool:
+    def has_scope_of(self, other: SliceSlaPolicy) -> bool:
         return self.slice == other.slice and self.scope.slice_id.plmn_id == other.scope.slice_id.plmn_id
 
     def target(self, policy_id: str) -> SliceTarget:

@@ -58,5 +58,5 @@ class Sampler:
             self._findings.note(outcomes)
 
 
-def _some(items: Sequence[T], most: int) -> list[T]:
+def _some[T](items: Sequence[T], most: int) -> list[T]:
     return random.sample(items, min(len(items), most))

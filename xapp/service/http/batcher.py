@@ -6,7 +6,7 @@ What does not fit in one step joins a backlog, whose callers are served in rotat
 import asyncio
 from itertools import chain, islice
 from time import perf_counter
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import msgspec
 
@@ -29,7 +29,7 @@ class Caller(Protocol):
         """Answer the oldest requests that have no answer yet."""
 
 
-Lines: TypeAlias = dict[Caller, list[tuple[Caller, bytes, float]]]
+type Lines = dict[Caller, list[tuple[Caller, bytes, float]]]
 """Each caller's waiting requests, oldest first: the caller, the body and when it came."""
 
 

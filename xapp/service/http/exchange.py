@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Callable, Coroutine, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 from fastapi import Request, Response
@@ -11,9 +11,9 @@ from xapp.errors import TooLarge, Unauthorized
 from xapp.tokens import kpi_token
 from xapp.wire import ProblemDetails
 
-Reply: TypeAlias = tuple[int, bytes]
+type Reply = tuple[int, bytes]
 """A status and JSON."""
-Shortcut: TypeAlias = Callable[[bytes, str], Reply | Coroutine[Any, Any, Reply] | None]
+type Shortcut = Callable[[bytes, str], Reply | Coroutine[Any, Any, Reply] | None]
 """A route on the fast path: from a body and an Authorization header to a reply, or to a coroutine where that takes
 several steps. With None it has done nothing, and leaves the request to FastAPI."""
 

@@ -252,7 +252,7 @@ class _Head:
         self._parser: Any = httptools.HttpRequestParser(self)
         try:
             self._parser.feed_data(head)
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+        except httptools.HttpParserError, httptools.HttpParserUpgrade:
             self.keep_alive = False
         finally:
             self._parser = None

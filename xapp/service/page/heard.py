@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import islice
 from time import monotonic
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -33,7 +33,7 @@ class Sighting(msgspec.Struct, gc=False):
     ago_s: float
 
 
-class Latest(Generic[KeyT]):
+class Latest[KeyT]:
     """The last decision under each key, for as many keys as the limit allows."""
 
     def __init__(self, limit: int) -> None:

@@ -1,14 +1,13 @@
 """Entries of the stream of reports, and the queue in which the large ones wait."""
 
 from bisect import bisect_left
-from typing import TypeAlias
 
 SMALL_BYTES = 4 << 10
 """A larger report gives way to the smaller ones behind it in the stream."""
 MAX_HELD_BYTES = 32 << 20
 """While large reports of more than this are waiting, no more are read."""
 
-Entry: TypeAlias = tuple[bytes, bytes, bytes]
+type Entry = tuple[bytes, bytes, bytes]
 """An entry's id, its body and its reply address."""
 
 

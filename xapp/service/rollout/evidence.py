@@ -28,7 +28,7 @@ class Sums(msgspec.Struct, array_like=True, gc=False):
     magnitude: float = 0.0
     fallbacks: int = 0
 
-    def add(self, other: "Sums") -> None:
+    def add(self, other: Sums) -> None:
         self.count += other.count
         self.score += other.score
         self.magnitude += other.magnitude
@@ -125,7 +125,7 @@ class BetweenNodes(Evidence):
         self._arms = {treated: (Moments(), Moments()) for treated in (True, False)}
 
     def differences(self) -> list[Difference]:
-        return list(map(_two_sample, self._arms[True], self._arms[False]))
+        return list(map(_two_sample, self._arms[True], self._arms[False], strict=False))
 
     def _add(self, sums: Sums) -> None:
         unit = self._units.setdefault((sums.treated, sums.node), Sums(sums.treated, sums.node, 0))

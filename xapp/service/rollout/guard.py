@@ -142,7 +142,7 @@ class Guard:
     async def _act(self, name: str, trial: Trial) -> None:
         try:
             await self._policies.change(name, partial(self._outcome, trial=trial))
-        except (Unavailable, NotFound):
+        except Unavailable, NotFound:
             raise
         except XappError as error:
             if not (progress := self._of(trial)).failed_to_act:

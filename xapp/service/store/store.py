@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-Switch: TypeAlias = Callable[[], None]
+type Switch = Callable[[], None]
 """Puts a prepared value into effect at once. It cannot fail."""
 
 
@@ -31,7 +31,7 @@ class Edit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Kind(Generic[T]):
+class Kind[T]:
     """How the store treats one kind of record, whose values have type T."""
 
     read: Callable[[msgspec.Raw], T]
@@ -172,7 +172,7 @@ class Store:
                 return
             switch = await self._prepare(record)
             await self._commit(record, await asyncio.to_thread(self.folder.draft, record), switch)
-        except (Unavailable, StorageFailed):
+        except Unavailable, StorageFailed:
             raise
         except XappError as error:
             if self._refused.get(key) != revision:
