@@ -3,13 +3,13 @@
 import numpy as np
 
 from simulator.nodes import Nodes
-from simulator.tally import Tally
+from simulator.run_stats import RunStats
 
 
 def served(client, policy, kind, scenario, networks, seed):
     """The episode's summary."""
     world = kind(scenario, networks, np.random.default_rng(seed))
-    nodes, tally = Nodes(world, client, policy, "scores"), Tally()
+    nodes, tally = Nodes(world, client, policy, "scores"), RunStats()
     for _ in range(world.episode_steps):
         tally.add(nodes.period())
     summary = tally.summary()

@@ -47,8 +47,8 @@ def main():
     for _ in range(3):
         world.step(policy.decide(world.reports()))
     figure, (cell, band) = plt.subplots(1, 2, figsize=(9, 4.6), layout="constrained")
-    draw_ues(cell, world, world.standing()[0, 1])
-    draw_band(band, world.standing(), world.reports().satisfaction[0])
+    draw_ues(cell, world, world.current_allocation()[0, 1])
+    draw_band(band, world.current_allocation(), world.reports().satisfaction[0])
     figure.legend(loc="outside lower center", ncols=5, frameon=False, columnspacing=1, handletextpad=0.3)
     figure.savefig("docs/images/cell.png", dpi=110)
 

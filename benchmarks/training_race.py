@@ -15,7 +15,7 @@ from stable_baselines3 import PPO, TD3
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from simulator.envs import NetworksEnv
+from simulator.envs import SlicingVectorEnv
 from trainer.backhaul import RECIPES
 from trainer.evaluation import evaluate
 from xapp.problems.backhaul import PROBLEM
@@ -34,7 +34,7 @@ class Networks(VecEnv):
     """The batched environment, as Stable-Baselines3 wants one."""
 
     def __init__(self, count):
-        self.envs = NetworksEnv("backhaul", count)
+        self.envs = SlicingVectorEnv("backhaul", count)
         super().__init__(count, self.envs.single_observation_space, gymnasium.spaces.Box(-1, 1, (15,)))
 
     def reset(self):

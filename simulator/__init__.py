@@ -7,7 +7,7 @@ from xapp.problems import NAMES
 for _name in NAMES:
     gymnasium.register(
         f"xapp/{_name.capitalize()}-v0",
-        entry_point="simulator.envs:NetworkEnv",
-        vector_entry_point="simulator.envs:NetworksEnv",
+        entry_point="simulator.envs:SlicingEnv",
+        vector_entry_point="simulator.envs:SlicingVectorEnv",
         kwargs={"problem": _name},
     )

@@ -13,8 +13,8 @@ from typer import Argument, Option, echo
 
 from simulator.nodes import Nodes
 from simulator.replay.command import replay_traces
+from simulator.run_stats import RunStats
 from simulator.steering import Steering
-from simulator.tally import Tally
 from simulator.world import get_world
 from xapp.client import DEFAULT_URL, BaseClient, Client, RedisClient
 from xapp.commands import command_group, run
@@ -64,13 +64,13 @@ def run_nodes(
     steering = Steering(loop, client) if steered and isinstance(client, Client) else None
     about: Json = {"problem": problem, "nodes": nodes, "seed": seed, "yardstick": kind.yardstick}
 
-    def show(tally: Tally) -> None:
+    def show(tally: RunStats) -> None:
         result = {**about, "policy": loop.policy, **tally.summary()}
         echo(json.dumps(result) if as_json else _text(result))
 
     with client:
         training = _training(client, loop.policy, problem)
-        total, recent, kpi_error = Tally(), Tally(), None
+        total, recent, kpi_error = RunStats(), RunStats(), None
         due = shown = time.monotonic()
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
@@ -87,7 +87,7 @@ def run_nodes(
                     recent.add(done)
                     if time.monotonic() - shown >= every:
                         show(recent)
-                        recent, shown = Tally(), time.monotonic()
+                        recent, shown = RunStats(), time.monotonic()
         except KeyboardInterrupt:
             pass
     if total.steps:

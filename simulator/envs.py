@@ -13,13 +13,13 @@ from simulator.world import Reward, get_world
 from xapp.errors import BadInput
 from xapp.parsing import convert, quoted, suggest
 from xapp.problems.arrays import Bools, Floats
-from xapp.problems.base import Number, Settings
+from xapp.problems.base import Feature, ScenarioConfig
 from xapp.problems.scenario_file import load_scenario
 
-type ScenarioLike = Settings | Mapping[str, Any] | Path | str | None
+type ScenarioLike = ScenarioConfig | Mapping[str, Any] | Path | str | None
 
 
-class NetworksEnv(VectorEnv[Any, Any, Any]):
+class SlicingVectorEnv(VectorEnv[Any, Any, Any]):
     """`num_envs` networks whose states and actions are those that the xApp serves.
 
     Episodes end together, by a time limit. As in Gymnasium's own vector environments, the next step is the reset: it
@@ -37,7 +37,7 @@ class NetworksEnv(VectorEnv[Any, Any, Any]):
         kind = get_world(problem)
         if isinstance(scenario, Mapping):
             scenario = convert(scenario, kind.problem.scenario_type, "scenario")
-        elif not isinstance(scenario, Settings):
+        elif not isinstance(scenario, ScenarioConfig):
             scenario = load_scenario(kind.problem, scenario)
         self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
         self.num_envs = num_envs
@@ -81,7 +81,7 @@ class NetworksEnv(VectorEnv[Any, Any, Any]):
         return states
 
 
-class NetworkEnv(gymnasium.Env[Any, Any]):
+class SlicingEnv(gymnasium.Env[Any, Any]):
     """One network."""
 
     def __init__(
@@ -92,7 +92,7 @@ class NetworkEnv(gymnasium.Env[Any, Any]):
         codec: str | None = None,
         render_mode: None = None,
     ) -> None:
-        self._batch = NetworksEnv(problem, 1, scenario, reward, codec)
+        self._batch = SlicingVectorEnv(problem, 1, scenario, reward, codec)
         self.world = self._batch.world
         self.observation_space = self._batch.single_observation_space
         self.action_space = self._batch.single_action_space
@@ -113,7 +113,7 @@ def _choose(what: str, name: str | None, options: Mapping[str, Any]) -> Any:
     return options[name or next(iter(options))]
 
 
-def _box(layout: list[Number], shape: tuple[int, ...]) -> gymnasium.spaces.Box:
+def _box(layout: list[Feature], shape: tuple[int, ...]) -> gymnasium.spaces.Box:
     low, high = np.array([(number.low, number.high) for number in layout], np.float32).T
     return gymnasium.spaces.Box(np.broadcast_to(low, shape), np.broadcast_to(high, shape), dtype=np.float32)
 

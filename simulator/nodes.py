@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from simulator.tally import Period
+from simulator.run_stats import Period
 from simulator.world import AnyWorld
 from xapp.client import Answer, BaseClient, Kpi, NoAnswer, Refusal, Refused, Request
 
@@ -49,7 +49,7 @@ class Nodes:
         latency_s = perf_counter() - started
 
         answers = [result if isinstance(result, Answer) else None for result in results]
-        standing = () if all(answers) else problem.write_decisions(world.standing(), reports)
+        standing = () if all(answers) else problem.write_decisions(world.current_allocation(), reports)
         chosen = [self._decision(answer) if answer else standing[row] for row, answer in enumerate(answers)]
         rule_score = self._under_rule.step(problem.rule(self._under_rule.reports())).score
         best_score = world.best_score()

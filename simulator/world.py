@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, ClassVar, Generic
+from typing import Any, ClassVar
 
 import numpy as np
 
 from xapp.problems import get_problem
 from xapp.problems.arrays import Floats
-from xapp.problems.base import AnyProblem, DecisionsT, ReportsT, ScenarioT
+from xapp.problems.base import AnyProblem, ScenarioConfig
 
 
 @dataclass
@@ -33,7 +33,7 @@ def score(outcome: Outcome) -> Floats:
     return outcome.score
 
 
-class World(ABC, Generic[ScenarioT, ReportsT, DecisionsT]):
+class World[ScenarioT: ScenarioConfig, ReportsT, DecisionsT](ABC):
     """`count` independent networks of one scenario, in step. `reset` comes first.
 
     What happens to a network (traffic, fading, movement) depends on `rng` alone and never on the decisions, so two
@@ -75,7 +75,7 @@ class World(ABC, Generic[ScenarioT, ReportsT, DecisionsT]):
         """Apply the decisions and move to the next period. It may go on past `episode_steps`."""
 
     @abstractmethod
-    def standing(self) -> DecisionsT:
+    def current_allocation(self) -> DecisionsT:
         """What each network does in this period if no answer comes: its last allocation."""
 
     @abstractmethod

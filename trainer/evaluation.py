@@ -11,7 +11,7 @@ import numpy as np
 from simulator.world import AnyWorld, get_world
 from xapp.errors import BadInput
 from xapp.problems.arrays import Bools, Floats
-from xapp.problems.base import Settings
+from xapp.problems.base import ScenarioConfig
 
 RULE = "rule"
 NETWORKS = 200
@@ -67,7 +67,7 @@ class Evaluation:
     """The methods in order, then the rule, then the yardstick."""
 
 
-def check_scenario(problem: str, scenario: Settings, networks: int = NETWORKS) -> None:
+def check_scenario(problem: str, scenario: ScenarioConfig, networks: int = NETWORKS) -> None:
     """Refuse a scenario that the simulator does not take, or whose episodes are too long to score."""
     periods = get_world(problem)(scenario, 1, np.random.default_rng(0)).episode_steps
     if networks * periods > MAX_SCORES:
@@ -78,7 +78,7 @@ def check_scenario(problem: str, scenario: Settings, networks: int = NETWORKS) -
 
 
 def evaluate(
-    problem: str, scenario: Settings, methods: Mapping[str, Decide], networks: int = NETWORKS, seed: int = SEED
+    problem: str, scenario: ScenarioConfig, methods: Mapping[str, Decide], networks: int = NETWORKS, seed: int = SEED
 ) -> Evaluation:
     """One episode in each of `networks` networks, the same for every method."""
     check_scenario(problem, scenario, networks)
@@ -133,7 +133,7 @@ def _keep_standing(world: AnyWorld, decisions: Any, sound: Bools) -> Any:
     rows = zip(
         sound,
         problem.write_decisions(decisions, reports),
-        problem.write_decisions(world.standing(), reports),
+        problem.write_decisions(world.current_allocation(), reports),
         strict=True,
     )
     return problem.read_decisions([new if usable else old for usable, new, old in rows], reports)

@@ -18,7 +18,7 @@ from xapp.policy.policy import Policy
 from xapp.policy.writing import write_policy
 from xapp.problems import get_problem
 from xapp.problems.arrays import Floats
-from xapp.problems.base import AnyCodec, Settings, Size
+from xapp.problems.base import AnyCodec, ScenarioConfig, Size
 
 _NETWORKS = 64
 _PERIODS = 4
@@ -27,7 +27,7 @@ _MOST_DIFFERING = 0.01
 """Rounding can tip an arg-max or a sort at a near tie, so this share of the states may get another action."""
 
 
-def export(actor: nn.Module, metadata: Metadata, scenarios: Sequence[Settings]) -> bytes:
+def export(actor: nn.Module, metadata: Metadata, scenarios: Sequence[ScenarioConfig]) -> bytes:
     """The policy file. `metadata` needs no checks: they are made here, at each of `scenarios`.
 
     An axis of the state is left free where it differs among those scenarios or between the ends of the sizes' ranges.
@@ -59,7 +59,7 @@ def with_evaluation(content: bytes, evaluation: dict[str, Any]) -> bytes:
     return write_policy(onnx.load_from_string(content), metadata)
 
 
-def _trial(actor: nn.Module, problem: str, codec: AnyCodec, scenario: Settings) -> tuple[Floats, Floats]:
+def _trial(actor: nn.Module, problem: str, codec: AnyCodec, scenario: ScenarioConfig) -> tuple[Floats, Floats]:
     """States that the actor meets in a closed loop, and its actions."""
     world = get_world(problem)(scenario, _NETWORKS, np.random.default_rng(0))
     world.reset()

@@ -17,7 +17,7 @@ from xapp.parsing import convert, quoted, suggest
 from xapp.policy.policy import Policy
 from xapp.policy.resolve import resolve_policy
 from xapp.policy.shipped import shipped_files
-from xapp.problems.base import AnyProblem, Json, Settings
+from xapp.problems.base import AnyProblem, Json, ScenarioConfig
 
 _FUNCTION = re.compile(r"([A-Za-z_][\w.]*):(\w+)")
 _OUT_OF_RANGE = re.compile(r": expected (float|int) [<>]=? ")
@@ -49,18 +49,18 @@ def find(name: str) -> Source:
     return function
 
 
-def prepare(name: str, source: Source, problem: AnyProblem, scenario: Settings) -> Method:
+def prepare(name: str, source: Source, problem: AnyProblem, scenario: ScenarioConfig) -> Method:
     if not isinstance(source, Policy):
         return Method(lambda reports: _ask(name, source, problem, reports))
     if source.problem is not problem:
         raise BadInput(f'{name} decides "{source.problem.name}", not "{problem.name}". Evaluate one problem at a time.')
     size = problem.scenario_size(scenario)
-    if reason := source.size_objection(size):
+    if reason := source.size_out_of_range_reason(size):
         raise BadInput(f"{name}: {reason}")
     about = {"version": source.version} | {
         key: getattr(source.metadata, key) for key in ("recipe", "reward", "departures")
     }
-    if reason := source.objection(scenario, size):
+    if reason := source.out_of_range_reason(scenario, size):
         about["outside_ranges"] = reason
     return Method(source.decide, about)
 
@@ -86,7 +86,7 @@ def _ask(name: str, function: Callable[[Json], Any], problem: AnyProblem, report
 
 def _every_key(value: Any) -> Any:
     """Settings as JSON with their defaults, which msgspec omits, down to those of each slice or node."""
-    if isinstance(value, Settings):
+    if isinstance(value, ScenarioConfig):
         return {key: _every_key(item) for key, item in msgspec.structs.asdict(value).items()}
     return [_every_key(item) for item in value] if isinstance(value, tuple) else value
 

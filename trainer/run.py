@@ -22,7 +22,7 @@ from xapp.errors import BadInput
 from xapp.policy.metadata import Metadata, version_of
 from xapp.policy.policy import Policy
 from xapp.policy.writing import scenario_keys
-from xapp.problems.base import Settings
+from xapp.problems.base import ScenarioConfig
 
 CHECKPOINT_EVERY_S = 20.0
 
@@ -33,7 +33,7 @@ class Job:
 
     problem: str
     recipe: str
-    scenario: Settings
+    scenario: ScenarioConfig
     seed: int
     rounds: int
     traces: str = ""

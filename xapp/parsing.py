@@ -5,14 +5,12 @@ import difflib
 import re
 from collections.abc import Iterable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import inspect
 
 from xapp.errors import BadInput, Malformed
-
-T = TypeVar("T")
 
 MAX_NON_FINITE = 100_000
 """A document with more NaNs and infinities is refused whole, as not JSON."""
@@ -72,7 +70,7 @@ def convert[T](data: Any, kind: type[T], name: str = "") -> T:
 
 
 def whole_numbers(data: Any) -> Any:
-    """Plain data with each whole float as an integer. From 2**53 on, a float may not be the integer that was written."""
+    """Return plain data with each whole float as an integer. From 2**53 on, floats are inexact and stay."""
     match data:
         case float() if data.is_integer() and abs(data) < 2**53:
             return int(data)

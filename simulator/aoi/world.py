@@ -61,7 +61,7 @@ class AoiWorld(World[Scenario, Reports, Decisions]):
     def reports(self) -> Reports:
         return self._reports
 
-    def standing(self) -> Decisions:
+    def current_allocation(self) -> Decisions:
         return self._last
 
     def outcome(self, decisions: Decisions) -> AoiOutcome:

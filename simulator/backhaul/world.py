@@ -47,7 +47,7 @@ class BackhaulWorld(World[Scenario, Reports, Floats]):
     def reports(self) -> Reports:
         return self._reported
 
-    def standing(self) -> Floats:
+    def current_allocation(self) -> Floats:
         return self._reported.bandwidth_hz
 
     def outcome(self, decisions: Floats) -> BackhaulOutcome:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simulator.cell.crowd import Counts
+from simulator.cell.mobility import Counts
 from xapp.problems.arrays import Bools, Floats
 from xapp.problems.cell import radio
-from xapp.problems.cell.allocation import THRESHOLD, Grid
+from xapp.problems.cell.allocation import THRESHOLD, CellParams
 from xapp.problems.cell.batch import Reports, table_of
 
 # An empty seat's need and an empty pool's size. They keep 0 / 0 away, and the need is always met.
@@ -27,7 +27,7 @@ class Service(NamedTuple):
 class Links:
     """The channel of each UE in many cells. Needs are in PRBs that transmit all the time."""
 
-    def __init__(self, grid: Grid, distance_m: Floats, ues: Counts) -> None:
+    def __init__(self, grid: CellParams, distance_m: Floats, ues: Counts) -> None:
         self.grid = grid
         self.ues = ues
         self.rsrp_dbm: Floats = radio.rsrp_dbm(distance_m)  # (cells, slices, seats)

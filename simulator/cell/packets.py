@@ -5,7 +5,7 @@ import numpy as np
 from simulator.cell.fluid import Links, Service
 from xapp.problems.arrays import Floats
 from xapp.problems.cell import radio, rrc
-from xapp.problems.cell.allocation import SYMBOLS, THRESHOLD, Grid, prbs_of
+from xapp.problems.cell.allocation import SYMBOLS, THRESHOLD, CellParams, prbs_of
 
 PACKET_BITS = 12_000
 BUFFER_S = 0.2
@@ -45,7 +45,7 @@ def run_period(links: Links, decisions: Floats, queued_bits: Floats, seed: int) 
     return links.summarise(granted_prbs / slots, shortfall, grid.capacity_prbs(decisions)), queue
 
 
-def _airtime(grid: Grid, decisions: Floats, slot: int) -> Floats:
+def _airtime(grid: CellParams, decisions: Floats, slot: int) -> Floats:
     """Each direction's share of one slot of the pattern, as (cells, directions, 1)."""
     switch = decisions[:, SYMBOLS] - slot * rrc.SLOT_SYMBOLS
     ul_symbols = switch if grid.fdd else rrc.SLOT_SYMBOLS - switch - grid.guard_symbols

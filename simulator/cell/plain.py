@@ -10,7 +10,7 @@ from xapp.oran.plain_cell import Measured, Ratios, Setup, schedule
 from xapp.oran.quotas import settle
 from xapp.oran.reports import contest, grid_for
 from xapp.problems.arrays import Bools, Floats
-from xapp.problems.cell.allocation import Grid, whole_parts
+from xapp.problems.cell.allocation import CellParams, largest_remainder
 from xapp.problems.cell.batch import Reports
 
 UNLOADED_DELAY_S = 0.003
@@ -66,10 +66,10 @@ def no_quotas(cells: int, slices: int) -> Ratios:
 
 def even_split(cells: int, slices: int) -> Ratios:
     """Equal minimums and no maximums, so that it wastes nothing."""
-    return Ratios(whole_parts(np.full((cells, slices), 100 / slices), 100), np.full((cells, slices), 100.0))
+    return Ratios(largest_remainder(np.full((cells, slices), 100 / slices), 100), np.full((cells, slices), 100.0))
 
 
-def grid_of_setup(setup: Setup) -> Grid:
+def grid_of_setup(setup: Setup) -> CellParams:
     return grid_for(setup.prbs, tuple(setup.required_bps[0, :, 0].tolist()))
 
 

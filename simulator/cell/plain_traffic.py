@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from simulator.cell.crowd import Crowd
+from simulator.cell.mobility import UePopulation
 from simulator.cell.plain import Traffic
 from xapp.problems.arrays import Floats
 from xapp.problems.cell import radio
@@ -44,7 +44,7 @@ class PlainCells:
     ) -> None:
         self._rng, self._kind = rng, kind
         ues = rng.integers(1, most_ues + 1, (cells, slices))
-        distance_m = Crowd(radius_m, ues, rng).distance_m.astype(float)
+        distance_m = UePopulation(radius_m, ues, rng).distance_m.astype(float)
         seated = np.arange(distance_m.shape[2]) < ues[..., None]
         bps_per_pct = radio.bps_per_prb(distance_m, radio.DL_PRB_DBM, radio.NR_HZ, _PRB_HZ) * (prbs / 100)
 

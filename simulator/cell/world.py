@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from simulator.cell.crowd import Counts, Crowd
 from simulator.cell.fluid import Links, Service
+from simulator.cell.mobility import Counts, UePopulation
 from simulator.cell.optimum import optimum
 from simulator.cell.packets import run_period
 from simulator.cell.rewards import CellOutcome, Utility
@@ -46,14 +46,14 @@ class CellWorld(World[Scenario, Reports, Floats]):
         self._weight = self._next_weights()
         self._regulars = self._draw_ues(self._ues_due())
         self._visitors = np.zeros_like(self._regulars)
-        self.crowd = Crowd(self.scenario.radius_m, self._regulars, self.rng)
+        self.crowd = UePopulation(self.scenario.radius_m, self._regulars, self.rng)
         self._queued_bits: Floats = np.zeros((self.count, 2, self.grid.slices, 0))
         self._measure(self.grid.even(self.count))
 
     def reports(self) -> Reports:
         return self._reported
 
-    def standing(self) -> Floats:
+    def current_allocation(self) -> Floats:
         return self._reported.in_force
 
     def outcome(self, decisions: Floats) -> CellOutcome:

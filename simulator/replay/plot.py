@@ -20,7 +20,7 @@ def plot(played: Replay, path: Path) -> None:
     """Draw the demand, the first method's minimum ratios, and every method's cumulative unmet demand."""
     trace = played.cell.trace
     name, first = next(iter(played.methods.items()))
-    to_percent = 100 / max(played.offered_bps.sum(), 1e-9)
+    to_percent = 100 / max(float(played.offered_bps.sum()), 1e-9)
     unmet = {name: method.unmet_bps.sum(axis=1).cumsum() * to_percent for name, method in played.methods.items()}
     panels = {
         "Demand, Mbit/s": dict(zip(trace.slices, played.offered_bps.T / 1e6, strict=True)),

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from simulator.envs import NetworksEnv
+from simulator.envs import SlicingVectorEnv
 from xapp.errors import BadInput
 from xapp.problems import NAMES, get_problem
 
@@ -31,7 +31,7 @@ def test_a_batch_stays_in_its_spaces_and_repeats_under_a_seed(problem, codec):
 
 
 def test_an_episode_ends_by_its_time_limit_and_the_next_step_is_a_reset():
-    envs = NetworksEnv("backhaul", 2, {"day_periods": 2})
+    envs = SlicingVectorEnv("backhaul", 2, {"day_periods": 2})
     envs.reset(seed=0)
     steps = [envs.step(np.ones((2, 15))) for _ in range(5)]
     assert [step[3].all() for step in steps] == [False, True, False, False, True]
@@ -47,7 +47,7 @@ def test_a_scenario_may_be_a_file_or_a_mapping(tmp_path):
 
 def test_the_reward_is_the_score_unless_another_is_chosen():
     def first_step(reward):
-        envs = NetworksEnv("backhaul", 4, reward=reward)
+        envs = SlicingVectorEnv("backhaul", 4, reward=reward)
         envs.reset(seed=0)
         return envs.step(np.ones((4, 15)))
 
@@ -58,10 +58,10 @@ def test_the_reward_is_the_score_unless_another_is_chosen():
 
 
 def test_actions_outside_the_space_are_clipped():
-    envs = NetworksEnv("backhaul", 1)
+    envs = SlicingVectorEnv("backhaul", 1)
     envs.reset(seed=0)
     envs.step([[7, -3, 1] + [1] * 12])
-    assert envs.world.standing().sum(axis=2)[0] == pytest.approx([5e6, 0, 5e6])
+    assert envs.world.current_allocation().sum(axis=2)[0] == pytest.approx([5e6, 0, 5e6])
 
 
 @pytest.mark.parametrize(
@@ -70,4 +70,4 @@ def test_actions_outside_the_space_are_clipped():
 )
 def test_a_misspelt_option_suggests_the_nearest(options, hint):
     with pytest.raises(BadInput, match=f"Did you mean {hint}"):
-        NetworksEnv("backhaul", **options)
+        SlicingVectorEnv("backhaul", **options)

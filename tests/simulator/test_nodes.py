@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from simulator.backhaul import WORLD
 from simulator.cli import commands
 from simulator.nodes import Nodes
-from simulator.tally import Tally
+from simulator.run_stats import RunStats
 from simulator.world import get_world
 from tests.support.processes import command, free_port
 from xapp.policy.policy import Policy
@@ -37,14 +37,14 @@ def test_each_problem_closes_its_loop_and_its_kpis_arrive(xapp, problem):
 
 
 def test_a_node_keeps_its_allocation_when_the_answer_is_late(start_xapp):
-    xapp, world, tally = start_xapp(), WORLD(Scenario(), 1, np.random.default_rng(0)), Tally()
+    xapp, world, tally = start_xapp(), WORLD(Scenario(), 1, np.random.default_rng(0)), RunStats()
     loop = Nodes(world, xapp.client, "rapo-td3", "mso")
     tally.add(loop.period())
-    held = world.standing()
+    held = world.current_allocation()
     xapp.process.send_signal(signal.SIGSTOP)
     xapp.client.timeout_s = 0.05
     tally.add(loop.period())
-    np.testing.assert_array_equal(world.standing(), held)
+    np.testing.assert_array_equal(world.current_allocation(), held)
     xapp.process.send_signal(signal.SIGCONT)
     xapp.client.timeout_s = 60
     assert loop.period().answers[0].seq == 2

@@ -6,22 +6,22 @@ import numpy as np
 from msgspec import Meta
 
 from xapp.errors import BadInput
-from xapp.problems.base import Codec, Message, Number, Problem, Settings, SliceView
+from xapp.problems.base import Codec, Feature, Problem, ScenarioConfig, SliceView, WireModel
 
 MAX_BPS = 1e12
 
 
-class Scenario(Settings, frozen=True):
+class Scenario(ScenarioConfig, frozen=True):
     queues: Annotated[int, Meta(ge=1, le=8)] = 2
     link_bps: Annotated[float, Meta(ge=1, le=MAX_BPS)] = 1e6
 
 
-class ToyReport(Message):
+class ToyReport(WireModel):
     demand_bps: Annotated[list[Annotated[float, Meta(ge=1, le=MAX_BPS)]], Meta(min_length=1, max_length=8)]
     scenario: Scenario = Scenario()
 
 
-class ToyDecision(Message):
+class ToyDecision(WireModel):
     share: list[float]
 
 
@@ -34,10 +34,10 @@ class LoadCodec(Codec):
     name = "load"
 
     def state_layout(self, size):
-        return [Number("load", "", 0, MAX_BPS, str(queue)) for queue in range(*size)]
+        return [Feature("load", "", 0, MAX_BPS, str(queue)) for queue in range(*size)]
 
     def action_layout(self, size):
-        return [Number("share", "", 0, 1, str(queue)) for queue in range(*size)]
+        return [Feature("share", "", 0, 1, str(queue)) for queue in range(*size)]
 
     def encode(self, reports):
         return (reports.demand_bps / reports.scenario.link_bps).astype(np.float32)
@@ -62,7 +62,7 @@ class Toy(Problem):
     def scenario_size(self, scenario):
         return (scenario.queues,)
 
-    def conditions(self, scenario):
+    def operating_point(self, scenario):
         return {"link_bps": scenario.link_bps}
 
     def example(self, scenario):
@@ -91,7 +91,7 @@ class Toy(Problem):
     def difference(self, first, second, reports):
         return abs(first - second).sum(axis=1) / 2
 
-    def slices(self, decision, report):
+    def slice_summary(self, decision, report):
         pairs = zip(report.demand_bps, decision.share, strict=True)
         return {f"queue{queue}": SliceView(*pair) for queue, pair in enumerate(pairs)}
 

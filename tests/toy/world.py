@@ -31,7 +31,7 @@ class ToyWorld(World):
         self._draw()
         return outcome
 
-    def standing(self):
+    def current_allocation(self):
         return self._held
 
     def best_score(self):

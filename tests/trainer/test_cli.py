@@ -66,7 +66,7 @@ def test_a_users_own_network_gets_a_policy_that_is_pushed_as_a_canary(train, sta
     assert status == 0
     assert "The rule is better" in printed or "score the same" in printed
     policy = Policy((tmp_path / "mine.onnx").read_bytes())
-    assert (policy.size, policy.objection(policy.scenario, (40,))) == ((40,), None)
+    assert (policy.size, policy.out_of_range_reason(policy.scenario, (40,))) == ((40,), None)
     described = xapp.http.get("/policies/backhaul").text
     assert policy.version in described
     assert '"canary"' in described

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from simulator.envs import NetworksEnv
+from simulator.envs import SlicingVectorEnv
 from trainer.networks import constant
 from trainer.recipe import Artifact, Row, Training
 from xapp.policy.writing import exact_ranges
@@ -26,7 +26,7 @@ class Heuristic(nn.Module):
 class HillClimbing(Training):
     """Each round tries `candidates` random changes on the same episode, and keeps those that raise the score."""
 
-    def __init__(self, env: NetworksEnv, actor: Heuristic, seed: int, rounds: int, candidates: int) -> None:
+    def __init__(self, env: SlicingVectorEnv, actor: Heuristic, seed: int, rounds: int, candidates: int) -> None:
         self.artifact = Artifact(actor, exact_ranges(env.world.problem, env.world.scenario))
         self._env, self._actor, self._seed, self._candidates = env, actor, seed, candidates
         self._step_sizes = np.geomspace(_LAST_STEP_SIZE, _FIRST_STEP_SIZE, rounds).tolist()

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from simulator.envs import NetworksEnv
+from simulator.envs import SlicingVectorEnv
 from trainer.recipe import Ranges
 from xapp.problems.arrays import Floats
 
@@ -16,7 +16,7 @@ from xapp.problems.arrays import Floats
 class TrainingEnv:
     """A vector environment with normalised states and rewards. Its episodes end together, by a time limit."""
 
-    env: NetworksEnv
+    env: SlicingVectorEnv
     scale: nn.Module
     """Normalises states. It does not learn, and is exported as the actor's first layer."""
     ranges: Ranges

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulator.aoi.rewards import AoiOutcome, PaperReward
-from simulator.envs import NetworksEnv
+from simulator.envs import SlicingVectorEnv
 from trainer.algorithms.dqn import Dqn, DqnSettings
 from trainer.algorithms.exploration import Exploration
 from trainer.algorithms.off_policy import OffPolicyTraining
@@ -46,7 +46,7 @@ class D3qn(DqnSettings):
     round_steps: int = 500
 
     def start(self, scenario: Scenario, seed: int, rounds: int) -> OffPolicyTraining:
-        cells = NetworksEnv(PROBLEM.name, self.num_envs, scenario, self.reward)
+        cells = SlicingVectorEnv(PROBLEM.name, self.num_envs, scenario, self.reward)
         rates = [node.rate_bps / 1e6 for node in scenario.nodes_for(scenario.size[0])]
         ranges = exact_ranges(PROBLEM, scenario) | {"rate_mbps": (min(rates), max(rates))}
         env = _AoiEnv(cells, StateScaling(scenario), ranges)
@@ -74,7 +74,7 @@ class _GainExploration(Exploration):
     """ε-greedy (8), with the random choice among the actions of (9)."""
 
     config: D3qn
-    env: NetworksEnv
+    env: SlicingVectorEnv
 
     def __call__(self, outputs: NDArray[Any], progress: float, rng: np.random.Generator) -> NDArray[Any]:
         config, world = self.config, self.env.world

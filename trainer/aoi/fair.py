@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simulator.envs import NetworksEnv
+from simulator.envs import SlicingVectorEnv
 from trainer.algorithms.hill_climbing import Heuristic, HillClimbing
 from xapp.problems.aoi import PROBLEM, rule
 from xapp.problems.aoi.scenario import Scenario
@@ -15,7 +15,7 @@ class Fair:
     """It has nothing to tune, so its search has no candidates and only scores it."""
 
     def start(self, scenario: Scenario, seed: int, rounds: int) -> HillClimbing:
-        env = NetworksEnv(PROBLEM.name, 16, scenario)
+        env = SlicingVectorEnv(PROBLEM.name, 16, scenario)
         env.reset(seed=seed)
         owners = rule.proportional_fair(env.world.reports()).owner[0]
         index = owners @ scenario.size[0] ** np.arange(len(owners))

@@ -51,7 +51,7 @@ def random_scenario(haas: int, rng: np.random.Generator) -> Scenario:
         distance_m=tuple((200 * np.exp(rng.uniform(0, 0.6) * rng.uniform(-1, 1, haas))).tolist()),
         embb_min_bps=clipped("embb_min_bps", usual_bps * (rng.random() > 0.02)),
         urllc_max_s=between(*RANGES["urllc_max_s"]) if far else between(1e-3, 1e-2),
-        mmtc_min_success=rng.choice([0, rng.random(), 1]) if far else rng.uniform(0.8, 0.98),
+        mmtc_min_success=float(rng.choice([0, rng.random(), 1])) if far else rng.uniform(0.8, 0.98),
         urllc_demand_bps=usual_bps * between(0.003, 0.3),
         mmtc_demand_bps=usual_bps * between(0.003, 0.3),
         report_correlation=1.0 if rng.random() < 0.4 else 1 - stale,

@@ -8,7 +8,7 @@ from gymnasium.spaces import Box
 from torch import Tensor, nn
 
 from simulator.backhaul.rewards import BASE_WEIGHTS, EMBB_RAMP, RapoReward, penalty_factor
-from simulator.envs import NetworksEnv
+from simulator.envs import SlicingVectorEnv
 from trainer.algorithms.exploration import OrnsteinUhlenbeck
 from trainer.algorithms.off_policy import OffPolicyTraining
 from trainer.algorithms.ppo import PpoSettings, PpoTraining
@@ -123,7 +123,9 @@ class _RapoEnv(TrainingEnv):
             ranges[name] = (0.0, float(f"{_HEADROOM * sample[:, quantities == name].max():.2g}"))
 
         best = float(scenario.fleet * BASE_WEIGHTS.sum())
-        super().__init__(NetworksEnv(PROBLEM.name, 1, scenario, self._reward), scale, ranges, 0.95 * best, 10 / best)
+        super().__init__(
+            SlicingVectorEnv(PROBLEM.name, 1, scenario, self._reward), scale, ranges, 0.95 * best, 10 / best
+        )
 
     def reset(self, seed: int | None = None) -> Tensor:
         if self._cyclical:
@@ -139,7 +141,7 @@ def _first_shares(haas: int) -> Tensor:
 
 def _sample_states(scenario: Scenario, seed: int) -> Floats:
     """Return the states of one day in many networks, with a surge in it."""
-    env = NetworksEnv(PROBLEM.name, 64, scenario)
+    env = SlicingVectorEnv(PROBLEM.name, 64, scenario)
     states = [env.reset(seed=seed)[0]]
     env.world.trigger("surge")
     even = np.ones((env.num_envs, 3 + 3 * scenario.fleet))

@@ -108,7 +108,7 @@ class TunedTraining(GradientTraining):
         for period in range(periods):
             if period == periods - 1:
                 world.trigger("surge")
-            world.step(world.standing())
+            world.step(world.current_allocation())
             day.append(CODEC.encode(world.reports()))
         states = np.concatenate(day)
         for number, highest in zip(CODEC.state_layout(()), states.max(axis=(0, 1)).tolist(), strict=True):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from simulator.cell.baselines import STATIC_DL_SYMBOLS
-from simulator.envs import NetworksEnv
+from simulator.envs import SlicingVectorEnv
 from trainer.algorithms.hill_climbing import Heuristic, HillClimbing
 from trainer.cell.slice_actor import QUANTITIES
 from xapp.problems.cell import PROBLEM
@@ -51,7 +51,7 @@ class DnsieSearch:
     candidates: int = 5
 
     def start(self, scenario: Scenario, seed: int, rounds: int) -> HillClimbing:
-        env = NetworksEnv(PROBLEM.name, self.num_envs, scenario, codec="slices")
+        env = SlicingVectorEnv(PROBLEM.name, self.num_envs, scenario, codec="slices")
         return HillClimbing(env, Dnsie(), seed, rounds, self.candidates)
 
 
@@ -62,5 +62,5 @@ class StaticSearch(DnsieSearch):
         grid = grid_of(scenario)
         symbols = float(np.interp(STATIC_DL_SYMBOLS, (grid.symbols[0], grid.symbols[-1]), (0, 1)))
         claims = grid.required_bps / (grid.required_bps.sum(axis=1, keepdims=True) + TINY)
-        env = NetworksEnv(PROBLEM.name, self.num_envs, scenario, codec="qgjra")
+        env = SlicingVectorEnv(PROBLEM.name, self.num_envs, scenario, codec="qgjra")
         return HillClimbing(env, Heuristic([0.0, symbols, *claims.ravel().tolist()]), seed, rounds, self.candidates)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from simulator.cell.crowd import Crowd
 from simulator.cell.fluid import Links
+from simulator.cell.mobility import UePopulation
 from simulator.cell.world import RAISED_WEIGHT
 from xapp.problems.arrays import Floats
 from xapp.problems.cell import PROBLEM
-from xapp.problems.cell.allocation import Grid, grid_of, prbs_of, whole_parts
+from xapp.problems.cell.allocation import CellParams, grid_of, largest_remainder, prbs_of
 from xapp.problems.cell.rrc import DYNAMIC_DL_SYMBOLS, SYMBOLS
 from xapp.problems.cell.rule import typical_ue_prbs
 from xapp.problems.cell.scenario import DIRECTIONS, MAX_PRBS, Scenario, Slice
@@ -44,7 +44,7 @@ class ScenarioSampler:
 
     def ranges(self) -> dict[str, tuple[float, float]]:
         """Return the training ranges that the draws cover."""
-        least_symbols = min(DYNAMIC_DL_SYMBOLS[0], PROBLEM.conditions(self.own)["least_dl_symbols"])
+        least_symbols = min(DYNAMIC_DL_SYMBOLS[0], PROBLEM.operating_point(self.own)["least_dl_symbols"])
         return {
             "slices": (self.slices[0], self.slices[-1]),
             **self._keys,
@@ -66,7 +66,7 @@ class ScenarioSampler:
     def other_cells(self, slices: int, count: int) -> CellBatch:
         """Draw cells of one random scenario with this many slices, from lightly loaded to overloaded."""
         rng = self._rng
-        grid = Grid(self.scenario(slices))
+        grid = CellParams(self.scenario(slices))
         mix = rng.dirichlet(np.full(slices, rng.choice([1.0, 10.0, 100.0])))
         ue_prbs = typical_ue_prbs(grid) @ mix
         held = grid.airtime(np.array(float(grid.symbols[0]))) + 1e-9
@@ -108,12 +108,12 @@ class ScenarioSampler:
         parts = tuple(Slice(dl_bps=dl_bps, ul_bps=ul_bps) for dl_bps, ul_bps in rates_bps.tolist())
         return structs.replace(self.own, slices=parts, weights="rotating", traffic="fluid", **keys)
 
-    def _cells(self, grid: Grid, total_ues: Floats, mix: Floats) -> CellBatch:
+    def _cells(self, grid: CellParams, total_ues: Floats, mix: Floats) -> CellBatch:
         rng, count = self._rng, len(total_ues)
-        crowd = Crowd(grid.scenario.radius_m, rng.multinomial(total_ues.astype(int), mix / mix.sum()), rng)
+        crowd = UePopulation(grid.scenario.radius_m, rng.multinomial(total_ues.astype(int), mix / mix.sum()), rng)
         return CellBatch(grid, crowd, self._weights(grid, count), self._start(grid, count))
 
-    def _weights(self, grid: Grid, count: int) -> Floats:
+    def _weights(self, grid: CellParams, count: int) -> Floats:
         """Draw slice weights: the scenario's own or even ones, those with one raised, or any."""
         rng, pools = self._rng, 2 * grid.slices
         stated = grid.scenario.weights
@@ -125,21 +125,21 @@ class ScenarioSampler:
         shares: Floats = weight / weight.sum(axis=1, keepdims=True)
         return shares.reshape(count, 2, -1)
 
-    def _start(self, grid: Grid, count: int) -> Floats:
+    def _start(self, grid: CellParams, count: int) -> Floats:
         """Draw the allocations in force: an even split, or any other, even one under the floors."""
         rng = self._rng
         start = grid.even(count)
         odd = start[: count // 2]
         odd[:, 0], odd[:, 1] = rng.choice(grid.symbols, len(odd)), rng.choice(grid.thresholds_dbm, len(odd))
         shares = rng.dirichlet(np.full(grid.slices, rng.choice([0.7, 5.0])), (len(odd), 2))
-        prbs_of(odd)[:] = whole_parts(shares * grid.scenario.prbs, grid.scenario.prbs)
+        prbs_of(odd)[:] = largest_remainder(shares * grid.scenario.prbs, grid.scenario.prbs)
         return start
 
 
 class CellBatch:
     """Cells of one scenario whose UEs stand still, and what they last reported."""
 
-    def __init__(self, grid: Grid, crowd: Crowd, weight: Floats, in_force: Floats) -> None:
+    def __init__(self, grid: CellParams, crowd: UePopulation, weight: Floats, in_force: Floats) -> None:
         self.crowd = crowd
         self.links = links = Links(grid, crowd.distance_m, crowd.ues)
         self.reports = links.report(in_force, links.apply(in_force), weight)

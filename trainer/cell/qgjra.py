@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from simulator.cell.rewards import Utility
-from simulator.envs import NetworksEnv
+from simulator.envs import SlicingVectorEnv
 from trainer.algorithms.exploration import EpsilonGaussian
 from trainer.algorithms.off_policy import OffPolicyTraining
 from trainer.algorithms.td3 import Td3, Td3Settings
@@ -48,7 +48,7 @@ class Qgjra(Td3Settings):
         slices, pools = len(scenario.slices), 2 * len(scenario.slices)
         centre = torch.tensor([0.95] * pools + [0.8] * (pools + 1) + [1 / pools] * pools)
         spread = torch.tensor([0.1] * pools + [0.25] * (pools + 1) + [1 / pools] * pools)
-        cells = NetworksEnv(PROBLEM.name, self.num_envs, scenario, Utility(self.beta, self.alpha), "qgjra")
+        cells = SlicingVectorEnv(PROBLEM.name, self.num_envs, scenario, Utility(self.beta, self.alpha), "qgjra")
         env = TrainingEnv(cells, Standardise(centre, spread), exact_ranges(PROBLEM, scenario), 0.9 * self.alpha, 10)
 
         actor = mlp(len(centre), *self.actor_widths, 2 + pools)

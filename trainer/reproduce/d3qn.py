@@ -142,7 +142,7 @@ def _sweep(name: str, axis: str, caption: str, points: dict[Any, Arms], claims: 
         for other in _LEARNERS[1:]
     ]
     seeds = min(map(len, worst))
-    least = Estimate(np.min([saving[:seeds] for saving in worst], axis=0), "+.1%")
+    least = Estimate(np.array([saving[:seeds] for saving in worst], float).min(axis=0), "+.1%")
     return Findings(
         [Figure(f"d3qn-{name}", caption, [Panel(axis, _POWER, power, log=True), Panel(axis, _FIRST, fresh)])],
         [Table(f"d3qn-{name}", "Mean transmit power, W.", header, series_rows(power))],

@@ -12,7 +12,7 @@ from simulator.world import AnyWorld, Outcome, get_world
 from trainer.evaluation import SEED, STREAM, Decide, play_episode
 from xapp.problems.arrays import Floats
 from xapp.problems.backhaul.rule import optimum
-from xapp.problems.base import Settings
+from xapp.problems.base import ScenarioConfig
 
 type Numbers = dict[str, list[float]]
 """By gauge, the mean over the networks in each period."""
@@ -22,7 +22,7 @@ type Numbers = dict[str, list[float]]
 class Trial:
     """The networks that a method is tested on. No training seed draws them."""
 
-    scenario: Settings
+    scenario: ScenarioConfig
     networks: int
     periods: int | None
 

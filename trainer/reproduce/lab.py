@@ -5,7 +5,6 @@ import inspect
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,9 +18,7 @@ from trainer.reproduce.store import Store
 from trainer.reproduce.styles import Style, own_style, style_of
 from xapp.policy.policy import Policy
 from xapp.problems.arrays import Floats
-from xapp.problems.base import Settings
-
-T = TypeVar("T")
+from xapp.problems.base import ScenarioConfig
 
 
 class Unfinished(Exception):
@@ -76,7 +73,7 @@ class Lab:
         problem: str,
         budget: Budget,
         own: dict[str, methods.Source],
-        followed: Collection[Settings],
+        followed: Collection[ScenarioConfig],
         early_looks: int = 0,
     ) -> None:
         """Runs on the `followed` scenarios are tested as they train: evenly, and after each of the first `early_looks`
@@ -95,9 +92,9 @@ class Lab:
     def train(
         self,
         recipes: Sequence[str],
-        scenario: Settings,
+        scenario: ScenarioConfig,
         *,
-        test: Settings | None = None,
+        test: ScenarioConfig | None = None,
         networks: int | None = None,
         sweep: bool = False,
     ) -> Arms:
@@ -112,22 +109,24 @@ class Lab:
             arms[name] = self._arm(style_of(name, self.problem), runs, trial)
         return arms
 
-    def fixed(self, name: str, scenario: Settings, networks: int | None = None, label: str | None = None) -> Arm:
+    def fixed(self, name: str, scenario: ScenarioConfig, networks: int | None = None, label: str | None = None) -> Arm:
         """A method that is not trained here."""
         return self._arm(
             style_of(label or name, self.problem), [Run(self.problem, name)], self._trial(scenario, networks)
         )
 
-    def references(self, scenario: Settings, networks: int | None = None) -> Arms:
+    def references(self, scenario: ScenarioConfig, networks: int | None = None) -> Arms:
         """What stands in every comparison: the user's own methods, our policy, the rule and the yardstick."""
         arms = {}
         for key, (name, style, source) in self._given.items():
-            if not (isinstance(source, Policy) and source.size_objection(source.problem.scenario_size(scenario))):
+            if not (
+                isinstance(source, Policy) and source.size_out_of_range_reason(source.problem.scenario_size(scenario))
+            ):
                 run = Run(self.problem, name, _version(source))
                 arms[key] = self._arm(style, [run], self._trial(scenario, networks))
         return arms | {name: self.fixed(name, scenario, networks) for name in (RULE, YARDSTICK)}
 
-    def _trial(self, scenario: Settings, networks: int | None = None) -> Trial:
+    def _trial(self, scenario: ScenarioConfig, networks: int | None = None) -> Trial:
         return Trial(scenario, networks or self.budget.networks, self.budget.periods)
 
     def _arm(self, style: Style, runs: list[Run], trial: Trial) -> Arm:

@@ -82,7 +82,7 @@ def _traffic() -> Findings:
         for _ in range(world.episode_steps):
             hours.append(world.reports().hour[0])
             demands_bps.append(world.reports().demand_bps[0, :, 0])
-            world.step(world.standing())
+            world.step(world.current_allocation())
         means_bps = [getattr(scenario, f"{service}_demand_bps") for service in SERVICES]
         relative = (np.array(demands_bps) / means_bps).T
         series = [Series(style_of(name, PROBLEM), hours, relative[[row]]) for row, name in enumerate(SERVICES)]

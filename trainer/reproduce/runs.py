@@ -16,7 +16,7 @@ from trainer.reproduce.gauges import Numbers, Trial, measure, measure_yardstick
 from xapp.errors import XappError
 from xapp.problems import get_problem
 from xapp.problems.aoi.rule import proportional_fair
-from xapp.problems.base import Settings
+from xapp.problems.base import ScenarioConfig
 
 YARDSTICK = "yardstick"
 FAIR = "fair"
@@ -31,7 +31,7 @@ class Run:
     """A recipe, or else the rule, the yardstick, proportional fair, or a name that `xapp-train evaluate` takes."""
     fingerprint: str = ""
     """A recipe's hyperparameters, or the version of a policy or a user's function."""
-    scenario: Settings | None = None
+    scenario: ScenarioConfig | None = None
     seed: int = 0
     rounds: int = 0
     looks: tuple[int, ...] = ()

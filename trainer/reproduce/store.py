@@ -3,7 +3,6 @@
 import hashlib
 import tempfile
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -11,8 +10,6 @@ from trainer.reproduce.gauges import Numbers, Trial
 from trainer.reproduce.runs import Job, Run, Trained
 from trainer.writing import write_whole
 from xapp.errors import BadInput
-
-T = TypeVar("T")
 
 
 class Store:
@@ -29,7 +26,7 @@ class Store:
         return _read(self._place(run) / "training.json", Trained)
 
     def tested(self, run: Run, trial: Trial) -> Numbers | None:
-        return _read(self._test_path(run, trial), Numbers)
+        return _read(self._test_path(run, trial), Numbers.__value__)
 
     def job(self, run: Run, trials: list[Trial]) -> Job | None:
         """What is left to do for a run, if anything is."""

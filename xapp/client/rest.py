@@ -3,7 +3,7 @@
 import ipaddress
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote, urlencode
 
 import msgspec
@@ -17,7 +17,6 @@ DEFAULT_URL = "http://127.0.0.1:8080"
 CHANGE_TIMEOUT_S = 120.0
 
 _JSON = {"content-type": "application/json"}
-T = TypeVar("T")
 
 
 class _Responses(msgspec.Struct):
@@ -131,7 +130,7 @@ class Client(BaseClient):
         reply = self.call(method, path, body, self._token, CHANGE_TIMEOUT_S)
         return self._read(_read_policy, reply) if reply or method != "DELETE" else {}
 
-    def _read(self, read: Callable[[bytes], T], reply: bytes) -> T:
+    def _read[T](self, read: Callable[[bytes], T], reply: bytes) -> T:
         try:
             return read(reply)
         except msgspec.DecodeError, UnicodeDecodeError:

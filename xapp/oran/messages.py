@@ -6,7 +6,7 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from xapp.parsing import quoted
-from xapp.problems.base import Message
+from xapp.problems.base import WireModel
 from xapp.problems.cell.scenario import MAX_PRBS, MAX_SLICES, UeRate
 from xapp.problems.targets import slice_key
 from xapp.wire import Name, Seq, Source
@@ -21,7 +21,7 @@ Ratio = Annotated[int, Meta(ge=0, le=100)]
 UeId = int | Annotated[str, Meta(max_length=64)]
 
 
-class KpmSlice(Message):
+class KpmSlice(WireModel):
     """What one of the slice's UEs needs, and the ratios in force. With `ul_bps`, the uplink gets quotas too."""
 
     sst: Annotated[int, Meta(ge=0, le=255)]
@@ -41,19 +41,19 @@ class KpmSlice(Message):
         return f"{sst}-{sd}" if sd else str(sst)
 
 
-class UeQuota(Message):
+class UeQuota(WireModel):
     ue: UeId
     max_prb_ratio: Ratio
 
 
-class Previous(Message):
+class Previous(WireModel):
     """Who decided the ratios in force, as that answer gave it."""
 
     version: Name
     source: Source = "policy"
 
 
-class KpmRequest(Message, kw_only=True):
+class KpmRequest(WireModel, kw_only=True):
     """An indication as the RIC hands it over, and the slices of its cell. `previous` is null where the ratios in force
     are not the xApp's."""
 

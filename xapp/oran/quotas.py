@@ -13,7 +13,7 @@ import numpy as np
 from xapp.oran.demand import TINY, Demand, ask_pct
 from xapp.oran.plain_cell import ENDLESS_PCT, Ratios, Setup
 from xapp.problems.arrays import Floats
-from xapp.problems.cell.allocation import whole_parts
+from xapp.problems.cell.allocation import largest_remainder
 from xapp.problems.cell.radio import round_robin, round_robin_level
 
 _WORTH_A_MAXIMUM_PCT = 1.0
@@ -117,7 +117,7 @@ def _among_ues(most: Floats, asks: Floats, demand: Demand, setup: Setup, in_forc
     """Each slice's maximum, shared as round robin would. No UE gets less than one PRB, which could stop it."""
     shares = round_robin(np.minimum(asks, limits.ue_most), most)
     spare = (most - shares.sum(axis=2)) / np.maximum(demand.seated.sum(axis=2), 1)
-    ue_most = whole_parts(shares + spare[..., None] * demand.seated, most[..., None])
+    ue_most = largest_remainder(shares + spare[..., None] * demand.seated, most[..., None])
     if in_force.ue_most is not None:
         stepped = np.fmin(np.fmax(ue_most, in_force.ue_most - setup.max_step), in_force.ue_most + setup.max_step)
         if limits is not NO_LIMITS:  # Under a target's maximum, no step holds a UE above its share.
@@ -149,4 +149,4 @@ def fit(wish: Floats, low: Floats, high: Floats) -> Floats:
 
 
 def _whole(exact: Floats) -> Floats:
-    return whole_parts(exact, np.rint(exact.sum(axis=1, keepdims=True)))
+    return largest_remainder(exact, np.rint(exact.sum(axis=1, keepdims=True)))

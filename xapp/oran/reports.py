@@ -14,7 +14,7 @@ import numpy as np
 from xapp.oran.demand import TINY, Demand
 from xapp.oran.plain_cell import Setup
 from xapp.problems.arrays import Floats
-from xapp.problems.cell.allocation import Grid, grid_of, prbs_of, whole_parts
+from xapp.problems.cell.allocation import CellParams, grid_of, largest_remainder, prbs_of
 from xapp.problems.cell.batch import PRBS, WEIGHT, Reports, block_columns, table_of, ue_columns
 from xapp.problems.cell.radio import OFFERED
 from xapp.problems.cell.scenario import Scenario, Slice
@@ -42,14 +42,14 @@ class Contest(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def grid_for(prbs: int, dl_bps: tuple[float, ...], ul_bps: tuple[float, ...] | None = None) -> Grid:
+def grid_for(prbs: int, dl_bps: tuple[float, ...], ul_bps: tuple[float, ...] | None = None) -> CellParams:
     rates_bps = zip(dl_bps, ul_bps or (0.0,) * len(dl_bps), strict=True)
     slices = tuple(Slice(None, *_NO_S_NSSAI, down, up) for down, up in rates_bps)
     part_hz = max(_PRB_HZ * prbs / PARTS, 1e4)
     return grid_of(Scenario(prbs=PARTS, sul_prbs=0, prb_hz=part_hz, duplex="fdd", slices=slices, min_share=0))
 
 
-def contest(demand: Demand, setup: Setup, grid: Grid, directions: int = 1) -> Contest:
+def contest(demand: Demand, setup: Setup, grid: CellParams, directions: int = 1) -> Contest:
     """With two `directions`, the rows of `demand` are each cell's downlink and then its uplink."""
     used_pct, near_pct = demand.used_pct, _NEAR_THE_TOP * demand.level_pct + TINY
     # A slice that its floor satisfies has nothing to gain or to lose.
@@ -60,7 +60,7 @@ def contest(demand: Demand, setup: Setup, grid: Grid, directions: int = 1) -> Co
     top_pct = np.where(contends, slice_pct - light_pct, 0.0) + TINY
     in_all_pct = top_pct.sum(axis=1, keepdims=True)
     open_pct = np.maximum(100 - aside_pct.sum(axis=1, keepdims=True), in_all_pct)
-    parts = whole_parts(top_pct * (PARTS / in_all_pct), PARTS)
+    parts = largest_remainder(top_pct * (PARTS / in_all_pct), PARTS)
     load = np.minimum(np.maximum(demand.useful_pct - aside_pct, 0) * (PARTS / open_pct) / (parts + TINY), 1)
 
     # q moves with the UEs that are short, or where none is, with those that would be first.
@@ -89,7 +89,7 @@ def contest(demand: Demand, setup: Setup, grid: Grid, directions: int = 1) -> Co
 
 
 @lru_cache(maxsize=256)
-def _blank_row(grid: Grid) -> Floats:
+def _blank_row(grid: CellParams) -> Floats:
     """The report of a cell that has nothing to send."""
     none = np.zeros((1, 2, grid.slices))
     return table_of(grid.even(1), none, none + 1, none, none, none[:, 0], np.zeros(1))

@@ -9,11 +9,11 @@ import onnxruntime
 
 from xapp.errors import BadInput, TooLarge, XappError
 from xapp.parsing import convert, quoted, suggest
-from xapp.policy.envelope import Bounds, objection, size_ends
 from xapp.policy.metadata import INPUT, OUTPUT, Check, read_metadata, version_of
+from xapp.policy.training_ranges import Bounds, out_of_range_reason, size_ends
 from xapp.problems import get_problem
 from xapp.problems.arrays import Floats
-from xapp.problems.base import AnyCodec, AnyProblem, Settings, Size
+from xapp.problems.base import AnyCodec, AnyProblem, ScenarioConfig, Size
 
 _OUTPUTS = [OUTPUT]
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|bad allocation|Failed to allocate|Integer overflow")
@@ -31,7 +31,7 @@ class Policy:
         self.metadata = read_metadata(self._session.get_modelmeta().custom_metadata_map)
         self.problem = get_problem(self.metadata.problem)
         self.codec = codec_of(self.problem, self.metadata.codec)
-        self.scenario: Settings = convert(self.metadata.scenario, self.problem.scenario_type, "metadata.scenario")
+        self.scenario: ScenarioConfig = convert(self.metadata.scenario, self.problem.scenario_type, "metadata.scenario")
         self.size = self.problem.scenario_size(self.scenario)
         self.smallest_size, self.largest_size = size_ends(self.problem, self.metadata.ranges)
         self._check_signature()
@@ -46,18 +46,20 @@ class Policy:
         """The actor's own decisions for a batch of reports, with no check and no fallback."""
         return self.codec.decode(self.act(self.codec.encode(reports)), reports)
 
-    def size_objection(self, size: Size) -> str | None:
-        return objection(dict(zip(self.problem.size_names, size, strict=True)), self.metadata.ranges)
+    def size_out_of_range_reason(self, size: Size) -> str | None:
+        return out_of_range_reason(dict(zip(self.problem.size_names, size, strict=True)), self.metadata.ranges)
 
-    def objection(self, scenario: Settings, size: Size) -> str | None:
+    def out_of_range_reason(self, scenario: ScenarioConfig, size: Size) -> str | None:
         """Why reports of this scenario and size are not for this policy, if they are not."""
-        return self.size_objection(size) or objection(self.problem.conditions(scenario), self.metadata.ranges)
+        return self.size_out_of_range_reason(size) or out_of_range_reason(
+            self.problem.operating_point(scenario), self.metadata.ranges
+        )
 
     def bounds(self, size: Size) -> Bounds:
         return Bounds(self.codec.state_layout(size), self.metadata.ranges)
 
     def _check_signature(self) -> None:
-        if reason := self.objection(self.scenario, self.size):
+        if reason := self.out_of_range_reason(self.scenario, self.size):
             raise BadInput(f"the policy's own scenario is outside its ranges: {reason}")
         # Both ends of the sizes, so that an axis which must be free is seen to be.
         for size in dict.fromkeys([self.size, self.smallest_size, self.largest_size]):
@@ -65,7 +67,7 @@ class Policy:
             _check_tensor("output", self._session.get_outputs(), OUTPUT, self.codec.action_shape(size), self.codec.name)
 
     def _replay(self, check: Check) -> None:
-        if len(check.size) != len(self.size) or self.size_objection(check.size):
+        if len(check.size) != len(self.size) or self.size_out_of_range_reason(check.size):
             raise BadInput(f"metadata.checks has size {list(check.size[:8])}, which is outside the policy's ranges")
         try:
             states, expected = np.array(check.state, np.float32), np.array(check.action, np.float32)

@@ -9,16 +9,16 @@ import onnx
 
 from xapp.errors import BadInput
 from xapp.parsing import quoted, suggest
-from xapp.policy.envelope import Bounds, Ranges, objection, size_ends
 from xapp.policy.exported import actor_of, free_batch
 from xapp.policy.graph_builder import Axes, GraphBuilder
 from xapp.policy.metadata import INPUT, Check, Metadata
 from xapp.policy.normalisation import Normalisation
 from xapp.policy.policy import codec_of, open_session, runtime_refusal, same_actions
+from xapp.policy.training_ranges import Bounds, Ranges, out_of_range_reason, size_ends
 from xapp.policy.validation import validate_policy
 from xapp.policy.writing import exact_ranges, scenario_keys, write_policy
 from xapp.problems.arrays import Floats
-from xapp.problems.base import AnyCodec, AnyProblem, Number, Settings, Size
+from xapp.problems.base import AnyCodec, AnyProblem, Feature, ScenarioConfig, Size
 
 _SAMPLE_STATES = 64
 _KEPT_STATES = 4
@@ -40,7 +40,7 @@ class WrapOptions:
     """What it was trained for beyond the one scenario."""
 
 
-def wrap(exported: onnx.ModelProto, problem: AnyProblem, scenario: Settings, options: WrapOptions) -> bytes:
+def wrap(exported: onnx.ModelProto, problem: AnyProblem, scenario: ScenarioConfig, options: WrapOptions) -> bytes:
     """Return a validated policy file that acts as `exported` does on one state at a time."""
     codec = codec_of(problem, options.codec or next(iter(problem.codecs)))
     size = problem.scenario_size(scenario)
@@ -91,7 +91,9 @@ def wrap(exported: onnx.ModelProto, problem: AnyProblem, scenario: Settings, opt
     return content
 
 
-def _ranges(problem: AnyProblem, scenario: Settings, codec: AnyCodec, stated: Ranges) -> dict[str, tuple[float, float]]:
+def _ranges(
+    problem: AnyProblem, scenario: ScenarioConfig, codec: AnyCodec, stated: Ranges
+) -> dict[str, tuple[float, float]]:
     exact = exact_ranges(problem, scenario)
     known = {*exact, *(number.quantity for number in codec.state_layout(problem.scenario_size(scenario)))}
     for name, (low, high) in stated.items():
@@ -100,7 +102,7 @@ def _ranges(problem: AnyProblem, scenario: Settings, codec: AnyCodec, stated: Ra
                 f"--range: {quoted(name)} is no size, condition or part of the state. {suggest(name, known)}"
             )
         _check_span(f"--range {name}", low, high)
-    if reason := objection({name: low for name, (low, _) in exact.items()}, stated):
+    if reason := out_of_range_reason({name: low for name, (low, _) in exact.items()}, stated):
         raise BadInput(f"--range leaves out the scenario: {reason}. Give the one that it was trained on: --scenario.")
     return exact | dict(stated)
 
@@ -168,12 +170,12 @@ def _check_rescale(span: tuple[float, float], codec: AnyCodec, size: Size) -> No
         raise BadInput("--rescale: the two ends must differ")
 
 
-def _check_actions(actions: Floats, layout: Sequence[Number], *, may_leave: bool) -> None:
+def _check_actions(actions: Floats, layout: Sequence[Feature], *, may_leave: bool) -> None:
     if not np.isfinite(actions).all():
         raise BadInput("the model gives NaN or infinity for ordinary states")
     bounds = Bounds(layout, {})
     if not may_leave and not same_actions(actions, bounds.nearest(actions)):
-        _, what, span = next(iter(bounds.breaches(actions.round(4)).values()))
+        _, what, span = next(iter(bounds.violations(actions.round(4)).values()))
         raise BadInput(
             f"the model's actions leave their ranges: {what}, outside {span}. Add --rescale -1 1 if it ends in tanh "
             "(TD3, DDPG, SAC), or --clip if its actions were clipped in training (PPO, A2C)."
@@ -186,7 +188,7 @@ def _axes(name: str, shapes: list[tuple[int, ...]]) -> Axes:
     return ["batch", *(each[0] if len(set(each)) == 1 else f"{name}_{axis}" for axis, each in lengths)]
 
 
-def _sample_states(problem: AnyProblem, scenario: Settings, codec: AnyCodec, ranges: Ranges) -> Floats:
+def _sample_states(problem: AnyProblem, scenario: ScenarioConfig, codec: AnyCodec, ranges: Ranges) -> Floats:
     """The problem's example, and states scattered ever further around it."""
     example = codec.encode(problem.stack([problem.example(scenario)]))
     scatter = np.random.default_rng(0).normal(size=(*example.shape[1:], _SAMPLE_STATES))

@@ -7,7 +7,7 @@ import msgspec
 import onnx
 
 from xapp.policy.metadata import IR_VERSION, KEY, Metadata
-from xapp.problems.base import AnyProblem, Json, Settings
+from xapp.problems.base import AnyProblem, Json, ScenarioConfig
 
 
 def write_policy(model: onnx.ModelProto, metadata: Metadata) -> bytes:
@@ -25,14 +25,14 @@ def write_policy(model: onnx.ModelProto, metadata: Metadata) -> bytes:
     return content
 
 
-def exact_ranges(problem: AnyProblem, scenario: Settings) -> dict[str, tuple[float, float]]:
+def exact_ranges(problem: AnyProblem, scenario: ScenarioConfig) -> dict[str, tuple[float, float]]:
     """Return the training ranges of a policy that was trained on this one scenario."""
     sizes = dict(zip(problem.size_names, problem.scenario_size(scenario), strict=True))
-    values: Mapping[str, float] = sizes | problem.conditions(scenario)
+    values: Mapping[str, float] = sizes | problem.operating_point(scenario)
     return {name: (value, value) for name, value in values.items()}
 
 
-def scenario_keys(scenario: Settings) -> Json:
+def scenario_keys(scenario: ScenarioConfig) -> Json:
     """Return a scenario as JSON, with every top-level key, so that the file means the same if a default changes.
 
     Defaults inside a table, such as a slice's, are left out, so those must never change.

@@ -1,12 +1,13 @@
 """All that the engine, the transports, the simulator and the trainer know about a problem.
 
 A *report* is one node's measurements, as on the wire. *Reports* and *decisions* are batches in arrays, with one
-scenario and one size. A *codec* turns reports into an actor's states, and its actions into decisions.
+scenario and one size. A batch of decisions is an array, or a named tuple of arrays, with one row for each report.
+A *codec* turns reports into an actor's states, and its actions into decisions.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import msgspec
 
@@ -19,7 +20,7 @@ type Size = tuple[int, ...]
 type Json = dict[str, Any]
 
 
-class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, cache_hash=True):
+class ScenarioConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, cache_hash=True):
     """A scenario, or a table in one. Lists are tuples, so that it can key a cache. `__post_init__` checks keys against
     each other, and raises ValueError."""
 
@@ -32,11 +33,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
         )
 
 
-class Message(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+class WireModel(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """An object on the wire."""
 
 
-class Number(NamedTuple):
+class Feature(NamedTuple):
     """One place on the last axis of a state or an action. A state outside `low` to `high` means nothing."""
 
     quantity: str
@@ -50,22 +51,16 @@ class Number(NamedTuple):
         return f"{self.quantity}[{self.of}]" if self.of else self.quantity
 
 
-ScenarioT = TypeVar("ScenarioT", bound=Settings)
-ReportT = TypeVar("ReportT", bound=Message)
-ReportsT = TypeVar("ReportsT")
-DecisionsT = TypeVar("DecisionsT")
-
-
 class Codec[ReportsT, DecisionsT](ABC):
     """A state layout and an action layout. Policy files name their codec, so a released one never changes."""
 
     name: str
 
     @abstractmethod
-    def state_layout(self, size: Size) -> Sequence[Number]: ...
+    def state_layout(self, size: Size) -> Sequence[Feature]: ...
 
     @abstractmethod
-    def action_layout(self, size: Size) -> Sequence[Number]: ...
+    def action_layout(self, size: Size) -> Sequence[Feature]: ...
 
     def state_shape(self, size: Size) -> tuple[int, ...]:
         """One state's shape. Axes before the last are counts that a policy may leave free."""
@@ -93,7 +88,7 @@ class Codec[ReportsT, DecisionsT](ABC):
         return None
 
 
-class VectorCodec[ScenarioT: Settings, ReportsT, DecisionsT](Codec[ReportsT, DecisionsT]):
+class VectorCodec[ScenarioT: ScenarioConfig, ReportsT, DecisionsT](Codec[ReportsT, DecisionsT]):
     """A codec whose state is a flat vector that callers may send in place of a report."""
 
     length_rule: str
@@ -113,7 +108,7 @@ class VectorCodec[ScenarioT: Settings, ReportsT, DecisionsT](Codec[ReportsT, Dec
         `state` served, so it should put off whatever `decode` does not need."""
 
 
-class Problem[ScenarioT: Settings, ReportT: Message, ReportsT, DecisionsT](ABC):
+class Problem[ScenarioT: ScenarioConfig, ReportT: WireModel, ReportsT, DecisionsT](ABC):
     name: str
     summary: str
     """One line for a newcomer, on the live page."""
@@ -121,7 +116,7 @@ class Problem[ScenarioT: Settings, ReportT: Message, ReportsT, DecisionsT](ABC):
     report_type: type[ReportT]
     """Has a field `scenario`, whose default is the default scenario. `__post_init__` checks fields against each other,
     and raises ValueError."""
-    decision_type: type[Message]
+    decision_type: type[WireModel]
     size_names: tuple[str, ...]
     codecs: Mapping[str, Codec[ReportsT, DecisionsT]]
     """By name. The first is the paper's, which the Gymnasium environments use by default."""
@@ -136,7 +131,7 @@ class Problem[ScenarioT: Settings, ReportT: Message, ReportsT, DecisionsT](ABC):
     def scenario_size(self, scenario: ScenarioT) -> Size: ...
 
     @abstractmethod
-    def conditions(self, scenario: ScenarioT) -> dict[str, float]:
+    def operating_point(self, scenario: ScenarioT) -> dict[str, float]:
         """Every number in the scenario that bears on which decision is right. A policy states a range for each, and
         for each of `size_names`; outside them the rule decides."""
 
@@ -159,7 +154,7 @@ class Problem[ScenarioT: Settings, ReportT: Message, ReportsT, DecisionsT](ABC):
     def feasible(self, decisions: DecisionsT, reports: ReportsT) -> Bools: ...
 
     @abstractmethod
-    def write_decisions(self, decisions: DecisionsT, reports: ReportsT) -> Sequence[Message]:
+    def write_decisions(self, decisions: DecisionsT, reports: ReportsT) -> Sequence[WireModel]:
         """One `decision_type` for each row. It never raises, even on an infeasible row."""
 
     @abstractmethod
@@ -171,10 +166,10 @@ class Problem[ScenarioT: Settings, ReportT: Message, ReportsT, DecisionsT](ABC):
         """The share of the resources, 0 to 1, that two decisions give out differently."""
 
     @abstractmethod
-    def slices(self, decision: Any, report: ReportT) -> dict[str, SliceView]:
+    def slice_summary(self, decision: Any, report: ReportT) -> dict[str, SliceView]:
         """One report and its `decision_type`, slice by slice, for people to look at. Keys are those of the KPIs."""
 
-    def honour(self, decisions: DecisionsT, reports: ReportsT, targets: Targets) -> DecisionsT:
+    def apply_targets(self, decisions: DecisionsT, reports: ReportsT, targets: Targets) -> DecisionsT:
         """The decisions, changed as little as operators' slice targets demand. A feasible row stays feasible."""
         return decisions
 

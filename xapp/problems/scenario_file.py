@@ -9,7 +9,7 @@ from typing import Any
 
 from xapp.errors import BadInput
 from xapp.parsing import convert, quoted
-from xapp.problems.base import Problem, ScenarioT
+from xapp.problems.base import Problem, ScenarioConfig
 
 MAX_BYTES = 256 * 1024
 MAX_KEY_PARTS = 32
@@ -18,7 +18,9 @@ MAX_KEY_PARTS = 32
 _LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
 
 
-def load_scenario(problem: Problem[ScenarioT, Any, Any, Any], path: Path | str | None) -> ScenarioT:
+def load_scenario[ScenarioT: ScenarioConfig](
+    problem: Problem[ScenarioT, Any, Any, Any], path: Path | str | None
+) -> ScenarioT:
     """Return the scenario in a TOML file, or the problem's default scenario for None."""
     if path is None:
         return problem.scenario_type()

@@ -12,9 +12,10 @@ import numpy as np
 
 from xapp.errors import BadInput
 from xapp.parsing import Reader
-from xapp.policy.envelope import INFEASIBLE, Bounds, untrained
 from xapp.policy.policy import Policy
-from xapp.problems.base import AnyProblem, Message, Settings, Size
+from xapp.policy.safe import INFEASIBLE
+from xapp.policy.training_ranges import Bounds, untrained
+from xapp.problems.base import AnyProblem, ScenarioConfig, Size, WireModel
 from xapp.problems.targets import Targets
 from xapp.service.cost import Cost
 from xapp.wire import Request
@@ -31,7 +32,7 @@ class Received(Request, gc=False):
 class Decided(msgspec.Struct, gc=False):
     """One decision for each input. A row has a reason where the rule decided it, and a fault where nothing could."""
 
-    decisions: list[Message]
+    decisions: list[WireModel]
     reasons: dict[int, str]
     faults: dict[int, BadInput]
 
@@ -39,13 +40,13 @@ class Decided(msgspec.Struct, gc=False):
 class Plan:
     """How one policy decides for reports of one scenario and size. Inputs with one plan run as one batch."""
 
-    def __init__(self, name: str, policy: Policy, scenario: Settings, size: Size) -> None:
+    def __init__(self, name: str, policy: Policy, scenario: ScenarioConfig, size: Size) -> None:
         self.name = name
         self.policy = policy
         self.scenario = scenario
         self.size = size
         self.cost = Cost(size)
-        self._objection = policy.objection(scenario, size)
+        self._objection = policy.out_of_range_reason(scenario, size)
         self._trained = None if self._objection else policy.bounds(size)
 
     def reports(self, inputs: Sequence[Any]) -> Any:
@@ -58,10 +59,10 @@ class Plan:
                 self._by_rule(reports, targets), dict.fromkeys(range(len(inputs)), self._objection or ""), {}
             )
         states = self.policy.codec.encode(reports)
-        return self._run(inputs, reports, states, self._trained.breaches(states), targets)
+        return self._run(inputs, reports, states, self._trained.violations(states), targets)
 
     def _run(
-        self, inputs: Sequence[Any], reports: Any, states: Any, breaches: dict[int, Any], targets: Targets | None
+        self, inputs: Sequence[Any], reports: Any, states: Any, violations: dict[int, Any], targets: Targets | None
     ) -> Decided:
         policy = self.policy
         problem = policy.problem
@@ -70,7 +71,7 @@ class Plan:
             batch = policy.codec.decode(policy.act(states), reports)
             feasible = problem.feasible(batch, reports).tolist()
             if targets:
-                batch = problem.honour(batch, reports, targets)
+                batch = problem.apply_targets(batch, reports, targets)
             decisions = list(problem.write_decisions(batch, reports))
         except Exception as error:  # onnxruntime's errors share no narrower base, and the node needs an answer.
             if len(inputs) > 1:  # One node's report must not cost the others their decisions.
@@ -81,7 +82,7 @@ class Plan:
             return Decided(self._by_rule(reports, targets), {0: reason}, {})
         if not all(feasible):
             reasons = {row: INFEASIBLE for row, ok in enumerate(feasible) if not ok}
-        for row, (_, what, span) in breaches.items():
+        for row, (_, what, span) in violations.items():
             reasons[row] = untrained(what, span)
         if reasons:
             for row, decision in zip(
@@ -90,10 +91,12 @@ class Plan:
                 decisions[row] = decision
         return Decided(decisions, reasons, {})
 
-    def _by_rule(self, reports: Any, targets: Targets | None) -> list[Message]:
+    def _by_rule(self, reports: Any, targets: Targets | None) -> list[WireModel]:
         problem = self.policy.problem
         batch = problem.rule(reports)
-        return list(problem.write_decisions(problem.honour(batch, reports, targets) if targets else batch, reports))
+        return list(
+            problem.write_decisions(problem.apply_targets(batch, reports, targets) if targets else batch, reports)
+        )
 
 
 class StatePlan(Plan):
@@ -115,27 +118,25 @@ class StatePlan(Plan):
     def decide(self, inputs: Sequence[Any], targets: Targets | None = None) -> Decided:
         vectors = self._table(inputs)
         own_layout = self._vector is self.policy.codec
-        breaches = self._bounds.breaches(vectors) if own_layout else {}
+        violations = self._bounds.violations(vectors) if own_layout else {}
         # What lies within the trained ranges is valid, so the usual state needs one test.
-        if (breaches or not own_layout) and (invalid := self._valid.breaches(vectors)):
+        if (violations or not own_layout) and (invalid := self._valid.violations(vectors)):
             return self._refuse(inputs, invalid, targets)
         reports = self._vector.read(vectors, self.scenario, self.size)
         if own_layout:
-            return self._run(inputs, reports, vectors, breaches, targets)
+            return self._run(inputs, reports, vectors, violations, targets)
         states = self.policy.codec.encode(reports)
-        return self._run(inputs, reports, states, self._bounds.breaches(states), targets)
+        return self._run(inputs, reports, states, self._bounds.violations(states), targets)
 
     def _table(self, inputs: Sequence[list[float]]) -> Any:
         # Three times as fast as np.array on lists.
         pack = self._pack
         return np.ndarray((len(inputs), self._length), np.float32, b"".join([pack(*state) for state in inputs]))
 
-    def _refuse(
-        self, inputs: Sequence[Any], invalid: dict[int, tuple[int, str, str]], targets: Targets | None
-    ) -> Decided:
+    def _refuse(self, inputs: Sequence[Any], invalid: dict[int, Any], targets: Targets | None) -> Decided:
         faults = {row: BadInput(f"state[{at}]: {what}, expected {span}") for row, (at, what, span) in invalid.items()}
         rows = [row for row in range(len(inputs)) if row not in faults]
-        decisions = [Message()] * len(inputs)
+        decisions = [WireModel()] * len(inputs)
         if not rows:
             return Decided(decisions, {}, faults)
         rest = self.decide([inputs[row] for row in rows], targets)
@@ -169,7 +170,7 @@ class Decider:
         """The size of a state of this length, if the policy takes it."""
         vector = self.policy.codec.vector
         size = vector.size_of(length, self.policy.scenario) if vector else None
-        return size if size and not self.policy.size_objection(size) else None
+        return size if size and not self.policy.size_out_of_range_reason(size) else None
 
     def warm(self) -> None:
         """Run the example, which also pays for onnxruntime's and NumPy's first-use work."""

@@ -61,7 +61,8 @@ class Metrics(Collector):
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
         self.rejections = self.counter("rejections", "Requests that got an error.", "transport", "status")
-        for transport, kind in product(TRANSPORTS, (XappError, *XappError.__subclasses__())):
+        kinds: list[type[XappError]] = [XappError, *XappError.__subclasses__()]
+        for transport, kind in product(TRANSPORTS, kinds):
             self.rejections.labels(transport, kind.status)  # At zero from the start, or Prometheus misses the first.
 
     def counter(self, name: str, meaning: str, *labels: str) -> Counter:

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from xapp.problems.base import Json, Number
+from xapp.problems.base import Feature, Json
 from xapp.service.decider import Decider
 from xapp.service.rollout.shadow import ShadowTally
 from xapp.service.service import Service
@@ -106,5 +106,5 @@ def _metadata(decider: Decider) -> dict[str, Any]:
     return {key: value for key, value in msgspec.structs.asdict(decider.policy.metadata).items() if key != "checks"}
 
 
-def _number(number: Number) -> NumberView:
+def _number(number: Feature) -> NumberView:
     return NumberView(number.name, number.unit, number.low, number.high)

@@ -87,13 +87,13 @@ def test_reordering_the_nodes_reorders_the_decision():
 def test_what_a_policy_was_not_trained_for_is_named(name, changes, reason):
     policy, scenario = shipped(name), cell([800, 900], **changes)
     states = policy.codec.encode(PROBLEM.stack([PROBLEM.example(scenario)]))
-    assert reason in (policy.objection(scenario, (2, 6)) or policy.bounds((2, 6)).breaches(states)[0][1])
+    assert reason in (policy.out_of_range_reason(scenario, (2, 6)) or policy.bounds((2, 6)).violations(states)[0][1])
 
 
 def test_a_simulated_node_with_nothing_to_send_is_within_what_aoi_takes():
     world = WORLD(Scenario(nodes=(Node(), Node(rate_bps=0))), 3, np.random.default_rng(0))
     world.reset()
-    assert not shipped("aoi").bounds((2, 6)).breaches(shipped("aoi").codec.encode(world.reports()))
+    assert not shipped("aoi").bounds((2, 6)).violations(shipped("aoi").codec.encode(world.reports()))
 
 
 def test_the_baseline_gives_each_node_its_own_prbs():

@@ -109,7 +109,7 @@ def test_moving_nodes_stay_in_the_cell():
     means = []
     for _ in range(200):
         means.append(world.reports().mean_gain)
-        world.step(world.standing())
+        world.step(world.current_allocation())
     assert radio.mean_gain(2000, 1.8e9, 3.5) <= np.min(means) < np.max(means) <= radio.mean_gain(100, 1.8e9, 3.5)
     assert (np.ptp(means, axis=0) > 0).tolist() == [[True, False]] * 20
 

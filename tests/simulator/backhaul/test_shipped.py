@@ -32,8 +32,8 @@ def world(haas_in_all=40_000, **keys):
 def decided(policy, made):
     """The outcome of a period in which the service would let the policy decide every report."""
     reports, size = made.reports(), (made.scenario.fleet,)
-    assert policy.objection(made.scenario, size) is None
-    assert not policy.bounds(size).breaches(policy.codec.encode(reports))
+    assert policy.out_of_range_reason(made.scenario, size) is None
+    assert not policy.bounds(size).violations(policy.codec.encode(reports))
     decisions = policy.decide(reports)
     assert PROBLEM.feasible(decisions, reports).all()
     return made.outcome(decisions)
@@ -63,7 +63,7 @@ def test_backhaul_stays_near_the_optimum(tuned, keys, gap):
 def test_backhaul_protects_urllc_in_a_surge(tuned):
     made = world()
     made.trigger("surge")
-    made.step(made.standing())
+    made.step(made.current_allocation())
     assert decided(tuned, made).satisfaction["urllc"].mean() >= 0.99
 
 
@@ -95,7 +95,7 @@ def test_backhaul_takes_the_papers_state_for_any_fleet(tuned):
 def test_rapo_td3_reaches_its_papers_score_and_decides_nearly_every_report(rapo):
     made, outcomes, outside = world(4000, day_periods=24), [], 0
     for _ in range(24):
-        outside += len(rapo.bounds((4,)).breaches(rapo.codec.encode(made.reports())))
+        outside += len(rapo.bounds((4,)).violations(rapo.codec.encode(made.reports())))
         outcomes.append(made.step(rapo.decide(made.reports())))
     assert np.mean([outcome.score for outcome in outcomes]) >= 2.88
     assert np.mean([outcome.satisfaction["urllc"] for outcome in outcomes]) >= 0.99
@@ -104,4 +104,4 @@ def test_rapo_td3_reaches_its_papers_score_and_decides_nearly_every_report(rapo)
 
 @pytest.mark.parametrize("keys", [{"embb_min_bps": 11e6}, {"urllc_max_s": 0.003}, {"mmtc_min_success": 0.95}], ids=str)
 def test_rapo_td3_leaves_a_state_with_other_slas_to_the_rule(rapo, keys):
-    assert len(rapo.bounds((4,)).breaches(rapo.codec.encode(world(8, **keys).reports()))) == 2
+    assert len(rapo.bounds((4,)).violations(rapo.codec.encode(world(8, **keys).reports()))) == 2

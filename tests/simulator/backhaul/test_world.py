@@ -49,7 +49,7 @@ def test_traffic_follows_the_day_and_bursts_for_its_share_of_the_time():
 def test_a_surge_raises_urllc_demand_fivefold():
     made = world(500)
     made.trigger("surge")
-    made.step(made.standing())
+    made.step(made.current_allocation())
     assert made.reports().demand_bps[:, 1].mean() == pytest.approx(1.5e6, rel=0.02)
 
 
@@ -57,8 +57,8 @@ def test_decisions_stay_in_force_and_do_not_change_what_happens_next():
     first, second = world(3), world(3)
     decisions = PROBLEM.rule(first.reports())
     first.step(decisions)
-    second.step(second.standing())
-    assert (first.standing() == decisions).all()
+    second.step(second.current_allocation())
+    assert (first.current_allocation() == decisions).all()
     assert (first.reports().gain == second.reports().gain).all()
     assert (first.reports().demand_bps == second.reports().demand_bps).all()
 

@@ -24,7 +24,7 @@ def world(cells=300, seed=0, **keys):
 def test_scores_agree_with_a_separate_implementation(ues, best, no_sul, fixed, even):
     cells, plain = world(ues=ues, weights="even"), world(ues=ues, weights="even", prbs=275, sul_prbs=0)
     found = [cells.best_score(), plain.best_score(), cells.outcome(static(cells.reports())).score]
-    found.append(cells.outcome(cells.standing()).score)
+    found.append(cells.outcome(cells.current_allocation()).score)
     assert np.mean(found, axis=1) == pytest.approx([best, no_sul, fixed, even], abs=0.005)
 
 
@@ -33,7 +33,7 @@ def test_the_fast_model_agrees_with_one_that_takes_each_ue_in_turn():
     symbols, threshold_dbm, prbs = 13, -109, np.array([[60, 130, 60], [70, 70, 110]])
     pools, satisfaction = {}, np.zeros((2, 3))
     for part, way in itertools.product(range(3), range(2)):
-        for distance_m in cell.crowd.distance_m[0, part, : cell.crowd.ues[0, part]].astype(float):
+        for distance_m in cell.mobility.distance_m[0, part, : cell.crowd.ues[0, part]].astype(float):
             on_sul = way == 1 and radio.rsrp_dbm(distance_m) < threshold_dbm
             rate_bps = radio.bps_per_prb(distance_m, (23, 3)[way], 1.8e9 if on_sul else 3.5e9, 360e3)
             need = 1.05 * cell.grid.required_bps[way, part] / rate_bps
@@ -43,7 +43,7 @@ def test_the_fast_model_agrees_with_one_that_takes_each_ue_in_turn():
         for served, (need, way, part) in enumerate(sorted(ues)):
             granted = min(need, left / (len(ues) - served))
             left -= granted
-            satisfaction[way, part] += min(1, 1.05 * granted / need) / cell.crowd.ues[0, part]
+            satisfaction[way, part] += min(1, 1.05 * granted / need) / cell.mobility.ues[0, part]
     outcome = cell.outcome(np.array([[symbols, threshold_dbm, *prbs.flat]], float))
     assert satisfaction.min() < 0.95
     assert outcome.service.satisfaction[0] == pytest.approx(satisfaction, abs=1e-4)
@@ -95,7 +95,7 @@ def test_ues_join_ten_a_step_and_weights_rotate_between_episodes():
     cell, counts, raised = world(1), [], []
     for _ in range(11):
         counts.append(cell.reports().ues.sum())
-        cell.step(cell.standing())
+        cell.step(cell.current_allocation())
     assert counts == [*range(30, 121, 10), 120]
     for _ in range(6):
         cell.reset()
@@ -109,7 +109,7 @@ def test_ues_move_in_straight_lines_and_stay_spread_over_the_cell():
     places_m = []
     for _ in range(100):
         places_m.append(cells.crowd.place_m)
-        cells.step(cells.standing())
+        cells.step(cells.current_allocation())
     steps_m = np.diff(places_m, axis=0)
     assert np.isclose(abs(steps_m), 10, atol=1e-3).mean() > 0.95
     assert np.isclose(steps_m[1:], steps_m[:-1], atol=1e-3).mean() > 0.9
@@ -123,7 +123,7 @@ def test_what_happens_to_a_cell_does_not_depend_on_its_decisions(traffic):
     for _ in range(4):
         decisions = PROBLEM.rule(first.reports())
         assert (first.outcome(decisions).score == first.step(decisions).score).all()
-        second.step(second.standing())
+        second.step(second.current_allocation())
     assert (first.crowd.place_m == second.crowd.place_m).all()
     assert (first.reports().ues == second.reports().ues).all()
 
@@ -134,7 +134,7 @@ def test_a_rush_raises_the_load_through_a_reset_and_then_ends():
     cell.reset()
     assert cell.reports().ues.sum() == 105
     for _ in range(100):
-        cell.step(cell.standing())
+        cell.step(cell.current_allocation())
     assert cell.reports().ues.sum() == 60
 
 

@@ -15,7 +15,7 @@ from xapp.problems.backhaul.scenario import Scenario
 def test_the_sla_probabilities_predict_the_simulators_score(correlation):
     world = BackhaulWorld(Scenario(report_correlation=correlation), 4000, np.random.default_rng(0))
     world.reset()
-    decisions = (PROBLEM.rule(world.reports()) + world.standing()) / 2
+    decisions = (PROBLEM.rule(world.reports()) + world.current_allocation()) / 2
     shares = torch.from_numpy(decisions.mT.reshape(4000, -1) / 10e6).float()
     expected = 3 * SlaProbability.of(CODEC.encode(world.reports())).at(shares).mean().item()
     assert expected == pytest.approx(world.outcome(decisions).score.mean(), abs=0.015)

@@ -12,9 +12,9 @@ from trainer.cell.domain_randomisation import ScenarioSampler
 from trainer.cell.finite_differences import utility_gradient
 from trainer.cell.qgjra import Qgjra
 from trainer.cell.tuned import Tuned
-from xapp.policy.envelope import objection
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
+from xapp.policy.training_ranges import out_of_range_reason
 from xapp.problems.cell import PROBLEM
 from xapp.problems.cell.allocation import prbs_of
 from xapp.problems.cell.scenario import Scenario, Slice
@@ -60,7 +60,7 @@ def test_cell_is_near_the_optimum_by_its_third_decision(keys):
 def test_cell_settles_under_a_steady_load():
     world = after(shipped("cell"), 5, ues=100)
     reports = world.reports()
-    assert PROBLEM.difference(shipped("cell")(reports), world.standing(), reports).mean() < 0.004
+    assert PROBLEM.difference(shipped("cell")(reports), world.current_allocation(), reports).mean() < 0.004
 
 
 def test_reordering_the_slices_reorders_the_decision():
@@ -95,12 +95,12 @@ def test_qgjra_holds_the_cell_at_full_load_and_beats_a_static_split():
 
 def test_the_gradient_points_to_a_better_split():
     world = after(static, 1, ues=110)
-    reports, decisions = world.reports(), world.standing().copy()
+    reports, decisions = world.reports(), world.current_allocation().copy()
     gradient = prbs_of(utility_gradient(world.links, reports, decisions, 0.0, np.random.default_rng(0)))
     step = gradient - gradient.mean(axis=2, keepdims=True)
     step *= 2 / (abs(step).max(axis=(1, 2), keepdims=True) + 1e-12)
     prbs_of(decisions)[:] += step
-    gained = world.outcome(decisions).score - world.outcome(world.standing()).score
+    gained = world.outcome(decisions).score - world.outcome(world.current_allocation()).score
     assert gained.mean() > 0
     assert gained.mean() == pytest.approx((gradient * step).sum(axis=(1, 2)).mean(), rel=0.2)
 
@@ -116,7 +116,10 @@ def test_the_gradient_points_to_a_better_split():
 def test_the_ranges_hold_the_users_scenario_and_all_that_is_trained_on(own):
     sampler = ScenarioSampler(own, np.random.default_rng(0))
     for scenario in (own, *(sampler.scenario(slices) for slices in sampler.slices for _ in range(20))):
-        assert objection(PROBLEM.conditions(scenario) | {"slices": len(scenario.slices)}, sampler.ranges()) is None
+        assert (
+            out_of_range_reason(PROBLEM.operating_point(scenario) | {"slices": len(scenario.slices)}, sampler.ranges())
+            is None
+        )
 
 
 def test_tuned_learns_in_one_round():

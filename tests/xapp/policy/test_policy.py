@@ -31,7 +31,7 @@ def test_states_outside_the_ranges_are_named_row_by_row():
     policy = Policy(constant_policy("backhaul", [0.5] * 15, {"gain": (0.1, 2)}))
     states = np.array(policy.metadata.checks[0].state * 4, np.float32)
     states[0, 3], states[1, 14], states[3, 60] = 0.1, 2.5, np.nan
-    assert policy.bounds((4,)).breaches(states) == {
+    assert policy.bounds((4,)).violations(states) == {
         1: (14, "gain[1] is 2.5", "0.1 to 2"),
         3: (60, "hour_cos is nan", "-1 to 1"),
     }

@@ -130,9 +130,9 @@ def test_a_scenario_and_ranges_say_what_the_policy_decides(export, tmp_path):
     model = export(SIGMOID, (1, 33), weights=WEIGHTS[:33, :9])
     policy = wrapped(model, scenario=tmp_path / "two.toml", ranges=["bandwidth_hz=10e6:20e6"])
     scenario = policy.problem.scenario_type
-    assert policy.objection(scenario(bandwidth_hz=15e6), (2,)) is None
-    assert "bandwidth_hz" in policy.objection(scenario(bandwidth_hz=30e6), (2,))
-    assert "haas is 4" in policy.objection(scenario(), (4,))
+    assert policy.out_of_range_reason(scenario(bandwidth_hz=15e6), (2,)) is None
+    assert "bandwidth_hz" in policy.out_of_range_reason(scenario(bandwidth_hz=30e6), (2,))
+    assert "haas is 4" in policy.out_of_range_reason(scenario(), (4,))
 
 
 def test_a_model_with_a_free_axis_serves_a_range_of_sizes(export):

@@ -10,7 +10,7 @@ from xapp.problems.aoi.deadline import slots_to_deadline
 from xapp.problems.aoi.scenario import MAX_PRBS, Scenario, params_of
 from xapp.problems.aoi.schedule import on_best_prbs, price_updates
 from xapp.problems.arrays import Floats
-from xapp.problems.base import Codec, Number, Size
+from xapp.problems.base import Codec, Feature, Size
 
 MIN_LOG_BID = -60.0
 MAX_PACE = 2.0
@@ -20,15 +20,15 @@ _SENDS_PER_LIMIT = 1.2
 _CONTENTION_MARGIN = 3.0
 
 STATE = (
-    Number("source_age", "slots, at most node_age", 0, 1e6),
-    Number("node_age", "slots, at most max_age", 0, 1e6),
-    Number("rate_per_prb_hz", "bit/s/Hz", 0, 1e10),
-    Number("mean_snr_at_cap", "", 0, 1e31),
-    Number("max_age", "slots", 1, 1e6),
-    Number("reliability", "", 0, 1),
-    Number("arrival", "", 0, 1),
-    Number("prbs", "", 1, MAX_PRBS),
-    Number("stale_allowance", "", 0, 1),
+    Feature("source_age", "slots, at most node_age", 0, 1e6),
+    Feature("node_age", "slots, at most max_age", 0, 1e6),
+    Feature("rate_per_prb_hz", "bit/s/Hz", 0, 1e10),
+    Feature("mean_snr_at_cap", "", 0, 1e31),
+    Feature("max_age", "slots", 1, 1e6),
+    Feature("reliability", "", 0, 1),
+    Feature("arrival", "", 0, 1),
+    Feature("prbs", "", 1, MAX_PRBS),
+    Feature("stale_allowance", "", 0, 1),
 )
 
 
@@ -45,11 +45,11 @@ class BidCodec(Codec[Reports, Decisions]):
 
     name = "bids"
 
-    def state_layout(self, size: Size) -> tuple[Number, ...]:
+    def state_layout(self, size: Size) -> tuple[Feature, ...]:
         return STATE
 
-    def action_layout(self, size: Size) -> list[Number]:
-        return [Number("log_bid", "ln of a share of the power cap", MIN_LOG_BID, 0)]
+    def action_layout(self, size: Size) -> list[Feature]:
+        return [Feature("log_bid", "ln of a share of the power cap", MIN_LOG_BID, 0)]
 
     def state_shape(self, size: Size) -> tuple[int, ...]:
         return size[0], len(STATE)

@@ -7,7 +7,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from xapp.problems.aoi.scenario import MAX_NODES, MAX_PRBS, AgeLimit, Fraction, Rate, Scenario
-from xapp.problems.base import Message
+from xapp.problems.base import WireModel
 
 MAX_AGE = 1e12
 MAX_GAIN = 1e6
@@ -30,7 +30,7 @@ _PER_NODE = (
 )
 
 
-class AoiReport(Message):
+class AoiReport(WireModel):
     """One slot's measurements. Each list has one item for each node. docs/aoi.md gives the fields."""
 
     source_age: Annotated[list[Age], Meta(max_length=MAX_NODES)]
@@ -78,7 +78,7 @@ def _with_targets(scenario: Scenario, count: int, targets: tuple[tuple[float, ..
     return scenario if after == before else replace(scenario, nodes=after)
 
 
-class AoiDecision(Message):
+class AoiDecision(WireModel):
     """Each PRB's node, or None if it is idle, and its transmit power."""
 
     prb_owner: list[int | None]

@@ -11,14 +11,14 @@ from xapp.problems.aoi.messages import MAX_AGE, MAX_GAIN
 from xapp.problems.aoi.scenario import MAX_BPS, MAX_NODES, Scenario, params_of
 from xapp.problems.aoi.schedule import on_given_prbs
 from xapp.problems.arrays import Floats
-from xapp.problems.base import Number, Size, VectorCodec
+from xapp.problems.base import Feature, Size, VectorCodec
 
 MAX_CHOICES = 2**16
 
 _PER_NODE = (
-    Number("source_age", "slots", 0, MAX_AGE),
-    Number("node_age", "slots", 0, MAX_AGE),
-    Number("rate_mbps", "Mbit/s", 0, MAX_BPS / 1e6),
+    Feature("source_age", "slots", 0, MAX_AGE),
+    Feature("node_age", "slots", 0, MAX_AGE),
+    Feature("rate_mbps", "Mbit/s", 0, MAX_BPS / 1e6),
 )
 
 
@@ -31,15 +31,15 @@ class PaperCodec(VectorCodec[Scenario, Reports, Decisions]):
     name = "d3qn"
     length_rule = "N (3 + K)"
 
-    def state_layout(self, size: Size) -> list[Number]:
+    def state_layout(self, size: Size) -> list[Feature]:
         nodes, prbs = size
         return [
             *(number._replace(of=str(node)) for number in _PER_NODE for node in range(nodes)),
-            *(Number("gain", "power", 0, MAX_GAIN, f"{node}][{prb}") for node in range(nodes) for prb in range(prbs)),
+            *(Feature("gain", "power", 0, MAX_GAIN, f"{node}][{prb}") for node in range(nodes) for prb in range(prbs)),
         ]
 
-    def action_layout(self, size: Size) -> list[Number]:
-        return [Number("allocation", "index", 0, self.choices(size) - 1)]
+    def action_layout(self, size: Size) -> list[Feature]:
+        return [Feature("allocation", "index", 0, self.choices(size) - 1)]
 
     def choices(self, size: Size) -> int:
         return len(allocations(*size))

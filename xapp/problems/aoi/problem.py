@@ -42,11 +42,11 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
     def scenario_size(self, scenario: Scenario) -> Size:
         return scenario.size
 
-    def conditions(self, scenario: Scenario) -> dict[str, float]:
-        conditions = {"prb_hz": scenario.prb_hz, "max_power_dbm": scenario.max_power_dbm}
+    def operating_point(self, scenario: Scenario) -> dict[str, float]:
+        operating_point = {"prb_hz": scenario.prb_hz, "max_power_dbm": scenario.max_power_dbm}
         for index, node in enumerate(scenario.nodes_for(scenario.size[0])):
-            conditions |= {f"{key}[{index}]": getattr(node, key) for key in ("max_age", "reliability", "arrival")}
-        return conditions
+            operating_point |= {f"{key}[{index}]": getattr(node, key) for key in ("max_age", "reliability", "arrival")}
+        return operating_point
 
     def example(self, scenario: Scenario) -> AoiReport:
         count, prbs = scenario.size
@@ -129,7 +129,7 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
         changed: Floats = (ours != theirs).mean(axis=1)
         return changed
 
-    def slices(self, decision: AoiDecision, report: AoiReport) -> dict[str, SliceView]:
+    def slice_summary(self, decision: AoiDecision, report: AoiReport) -> dict[str, SliceView]:
         owners, params = decision.prb_owner, params_of(report.scenario, len(report.gain))
         return {
             name: SliceView(

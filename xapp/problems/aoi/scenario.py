@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from xapp.problems.arrays import Floats
-from xapp.problems.base import Settings
+from xapp.problems.base import ScenarioConfig
 
 MAX_NODES = 64
 MAX_PRBS = 275
@@ -21,7 +21,7 @@ Fraction = Annotated[float, Meta(ge=0, le=1)]
 AgeLimit = Annotated[int, Meta(ge=1, le=1_000_000)]
 
 
-class Node(Settings, frozen=True):
+class Node(ScenarioConfig, frozen=True):
     """One node's SLA, traffic, position and speed."""
 
     max_age: AgeLimit = 10
@@ -35,7 +35,7 @@ class Node(Settings, frozen=True):
 _PAPER_NODES = (Node(), Node(reliability=0.95))
 
 
-class Scenario(Settings, frozen=True):
+class Scenario(ScenarioConfig, frozen=True):
     """The band, the cell and its nodes. docs/aoi.md gives the keys."""
 
     prbs: Annotated[int, Meta(ge=1, le=MAX_PRBS)] | None = None

@@ -10,19 +10,19 @@ from xapp.problems.backhaul.batch import Reports
 from xapp.problems.backhaul.paper_codec import PaperCodec
 from xapp.problems.backhaul.radio import relative_gain, required_rate_bps
 from xapp.problems.backhaul.scenario import MAX_HAAS, SERVICES, Scenario, Sla
-from xapp.problems.base import Codec, Number, Size
+from xapp.problems.base import Codec, Feature, Size
 
 HOPELESS_RATE = 1e3
 """Bit/s/Hz that no link carries. It stands for any SLA that asks for more."""
 
 _STATE = (
-    Number("signal", "√SNR over the band", 0, 1e21),
-    Number("drift", "√SNR over the band", 0, 1e21),
-    *(Number(f"{service}_rate", "bit/s per Hz of the band", 0, 1e11) for service in SERVICES),
-    Number("haas", "", 1, MAX_HAAS),
+    Feature("signal", "√SNR over the band", 0, 1e21),
+    Feature("drift", "√SNR over the band", 0, 1e21),
+    *(Feature(f"{service}_rate", "bit/s per Hz of the band", 0, 1e11) for service in SERVICES),
+    Feature("haas", "", 1, MAX_HAAS),
 )
 SIGNAL, DRIFT, RATES, HAAS = 0, 1, slice(2, 5), 5
-_ACTION = tuple(Number(f"{service}_share", "", 0, 1) for service in SERVICES)
+_ACTION = tuple(Feature(f"{service}_share", "", 0, 1) for service in SERVICES)
 _TINY = 1e-30  # Makes shares of nothing even.
 
 
@@ -43,10 +43,10 @@ class FleetCodec(Codec[Reports, Floats]):
     def vector(self) -> PaperCodec:
         return self._vector
 
-    def state_layout(self, size: Size) -> tuple[Number, ...]:
+    def state_layout(self, size: Size) -> tuple[Feature, ...]:
         return _STATE
 
-    def action_layout(self, size: Size) -> tuple[Number, ...]:
+    def action_layout(self, size: Size) -> tuple[Feature, ...]:
         return _ACTION
 
     def state_shape(self, size: Size) -> tuple[int, ...]:

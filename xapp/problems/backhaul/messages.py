@@ -5,12 +5,12 @@ from typing import Annotated
 from msgspec import Meta
 
 from xapp.problems.backhaul.scenario import MAX_HAAS, SERVICES, Rate, Scenario
-from xapp.problems.base import Message
+from xapp.problems.base import WireModel
 
 MAX_GAIN = 1e6
 
 
-class PerService(Message):
+class PerService(WireModel):
     embb: list[Rate]
     urllc: list[Rate]
     mmtc: list[Rate]
@@ -19,7 +19,7 @@ class PerService(Message):
         return self.embb, self.urllc, self.mmtc
 
 
-class BackhaulReport(Message):
+class BackhaulReport(WireModel):
     hour: Annotated[float, Meta(ge=0, le=24)]
     gain: Annotated[list[Annotated[float, Meta(ge=0, le=MAX_GAIN)]], Meta(min_length=1, max_length=MAX_HAAS)]
     demand_bps: PerService
@@ -36,12 +36,12 @@ class BackhaulReport(Message):
             raise ValueError(f"gain has {haas} items, but the scenario has {self.scenario.stated_haas} HAAs")
 
 
-class SliceShare(Message):
+class SliceShare(WireModel):
     embb: float
     urllc: float
     mmtc: float
 
 
-class BackhaulDecision(Message):
+class BackhaulDecision(WireModel):
     slice_share: SliceShare
     bandwidth_hz: PerService

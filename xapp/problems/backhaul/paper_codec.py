@@ -9,18 +9,18 @@ from xapp.problems.arrays import Floats
 from xapp.problems.backhaul.batch import Reports
 from xapp.problems.backhaul.messages import MAX_GAIN
 from xapp.problems.backhaul.scenario import MAX_BPS, MAX_HAAS, SERVICES, Scenario, Sla
-from xapp.problems.base import Number, Size, VectorCodec
+from xapp.problems.base import Feature, Size, VectorCodec
 
 _HAA = (
-    *(Number(f"{service}_demand_ratio", "", 0, 1) for service in SERVICES),
-    Number("gain", "amplitude", 0, MAX_GAIN),
-    Number("embb_min_mbps", "Mbit/s", 0, MAX_BPS / 1e6),
-    Number("embb_target_mbps", "Mbit/s", 0, MAX_BPS / 1e6),
-    Number("urllc_target_ms", "ms", 1e-3, 3.6e6),
-    Number("urllc_max_ms", "ms", 1e-3, 3.6e6),
-    Number("mmtc_min_success", "", 0, 1),
-    Number("mmtc_target_success", "", 0, 1),
-    Number("total_demand_mbps", "Mbit/s", 0, 3 * MAX_BPS / 1e6),
+    *(Feature(f"{service}_demand_ratio", "", 0, 1) for service in SERVICES),
+    Feature("gain", "amplitude", 0, MAX_GAIN),
+    Feature("embb_min_mbps", "Mbit/s", 0, MAX_BPS / 1e6),
+    Feature("embb_target_mbps", "Mbit/s", 0, MAX_BPS / 1e6),
+    Feature("urllc_target_ms", "ms", 1e-3, 3.6e6),
+    Feature("urllc_max_ms", "ms", 1e-3, 3.6e6),
+    Feature("mmtc_min_success", "", 0, 1),
+    Feature("mmtc_target_success", "", 0, 1),
+    Feature("total_demand_mbps", "Mbit/s", 0, 3 * MAX_BPS / 1e6),
 )
 _WIDTH = len(_HAA)
 _SLA_UNITS = (1e6, 1e6, 1e-3, 1e-3, 1.0, 1.0)
@@ -34,18 +34,18 @@ class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
     name = "rapo"
     length_rule = "14 N + 5"
 
-    def state_layout(self, size: Size) -> list[Number]:
+    def state_layout(self, size: Size) -> list[Feature]:
         return [
             *(number._replace(of=str(haa)) for haa in range(size[0]) for number in _HAA),
             *self.action_layout(size),
-            Number("hour_sin", "", -1, 1),
-            Number("hour_cos", "", -1, 1),
+            Feature("hour_sin", "", -1, 1),
+            Feature("hour_cos", "", -1, 1),
         ]
 
-    def action_layout(self, size: Size) -> list[Number]:
+    def action_layout(self, size: Size) -> list[Feature]:
         return [
-            *(Number(f"{service}_slice_share", "", 0, 1) for service in SERVICES),
-            *(Number(f"{service}_haa_share", "", 0, 1, str(haa)) for haa in range(size[0]) for service in SERVICES),
+            *(Feature(f"{service}_slice_share", "", 0, 1) for service in SERVICES),
+            *(Feature(f"{service}_haa_share", "", 0, 1, str(haa)) for haa in range(size[0]) for service in SERVICES),
         ]
 
     def size_of(self, length: int, scenario: Scenario) -> Size | None:

@@ -43,7 +43,7 @@ class Backhaul(Problem[Scenario, BackhaulReport, Reports, Floats]):
     def scenario_size(self, scenario: Scenario) -> Size:
         return (scenario.fleet,)
 
-    def conditions(self, scenario: Scenario) -> dict[str, float]:
+    def operating_point(self, scenario: Scenario) -> dict[str, float]:
         return {key: getattr(scenario, key) for key in _CONDITIONS}
 
     def example(self, scenario: Scenario) -> BackhaulReport:
@@ -101,7 +101,7 @@ class Backhaul(Problem[Scenario, BackhaulReport, Reports, Floats]):
         moved: Floats = abs(first - second).sum(axis=(1, 2)) / (2 * reports.scenario.bandwidth_hz)
         return moved
 
-    def slices(self, decision: BackhaulDecision, report: BackhaulReport) -> dict[str, SliceView]:
+    def slice_summary(self, decision: BackhaulDecision, report: BackhaulReport) -> dict[str, SliceView]:
         return {
             service: SliceView(sum(demand), getattr(decision.slice_share, service))
             for service, demand in zip(SERVICES, report.demand_bps.rows(), strict=True)

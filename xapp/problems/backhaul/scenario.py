@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from xapp.problems.arrays import Array, Floats
-from xapp.problems.base import Settings
+from xapp.problems.base import ScenarioConfig
 
 SERVICES = ("embb", "urllc", "mmtc")
 MAX_HAAS = 256
@@ -33,7 +33,7 @@ class Sla(NamedTuple):
 _sla_values = attrgetter(*Sla._fields)
 
 
-class Scenario(Settings, frozen=True):
+class Scenario(ScenarioConfig, frozen=True):
     haas: Annotated[int, Meta(ge=1, le=MAX_HAAS)] | None = None
     bandwidth_hz: Annotated[float, Meta(ge=1e3, le=1e11)] = 10e6
     period_s: Seconds = 0.1

@@ -25,7 +25,7 @@ def prbs_of(decisions: Floats) -> Floats:
     return decisions[:, 2:].reshape(len(decisions), 2, -1)
 
 
-def whole_parts(exact: Floats, total: float | Floats) -> Floats:
+def largest_remainder(exact: Floats, total: float | Floats) -> Floats:
     """Round parts of a whole total (the last axis) so that they still add up: the largest remainders go up.
 
     Unlike rounding a running sum, this does not depend on the parts' order.
@@ -36,7 +36,7 @@ def whole_parts(exact: Floats, total: float | Floats) -> Floats:
     return rounded
 
 
-class Grid:
+class CellParams:
     """The numbers that follow from a scenario. Get one from `grid_of`."""
 
     def __init__(self, scenario: Scenario) -> None:
@@ -77,7 +77,7 @@ class Grid:
 
     def decide(self, settings: Floats, claims: Floats) -> Floats:
         """The nearest allowed decisions. `settings` is (batch, 2): symbols and threshold. NaN stays NaN."""
-        prbs = whole_parts(self.spread(claims), self.spare_prbs).reshape(len(claims), -1) + self.floor_prbs
+        prbs = largest_remainder(self.spread(claims), self.spare_prbs).reshape(len(claims), -1) + self.floor_prbs
         low, high = self.settings_range
         decisions = np.concatenate((np.minimum(np.maximum(np.rint(settings), low), high), prbs), axis=1)
         for gap in self._gaps:
@@ -109,4 +109,4 @@ class Grid:
         return sound
 
 
-grid_of = lru_cache(maxsize=256)(Grid)
+grid_of = lru_cache(maxsize=256)(CellParams)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from xapp.problems.arrays import Floats
-from xapp.problems.cell.allocation import Grid
+from xapp.problems.cell.allocation import CellParams
 
 PRBS, LOAD, SATISFACTION, THROUGHPUT, WEIGHT = range(5)
 """The blocks of a table, each with a column for every direction and slice."""
@@ -23,7 +23,7 @@ class Reports:
     """One table, so that serving costs few NumPy calls. A row is the decision in force, which ends with the first
     block; the other blocks; each slice's UEs; and the SUL pool's load. Blocks read as (batch, directions, slices)."""
 
-    def __init__(self, grid: Grid, table: Floats) -> None:
+    def __init__(self, grid: CellParams, table: Floats) -> None:
         self.grid = grid
         self.table = table
 

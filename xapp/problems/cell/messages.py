@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, structs
 
-from xapp.problems.base import Message
+from xapp.problems.base import WireModel
 from xapp.problems.cell.rrc import HIGHEST_THRESHOLD_DBM, LOWEST_THRESHOLD_DBM, SYMBOLS, Rrc
 from xapp.problems.cell.scenario import MAX_PRBS, Scenario, Weight
 
@@ -18,7 +18,7 @@ Symbols = Annotated[int, Meta(ge=0, le=SYMBOLS)]
 Threshold = Annotated[int, Meta(ge=LOWEST_THRESHOLD_DBM, le=HIGHEST_THRESHOLD_DBM)]
 
 
-class Direction(Message):
+class Direction(WireModel):
     prbs: list[Prbs]
     load: list[Fraction]
     satisfaction: list[Fraction]
@@ -26,7 +26,7 @@ class Direction(Message):
     weight: list[Weight] | None = None
 
 
-class CellReport(Message):
+class CellReport(WireModel):
     ues: list[Annotated[int, Meta(ge=0, le=MAX_UES)]]
     dl: Direction
     ul: Direction
@@ -73,12 +73,12 @@ def _without(scenario: Scenario, sul: bool, dynamic_duplex: bool) -> Scenario:
     return structs.replace(scenario, sul_prbs=0 if sul else scenario.sul_prbs, duplex=duplex)
 
 
-class PerDirection(Message):
+class PerDirection(WireModel):
     dl: list[Prbs]
     ul: list[Prbs]
 
 
-class CellDecision(Message, kw_only=True):
+class CellDecision(WireModel, kw_only=True):
     dl_symbols: Symbols | None = None
     sul_threshold_dbm: Threshold | None = None
     prbs: PerDirection

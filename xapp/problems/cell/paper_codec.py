@@ -5,9 +5,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from xapp.problems.arrays import Floats
-from xapp.problems.base import Number, Size, VectorCodec
+from xapp.problems.base import Feature, Size, VectorCodec
 from xapp.problems.cell import batch
-from xapp.problems.cell.allocation import TINY, Grid, grid_of
+from xapp.problems.cell.allocation import TINY, CellParams, grid_of
 from xapp.problems.cell.batch import Reports
 from xapp.problems.cell.scenario import DIRECTIONS, Scenario
 
@@ -19,16 +19,16 @@ class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
     name = "qgjra"
     length_rule = "6 S + 1 for the S slices of its scenario"
 
-    def state_layout(self, size: Size) -> list[Number]:
+    def state_layout(self, size: Size) -> list[Feature]:
         return [
             *_for_each_pool("satisfaction", size),
             *_for_each_pool("load", size),
-            Number("sul_load", "", 0, 1),
+            Feature("sul_load", "", 0, 1),
             *_for_each_pool("weight", size),
         ]
 
-    def action_layout(self, size: Size) -> list[Number]:
-        return [Number("sul_threshold", "", 0, 1), Number("dl_symbols", "", 0, 1), *_for_each_pool("claim", size)]
+    def action_layout(self, size: Size) -> list[Feature]:
+        return [Feature("sul_threshold", "", 0, 1), Feature("dl_symbols", "", 0, 1), *_for_each_pool("claim", size)]
 
     def size_of(self, length: int, scenario: Scenario) -> Size | None:
         return (len(scenario.slices),) if length == 6 * len(scenario.slices) + 1 else None
@@ -48,7 +48,7 @@ class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
 class _StateReports(Reports):
     """Only the rule and the live page look at the table."""
 
-    def __init__(self, grid: Grid, states: Floats) -> None:
+    def __init__(self, grid: CellParams, states: Floats) -> None:
         self.grid = grid
         self._states = states
 
@@ -65,8 +65,8 @@ class _StateReports(Reports):
         return batch.table_of(grid.even(count), load, satisfaction, throughput_bps, weight, ues, sul_load)
 
 
-def _for_each_pool(quantity: str, size: Size) -> list[Number]:
-    return [Number(f"{way}_{quantity}", "", 0, 1, str(part)) for way in DIRECTIONS for part in range(size[0])]
+def _for_each_pool(quantity: str, size: Size) -> list[Feature]:
+    return [Feature(f"{way}_{quantity}", "", 0, 1, str(part)) for way in DIRECTIONS for part in range(size[0])]
 
 
 @lru_cache

@@ -8,7 +8,7 @@ from xapp.errors import BadInput
 from xapp.problems.arrays import Bools, Floats
 from xapp.problems.base import Problem, Size, SliceView
 from xapp.problems.cell import radio
-from xapp.problems.cell.allocation import SYMBOLS, TINY, Grid, grid_of
+from xapp.problems.cell.allocation import SYMBOLS, TINY, CellParams, grid_of
 from xapp.problems.cell.batch import PRBS, Reports, table_of
 from xapp.problems.cell.messages import CellDecision, CellReport, Direction, PerDirection
 from xapp.problems.cell.paper_codec import PaperCodec
@@ -17,7 +17,7 @@ from xapp.problems.cell.rrc import rrc_form
 from xapp.problems.cell.rule import share_by_need, typical_ue_prbs
 from xapp.problems.cell.scenario import DIRECTIONS, Scenario
 from xapp.problems.cell.slice_codec import SliceCodec
-from xapp.problems.cell.targets import honour, outcomes
+from xapp.problems.cell.targets import apply_targets, outcomes
 from xapp.problems.targets import Outcome, SliceTarget, Targets
 
 _EXAMPLE_UES = 70
@@ -41,7 +41,7 @@ class Cell(Problem[Scenario, CellReport, Reports, Floats]):
     def scenario_size(self, scenario: Scenario) -> Size:
         return (len(scenario.slices),)
 
-    def conditions(self, scenario: Scenario) -> dict[str, float]:
+    def operating_point(self, scenario: Scenario) -> dict[str, float]:
         symbols = grid_of(scenario).symbols
         return {
             **{key: getattr(scenario, key) for key in ("prbs", "sul_prbs", "prb_hz", "radius_m", "min_share")},
@@ -140,13 +140,13 @@ class Cell(Problem[Scenario, CellReport, Reports, Floats]):
         moved: Floats = abs(held - other).sum(axis=(1, 2)) / (2 * grid.scenario.prbs * (1 + grid.fdd))
         return moved
 
-    def honour(self, decisions: Floats, reports: Reports, targets: Targets) -> Floats:
-        return honour(decisions, reports, targets)
+    def apply_targets(self, decisions: Floats, reports: Reports, targets: Targets) -> Floats:
+        return apply_targets(decisions, reports, targets)
 
     def outcomes(self, decisions: Floats, reports: Reports, targets: Targets) -> list[tuple[SliceTarget, Outcome]]:
         return outcomes(decisions, reports, targets)
 
-    def slices(self, decision: CellDecision, report: CellReport) -> dict[str, SliceView]:
+    def slice_summary(self, decision: CellDecision, report: CellReport) -> dict[str, SliceView]:
         grid = grid_of(report.scenario)
         airtime = grid.airtime(np.array(_settings(decision, grid)[SYMBOLS], float))
         held = airtime @ np.array([decision.prbs.dl, decision.prbs.ul]) / (airtime.sum() * report.scenario.prbs)
@@ -156,6 +156,6 @@ class Cell(Problem[Scenario, CellReport, Reports, Floats]):
         )
 
 
-def _settings(message: CellReport | CellDecision, grid: Grid) -> tuple[int, int]:
+def _settings(message: CellReport | CellDecision, grid: CellParams) -> tuple[int, int]:
     symbols, threshold_dbm = message.dl_symbols, message.sul_threshold_dbm
     return grid.symbols[0] if symbols is None else symbols, threshold_dbm or grid.thresholds_dbm[0]

@@ -4,7 +4,7 @@ radio is outside it. It is for plain cells, whose two directions do not bear on 
 import numpy as np
 
 from xapp.problems.arrays import Floats
-from xapp.problems.base import Codec, Number, Size
+from xapp.problems.base import Codec, Feature, Size
 from xapp.problems.cell import rrc
 from xapp.problems.cell.allocation import TINY
 from xapp.problems.cell.batch import PRBS, Reports
@@ -13,13 +13,13 @@ from xapp.problems.cell.radio import OFFERED
 from xapp.problems.cell.scenario import MAX_SLICES
 
 _LAYOUT = (
-    Number("ues", "", 0, MAX_UES),
-    Number("used_share", "", 0, 1),
-    Number("satisfaction", "", 0, 1),
-    Number("throughput_over_required", "", 0, OFFERED),
-    Number("weight_in_direction", "", 0, 1),
-    Number("even_share", "", 1 / MAX_SLICES, 1),
-    Number("dl_symbols_to_choose", "", 0, rrc.SYMBOLS),
+    Feature("ues", "", 0, MAX_UES),
+    Feature("used_share", "", 0, 1),
+    Feature("satisfaction", "", 0, 1),
+    Feature("throughput_over_required", "", 0, OFFERED),
+    Feature("weight_in_direction", "", 0, 1),
+    Feature("even_share", "", 1 / MAX_SLICES, 1),
+    Feature("dl_symbols_to_choose", "", 0, rrc.SYMBOLS),
 )
 
 
@@ -28,11 +28,11 @@ class QuotaCodec(Codec[Reports, Floats]):
 
     name = "quota"
 
-    def state_layout(self, size: Size) -> tuple[Number, ...]:
+    def state_layout(self, size: Size) -> tuple[Feature, ...]:
         return _LAYOUT
 
-    def action_layout(self, size: Size) -> tuple[Number, ...]:
-        return (Number("share", "", 0, 1),)
+    def action_layout(self, size: Size) -> tuple[Feature, ...]:
+        return (Feature("share", "", 0, 1),)
 
     def state_shape(self, size: Size) -> tuple[int, ...]:
         return (2, *size, len(_LAYOUT))

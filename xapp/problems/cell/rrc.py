@@ -4,7 +4,7 @@ from functools import cache
 
 import msgspec
 
-from xapp.problems.base import Message
+from xapp.problems.base import WireModel
 
 SLOT_SYMBOLS = 14
 SLOTS = 4
@@ -24,7 +24,7 @@ DEPLOYABLE_DL_SYMBOLS = tuple(
 keep one whole uplink slot."""
 
 
-class TddPattern(Message):
+class TddPattern(WireModel):
     periodicity: str = msgspec.field(name="dl-UL-TransmissionPeriodicity")
     dl_slots: int = msgspec.field(name="nrofDownlinkSlots")
     dl_symbols: int = msgspec.field(name="nrofDownlinkSymbols")
@@ -32,7 +32,7 @@ class TddPattern(Message):
     ul_symbols: int = msgspec.field(name="nrofUplinkSymbols")
 
 
-class Rrc(Message):
+class Rrc(WireModel):
     pattern1: TddPattern | None = None
     sul_threshold: int | None = msgspec.field(name="rsrp-ThresholdSSB-SUL", default=None)
 

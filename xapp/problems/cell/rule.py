@@ -4,7 +4,7 @@ import numpy as np
 
 from xapp.problems.arrays import Floats
 from xapp.problems.cell import radio, rrc
-from xapp.problems.cell.allocation import THRESHOLD, TINY, Grid, prbs_of
+from xapp.problems.cell.allocation import THRESHOLD, TINY, CellParams, prbs_of
 from xapp.problems.cell.batch import Reports
 
 _TYPICAL_DISTANCE = 0.7  # Of the radius. Half of the UEs are further out.
@@ -31,7 +31,7 @@ def need_prbs(reports: Reports) -> Floats:
     return estimate_need(used_prbs, satisfaction, reports.ues[:, None] * typical_ue_prbs(reports.grid))
 
 
-def typical_bps_per_prb(grid: Grid) -> Floats:
+def typical_bps_per_prb(grid: CellParams) -> Floats:
     """What a PRB carries for a UE at a typical distance, as (directions, 1)."""
     distance_m = np.array([_TYPICAL_DISTANCE * grid.scenario.radius_m])
     rate_bps = [
@@ -41,7 +41,7 @@ def typical_bps_per_prb(grid: Grid) -> Floats:
     return np.array(rate_bps)
 
 
-def typical_ue_prbs(grid: Grid) -> Floats:
+def typical_ue_prbs(grid: CellParams) -> Floats:
     """What one UE at a typical distance needs, as (directions, slices)."""
     prbs: Floats = radio.OFFERED * grid.required_bps / typical_bps_per_prb(grid)
     return prbs

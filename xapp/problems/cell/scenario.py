@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from xapp.problems.base import Settings
+from xapp.problems.base import ScenarioConfig
 from xapp.problems.cell.rrc import DEPLOYABLE_DL_SYMBOLS, SYMBOLS
 
 DIRECTIONS = ("dl", "ul")
@@ -17,7 +17,7 @@ Weight = Annotated[float, Meta(ge=0, le=1e6)]
 UeCount = Annotated[int, Meta(ge=0, le=MAX_SIMULATED_UES)]
 
 
-class Slice(Settings, frozen=True):
+class Slice(ScenarioConfig, frozen=True):
     name: Annotated[str, Meta(min_length=1, max_length=64)] | None = None
     sst: Annotated[int, Meta(ge=0, le=255)] = 1
     sd: Annotated[str, Meta(pattern="^[0-9a-fA-F]{6}$", max_length=6)] | None = None
@@ -26,7 +26,7 @@ class Slice(Settings, frozen=True):
     ue_share: Annotated[float, Meta(ge=1e-6, le=1e6)] = 1.0
 
 
-class Scenario(Settings, frozen=True):
+class Scenario(ScenarioConfig, frozen=True):
     prbs: Annotated[int, Meta(ge=1, le=MAX_PRBS)] = 250
     sul_prbs: Annotated[int, Meta(ge=0, le=MAX_PRBS)] = 25
     prb_hz: Annotated[float, Meta(ge=1e4, le=2e7)] = 360e3

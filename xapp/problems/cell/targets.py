@@ -10,7 +10,7 @@ import numpy as np
 
 from xapp.problems.arrays import Floats
 from xapp.problems.cell import radio
-from xapp.problems.cell.allocation import SYMBOLS, TINY, Grid, prbs_of, whole_parts
+from xapp.problems.cell.allocation import SYMBOLS, TINY, CellParams, largest_remainder, prbs_of
 from xapp.problems.cell.batch import Reports
 from xapp.problems.cell.rule import typical_bps_per_prb
 from xapp.problems.targets import Outcome, SliceTarget, Targets
@@ -38,7 +38,7 @@ class _Bounds(NamedTuple):
     limit_bps: Floats
 
 
-def honour(decisions: Floats, reports: Reports, targets: Targets) -> Floats:
+def apply_targets(decisions: Floats, reports: Reports, targets: Targets) -> Floats:
     grid = reports.grid
     if (asked := _asked(grid, targets)) is None:
         return decisions
@@ -86,7 +86,7 @@ def outcomes(decisions: Floats, reports: Reports, targets: Targets) -> list[tupl
 
 
 @lru_cache(maxsize=256)
-def _asked(grid: Grid, targets: Targets) -> _Asked | None:
+def _asked(grid: CellParams, targets: Targets) -> _Asked | None:
     found = [targets.get(part.sst, part.sd) for part in grid.scenario.slices]
     if not any(found):
         return None
@@ -104,7 +104,7 @@ def _bounds(asked: _Asked, reports: Reports) -> _Bounds:
     return _Bounds(asked.guaranteed_bps * (ues > 0) / bps_per_prb, limit_bps / bps_per_prb, limit_bps)
 
 
-def _whole(grid: Grid, bounds: _Bounds, airtime: Floats) -> tuple[Floats, Floats]:
+def _whole(grid: CellParams, bounds: _Bounds, airtime: Floats) -> tuple[Floats, Floats]:
     """The fewest and the most PRBs for each slice. The fewest need not fit in the cell."""
     airtime = airtime + TINY
     high = np.maximum(np.floor(bounds.most_prbs / airtime + _ROUNDING), grid.floor_prbs)
@@ -113,7 +113,7 @@ def _whole(grid: Grid, bounds: _Bounds, airtime: Floats) -> tuple[Floats, Floats
     return np.minimum(low, 1e6), np.minimum(high, 1e6)
 
 
-def _fitting_symbols(grid: Grid, bounds: _Bounds, symbols: Floats) -> Floats:
+def _fitting_symbols(grid: CellParams, bounds: _Bounds, symbols: Floats) -> Floats:
     """The split nearest to `symbols` at which the guarantees fit. Where none does, the other direction is not starved
     for a promise that fails anyway."""
     allowed = np.array(grid.symbols, float)
@@ -126,4 +126,4 @@ def _fitting_symbols(grid: Grid, bounds: _Bounds, symbols: Floats) -> Floats:
 def _parts(room: Floats, total: Floats) -> Floats:
     """A whole total, or nothing if it is negative, in whole parts that follow `room`."""
     total = np.maximum(total, 0)
-    return whole_parts(room * (total / np.maximum(room.sum(2, keepdims=True), 1)), total)
+    return largest_remainder(room * (total / np.maximum(room.sum(2, keepdims=True), 1)), total)

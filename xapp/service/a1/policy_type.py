@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
-from xapp.problems.base import Json, Message
+from xapp.problems.base import Json, WireModel
 from xapp.problems.targets import Rates, SliceKey, SliceTarget, slice_key
 
 TYPE_ID = "ORAN_SliceSLATarget_1.0.0"
@@ -17,7 +17,7 @@ Amount = Annotated[int, Meta(ge=0, le=MAX_KBPS)] | Annotated[float, Meta(ge=0, l
 Hex6 = Annotated[str, Meta(pattern="^[0-9A-Fa-f]{6}$", max_length=6)]
 
 
-class Part(Message, rename="camel"):
+class Part(WireModel, rename="camel"):
     pass
 
 

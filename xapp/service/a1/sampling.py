@@ -3,14 +3,11 @@
 import random
 import time
 from collections.abc import Sequence
-from typing import TypeVar
 
 from xapp.problems.targets import Targets
 from xapp.service.a1.findings import Findings
 from xapp.service.decider import Decided, Plan, StatePlan
 from xapp.service.engine import Engine, Group
-
-T = TypeVar("T")
 
 MAX_ROWS = 8
 BITE_S = 200e-6
@@ -48,7 +45,7 @@ class Sampler:
         inputs, served = zip(*rows, strict=True)
         problem, reports = plan.policy.problem, plan.reports(inputs)
         # Honoured again, as a target may be newer than the decision.
-        decisions = problem.honour(problem.read_decisions(served, reports), reports, targets)
+        decisions = problem.apply_targets(problem.read_decisions(served, reports), reports, targets)
         if (outcomes := problem.outcomes(decisions, reports, targets)) is None:
             self._without_slices.add(problem.name)
         elif isinstance(plan, StatePlan):

@@ -6,7 +6,6 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import islice
 from time import monotonic
-from typing import TypeVar
 
 import msgspec
 
@@ -21,8 +20,6 @@ BITE_NODES = 64
 BITE_REASONS = 4
 
 _NUMBER = re.compile(r"-?\d[\d.e+-]*")
-
-KeyT = TypeVar("KeyT")
 
 
 class Sighting(msgspec.Struct, gc=False):

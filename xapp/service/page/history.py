@@ -87,4 +87,4 @@ def _sample(tick: Tick, group: Group, decided: Decided) -> None:
     problem, report = group.plan.policy.problem, group.inputs[row]
     if group.requests[row].state is not None:
         [report] = problem.unstack(group.plan.reports([report]))
-    tick.problem(problem.name).add_report(problem.slices(decided.decisions[row], report))
+    tick.problem(problem.name).add_report(problem.slice_summary(decided.decisions[row], report))

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
@@ -17,7 +17,6 @@ ATTEMPTS = 8
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 type Switch = Callable[[], None]
 """Puts a prepared value into effect at once. It cannot fail."""

@@ -199,8 +199,12 @@ def test_a_crowded_band_plans_for_fewer_stale_slots():
 
 def test_a_reports_own_targets_become_conditions():
     assert read(max_age=[10, 10], reliability=[0.99, 0.95]).scenario == Scenario()
-    conditions = PROBLEM.conditions(read(max_age=[10, 4], arrival=[0.2, 0.6]).scenario)
-    assert (conditions["max_age[1]"], conditions["arrival[0]"], conditions["reliability[1]"]) == (4, 0.2, 0.95)
+    operating_point = PROBLEM.operating_point(read(max_age=[10, 4], arrival=[0.2, 0.6]).scenario)
+    assert (operating_point["max_age[1]"], operating_point["arrival[0]"], operating_point["reliability[1]"]) == (
+        4,
+        0.2,
+        0.95,
+    )
 
 
 def test_reports_survive_a_batch_and_the_wire():
@@ -212,7 +216,7 @@ def test_reports_survive_a_batch_and_the_wire():
 
 def test_nodes_with_one_promise_are_one_slice():
     report = PROBLEM.example(Scenario(nodes=(Node(), Node(max_age=20), Node())))
-    slices = PROBLEM.slices(AoiDecision([0, 2, 1, None, None, 2], [1.0] * 6), report)
+    slices = PROBLEM.slice_summary(AoiDecision([0, 2, 1, None, None, 2], [1.0] * 6), report)
     assert slices == {"slice1": (4e6, 0.5, 0.99), "slice2": (2e6, 1 / 6, 0.99)}
 
 

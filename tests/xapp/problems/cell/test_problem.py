@@ -273,6 +273,6 @@ def test_the_example_survives_the_wire(keys):
 
 def test_slices_show_their_demand_and_share_of_the_band():
     decision = convert({"dl_symbols": 14, "prbs": {"dl": [50, 150, 50], "ul": [50, 50, 150]}}, PROBLEM.decision_type)
-    views = PROBLEM.slices(decision, read(REPORT))
+    views = PROBLEM.slice_summary(decision, read(REPORT))
     assert views["download"][:2] == pytest.approx((23 * 3e6 * 1.05, 0.3))
     assert sum(view.share for view in views.values()) == pytest.approx(1)

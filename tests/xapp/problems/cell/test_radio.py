@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from xapp.problems.cell import radio, rrc
-from xapp.problems.cell.allocation import grid_of, whole_parts
+from xapp.problems.cell.allocation import grid_of, largest_remainder
 from xapp.problems.cell.scenario import Scenario, Slice
 
 DISTANCE_M = np.array([60.0, 120.0, 200.0, 260.0, 300.0, 340.0])
@@ -55,10 +55,10 @@ def test_load_variance_counts_the_sul_pool_only_where_there_is_one():
 
 def test_rounding_keeps_the_total_and_ignores_the_order():
     exact = np.random.default_rng(0).dirichlet(np.ones(7), 500) * 53
-    rounded = whole_parts(exact, 53)
+    rounded = largest_remainder(exact, 53)
     assert (rounded.sum(axis=1) == 53).all()
     assert abs(rounded - exact).max() < 1
-    assert (whole_parts(exact[:, ::-1], 53) == rounded[:, ::-1]).all()
+    assert (largest_remainder(exact[:, ::-1], 53) == rounded[:, ::-1]).all()
 
 
 def test_the_default_cell_has_the_papers_limits():

@@ -10,7 +10,7 @@ from xapp.problems.cell import PROBLEM
 from xapp.problems.cell.allocation import SYMBOLS, prbs_of
 from xapp.problems.cell.batch import Reports
 from xapp.problems.cell.scenario import Scenario
-from xapp.problems.cell.targets import honour, outcomes
+from xapp.problems.cell.targets import apply_targets, outcomes
 from xapp.problems.targets import Rates, SliceTarget, Targets
 
 DL, UL = 0, 1
@@ -27,7 +27,7 @@ def settle(scenario, targets, periods=8):
     world.reset()
     for _ in range(periods):
         reports = world.reports()
-        decisions = honour(PROBLEM.rule(reports), reports, targets)
+        decisions = apply_targets(PROBLEM.rule(reports), reports, targets)
         world.step(decisions)
     return decisions, world.reports()
 
@@ -45,7 +45,7 @@ def test_a_guarantee_is_carried_wherever_the_outcome_says_so(sul_prbs):
     _, without = settle(scenario, Targets())
     decisions, reports = settle(scenario, targets)
     rows = [(decisions[[row]], Reports(reports.grid, reports.table[[row]])) for row in range(len(decisions))]
-    met = np.array([outcomes(honour(*row, targets), row[1], targets)[0][1] == "met" for row in rows])
+    met = np.array([outcomes(apply_targets(*row, targets), row[1], targets)[0][1] == "met" for row in rows])
     due_bps = 0.97 * np.minimum(guaranteed_bps, 2e6 * reports.ues[:, 2])
     assert (reports.throughput_bps[:, UL, 2] >= due_bps)[met].all()
     assert (without.throughput_bps[:, UL, 2] < due_bps)[met].sum() >= 3
@@ -61,7 +61,7 @@ def test_a_maximum_holds_the_slice_just_below_it(rates):
 def test_a_target_that_is_met_or_of_another_slice_changes_nothing():
     decisions, reports = settle(CROWDED, Targets())
     for targets in (targets_of(SliceTarget("p", Rates(1e3, 1e12))), Targets({(9, None): SliceTarget("p", Rates(1e9))})):
-        assert (honour(decisions, reports, targets) == decisions).all()
+        assert (apply_targets(decisions, reports, targets) == decisions).all()
 
 
 def test_the_split_moves_only_for_a_guarantee_that_it_saves():
@@ -70,7 +70,7 @@ def test_the_split_moves_only_for_a_guarantee_that_it_saves():
     carried_bps = reports.throughput_bps[0, DL, 0] / reports.load[0, DL, 0] / prbs_of(even)[0, DL, 0] * 200
     for share, moves, outcome in ((0.9, False, "met"), (1.2, True, "met"), (9, False, "unmet")):
         targets = targets_of(target := SliceTarget("p", Rates(share * carried_bps)))
-        honoured = honour(even, reports, targets)
+        honoured = apply_targets(even, reports, targets)
         assert (honoured[0, SYMBOLS] > even[0, SYMBOLS]) == moves
         assert outcomes(honoured, reports, targets) == [(target, outcome)]
 
@@ -88,7 +88,7 @@ def test_the_split_moves_only_for_a_guarantee_that_it_saves():
 def test_the_outcome_is_truthful(rates, outcome):
     targets = targets_of(target := SliceTarget("p", rates))
     _, reports = settle(Scenario(ues=60), targets)
-    decisions = honour(PROBLEM.rule(reports), reports, targets)
+    decisions = apply_targets(PROBLEM.rule(reports), reports, targets)
     assert outcomes(decisions, reports, targets) == [(target, outcome)]
 
 
@@ -115,7 +115,7 @@ def test_every_honoured_decision_is_feasible_and_stays_as_it_is(scenario, asked)
     assert PROBLEM.feasible(decisions, reports).all()
     given_out = PROBLEM.rule(reports)
     given_out[0] = np.nan
-    honoured = honour(given_out, reports, targets)[1:]
+    honoured = apply_targets(given_out, reports, targets)[1:]
     assert reports.grid.allows(honoured).all()
-    again = honour(np.concatenate((honoured[:1], honoured)), reports, targets)[1:]
+    again = apply_targets(np.concatenate((honoured[:1], honoured)), reports, targets)[1:]
     assert (again == honoured).all()

@@ -11,7 +11,7 @@ from xapp.problems.cell.radio import NEAREST_M
 Counts = NDArray[np.int64]
 
 
-class Crowd:
+class UePopulation:
     """The UEs of many cells, as (cells, slices, seats). A slice's UEs fill its first seats, and every seat has a place,
     so that a UE who joins is as likely to be anywhere. Places are complex numbers, with the gNB at 0."""
 
@@ -49,6 +49,6 @@ class Crowd:
         return abs(self.place_m)
 
 
-def _turn(turns: Floats) -> NDArray[np.complex64]:
-    unit: NDArray[np.complex64] = np.cos(math.tau * turns) + 1j * np.sin(math.tau * turns)
+def _turn(turns: Floats) -> NDArray[np.complexfloating]:
+    unit: NDArray[np.complexfloating] = np.cos(math.tau * turns) + 1j * np.sin(math.tau * turns)
     return unit

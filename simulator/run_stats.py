@@ -22,7 +22,7 @@ class Period(NamedTuple):
     kpi_error: str | None
 
 
-class Tally:
+class RunStats:
     """Its memory is bounded, however long the run."""
 
     def __init__(self) -> None:

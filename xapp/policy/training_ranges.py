@@ -1,17 +1,16 @@
-"""What a policy was trained for, applied to one scenario and size."""
+"""The ranges that a policy was trained for, and the checks of a scenario, a size or a state against them."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from xapp.errors import BadInput
 from xapp.policy.limits import MAX_COUNT
 from xapp.problems.arrays import Floats
-from xapp.problems.base import AnyProblem, Number, Size
+from xapp.problems.base import AnyProblem, Feature, Size
 
 Ranges = Mapping[str, tuple[float, float]]
-
-INFEASIBLE = "the model's output is not a feasible decision"
 
 _SLACK = 1e-6  # A value on the edge of a range stays inside it after rounding to float32.
 
@@ -21,7 +20,7 @@ def untrained(what: str, span: str) -> str:
     return f"{what}, but the policy was trained for {span}"
 
 
-def objection(values: Mapping[str, float], ranges: Ranges) -> str | None:
+def out_of_range_reason(values: Mapping[str, float], ranges: Ranges) -> str | None:
     """Why the first of these values lies outside its range, if one does."""
     for name, value in values.items():
         low, high = ranges.get(name, (value, value))
@@ -44,10 +43,19 @@ def size_ends(problem: AnyProblem, ranges: Ranges) -> tuple[Size, Size]:
     return smallest, largest
 
 
+class Violation(NamedTuple):
+    """A feature of a state that lies outside its bounds."""
+
+    feature: int
+    what: str
+    """Its name and value, in words."""
+    span: str
+
+
 class Bounds:
     """Limits on each number of a state: those of its layout, narrowed by `ranges`."""
 
-    def __init__(self, layout: Sequence[Number], ranges: Ranges) -> None:
+    def __init__(self, layout: Sequence[Feature], ranges: Ranges) -> None:
         self._layout = layout
         stated = np.array([ranges.get(number.quantity, (-np.inf, np.inf)) for number in layout])
         self._low = np.maximum(stated[:, 0], [number.low for number in layout])
@@ -59,8 +67,8 @@ class Bounds:
     def nearest(self, states: Floats) -> Floats:
         return states.clip(self._low, self._high).astype(np.float32)
 
-    def breaches(self, states: Floats) -> dict[int, tuple[int, str, str]]:
-        """For each row with a number outside: that number's place, what it is, and its range."""
+    def violations(self, states: Floats) -> dict[int, Violation]:
+        """Return the first violation in each row that has one."""
         # Clamping changes no byte of a state that is inside. This is the cheapest test that NumPy offers.
         clamped = np.fmin(np.fmax(states, self._floor), self._ceiling)
         if clamped.tobytes() == states.tobytes():
@@ -69,9 +77,9 @@ class Bounds:
         found = {}
         for row in np.flatnonzero(outside.any(axis=1)).tolist():
             first = int(outside[row].argmax())
-            place = first % len(self._layout)
-            what = f"{self._layout[place].name} is {states[row].flat[first]:g}"
-            found[row] = (place, what, _span(self._low[place], self._high[place]))
+            index = first % len(self._layout)
+            what = f"{self._layout[index].name} is {states[row].flat[first]:g}"
+            found[row] = Violation(index, what, _span(self._low[index], self._high[index]))
         return found
 
 
