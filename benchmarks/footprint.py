@@ -8,7 +8,7 @@ import gymnasium
 
 import simulator  # noqa: F401  Registers the environments.
 from benchmarks.harness import cpu_s, pinned_xapp, print_table, resident_mb
-from xapp.problems import NAMES
+from xapp import plugins
 
 IDLE_S = 5
 NETWORKS = 1024
@@ -40,7 +40,10 @@ def main() -> None:
         rows.append(("CPU when idle, % of a core", (cpu_s(xapp.process.pid) - busy_s) / IDLE_S * 100))
     for name, module in (("xapp", "xapp"), ("xapp-sim", "simulator"), ("xapp-train", "trainer")):
         rows.append((f"`{name} --help`, s", min(command_s(module) for _ in range(2))))
-    rows += [(f"`{name}` environment, {NETWORKS} networks, steps a CPU second", steps_per_s(name)) for name in NAMES]
+    rows += [
+        (f"`{name}` environment, {NETWORKS} networks, steps a CPU second", steps_per_s(name))
+        for name in plugins.names(plugins.PROBLEMS)
+    ]
     print_table("Footprint", ("Measure", "Value"), rows)
 
 

@@ -138,10 +138,10 @@ def from_file(path, read, data):
 
 
 def scenario(folder):
-    from xapp.problems import NAMES, get_problem
+    from xapp.problems import all_problems
     from xapp.problems.scenario_file import load_scenario
 
-    problems, seeds = [get_problem(name) for name in NAMES], []
+    problems, seeds = all_problems(), []
     for problem in problems:
         keys = msgspec.structs.asdict(problem.scenario_type())
         lines = [f"{key} = {msgspec.json.encode(value).decode()}" for key, value in keys.items() if value is not None]

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 
-from xapp.problems import NAMES
+from xapp import plugins
 
 
 def cpu_s():
@@ -15,7 +15,7 @@ def cpu_s():
 
 
 def main():
-    for problem in sys.argv[1:] or NAMES:
+    for problem in sys.argv[1:] or plugins.names(plugins.PROBLEMS):
         with tempfile.TemporaryDirectory() as folder:
             began, cpu_before_s = time.monotonic(), cpu_s()
             command = [sys.executable, "-m", "trainer", "run", problem, "--out", f"{folder}/policy.onnx"]

@@ -16,10 +16,10 @@ from simulator.replay.command import replay_traces
 from simulator.run_stats import RunStats
 from simulator.steering import Steering
 from simulator.world import get_world
+from xapp import plugins
 from xapp.client import DEFAULT_URL, BaseClient, Client, RedisClient
 from xapp.commands import command_group, run
 from xapp.errors import BadInput
-from xapp.problems import NAMES
 from xapp.problems.base import Json
 from xapp.problems.scenario_file import load_scenario
 from xapp.tokens import from_environment
@@ -32,7 +32,7 @@ commands = command_group("Emulated networks for a running xApp.")
 
 @commands.command("run")
 def run_nodes(
-    problem: Annotated[str, Argument(help=f"One of: {', '.join(NAMES)}.")],
+    problem: Annotated[str, Argument(help=f"One of: {', '.join(plugins.names(plugins.WORLDS, installed_only=True))}.")],
     url: Annotated[str | None, Option(help="The xApp.", show_default=f"XAPP_URL, or {DEFAULT_URL}")] = None,
     redis: Annotated[str | None, Option(help="Reach the xApp through this Redis.", show_default="XAPP_REDIS")] = None,
     policy: Annotated[str | None, Option(show_default="the problem's name")] = None,

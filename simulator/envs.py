@@ -12,6 +12,7 @@ from gymnasium.vector.utils import batch_space
 from simulator.world import Reward, get_world
 from xapp.errors import BadInput
 from xapp.parsing import convert, quoted, suggest
+from xapp.problems import get_codec
 from xapp.problems.arrays import Bools, Floats
 from xapp.problems.base import Feature, ScenarioConfig
 from xapp.problems.scenario_file import load_scenario
@@ -42,8 +43,8 @@ class SlicingVectorEnv(VectorEnv[Any, Any, Any]):
         self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
         self.num_envs = num_envs
         self.world = kind(scenario, num_envs, self.np_random)
-        self.codec = _choose("codec", codec, kind.problem.codecs)
-        self._reward: Reward = reward if callable(reward) else _choose("reward", reward, kind.rewards)
+        self.codec = get_codec(kind.problem, codec)
+        self._reward: Reward = reward if callable(reward) else _named_reward(reward, kind.rewards)
         self._steps = 0
 
         size = kind.problem.scenario_size(scenario)
@@ -107,9 +108,9 @@ class SlicingEnv(gymnasium.Env[Any, Any]):
         return states[0], float(rewards[0]), False, bool(truncated[0]), _first(info)
 
 
-def _choose(what: str, name: str | None, options: Mapping[str, Any]) -> Any:
+def _named_reward(name: str | None, options: Mapping[str, Reward]) -> Reward:
     if name is not None and name not in options:
-        raise BadInput(f"there is no {what} {quoted(name)}. {suggest(name, options)}")
+        raise BadInput(f"there is no reward {quoted(name)}. {suggest(name, options)}")
     return options[name or next(iter(options))]
 
 

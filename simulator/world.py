@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
 
+from xapp import plugins
 from xapp.problems import get_problem
 from xapp.problems.arrays import Floats
 from xapp.problems.base import AnyProblem, ScenarioConfig
@@ -91,5 +91,14 @@ type AnyWorld = World[Any, Any, Any]
 
 
 def get_world(problem: str) -> type[AnyWorld]:
-    world: type[AnyWorld] = import_module(f"simulator.{get_problem(problem).name}").WORLD
+    """Return a problem's class of world. Raise BadInput if it has none, or if its plug-in cannot be loaded."""
+    expected = get_problem(problem)
+
+    def check(world: Any) -> None:
+        if not (isinstance(world, type) and issubclass(world, World) and world.problem is expected):
+            raise TypeError(f'expected a subclass of World whose `problem` is "{problem}"')
+        if missing := world.__abstractmethods__:
+            raise TypeError(f"the world lacks {', '.join(sorted(missing))}")
+
+    world: type[AnyWorld] = plugins.load_one(plugins.WORLDS, problem, check)
     return world

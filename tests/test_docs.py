@@ -133,6 +133,7 @@ def readers_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("XAPP_TOKEN", TOKEN)
+    monkeypatch.setenv("XAPP_PLUGINS", "")  # So that a `--plugin` ends with its page.
     monkeypatch.delitem(sys.modules, "mine", raising=False)
     yield
     sys.modules.pop("mine", None)

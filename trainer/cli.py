@@ -14,18 +14,18 @@ from simulator.traces import printable, read_slices, read_traces
 from trainer import evaluation, methods, tables
 from trainer.extra import need_extra
 from trainer.reproduce.command import reproduce
-from xapp import commands
+from xapp import commands, plugins
 from xapp.client import Client
 from xapp.errors import BadInput, XappError
 from xapp.oran.messages import DEFAULT_POLICY as QUOTA
 from xapp.parsing import quoted
 from xapp.policy.policy import Policy
-from xapp.problems import NAMES, get_problem
+from xapp.problems import all_problems, get_problem
 from xapp.problems.scenario_file import load_scenario
 
 app = commands.command_group("Train policies for the xApp, and score them.")
 
-_PROBLEMS = ", ".join(NAMES)
+_PROBLEMS = ", ".join(plugins.names(plugins.PROBLEMS, installed_only=True))
 _ScenarioFile = Annotated[Path | None, Option(help="A TOML file of scenario keys.")]
 _Seed = Annotated[int, Option(min=0, max=2**32 - 1)]
 _Json = Annotated[bool, Option("--json", help="Print the scores as JSON.")]
@@ -110,7 +110,7 @@ def evaluate(
     """
     sources = {name: methods.find(name) for name in names}
     first = next((source for source in sources.values() if isinstance(source, Policy)), None)
-    kind = get_problem(problem or (first.problem.name if first else NAMES[0]))
+    kind = get_problem(problem or (first.problem.name if first else plugins.names(plugins.PROBLEMS)[0]))
     settings = first.scenario if first and first.problem is kind and not scenario else load_scenario(kind, scenario)
     prepared = {name: methods.prepare(name, source, kind, settings) for name, source in sources.items()}
     scores = evaluation.evaluate(
@@ -129,9 +129,9 @@ def recipes() -> None:
     need_extra("training", "onnxscript")
     from trainer.recipe import get_recipes
 
-    for problem in NAMES:
-        print(problem)
-        for name, recipe in get_recipes(problem).items():
+    for problem in all_problems():
+        print(problem.name)
+        for name, recipe in get_recipes(problem.name).items():
             print(f"  {name:<18}{recipe.summary}")
 
 

@@ -16,7 +16,7 @@ from xapp.errors import XappError
 from xapp.policy.metadata import INPUT, OPSET, OUTPUT, Check, Metadata
 from xapp.policy.policy import Policy
 from xapp.policy.writing import write_policy
-from xapp.problems import get_problem
+from xapp.problems import get_codec, get_problem
 from xapp.problems.arrays import Floats
 from xapp.problems.base import AnyCodec, ScenarioConfig, Size
 
@@ -33,7 +33,7 @@ def export(actor: nn.Module, metadata: Metadata, scenarios: Sequence[ScenarioCon
     An axis of the state is left free where it differs among those scenarios or between the ends of the sizes' ranges.
     """
     problem = get_problem(metadata.problem)
-    codec = problem.codecs[metadata.codec]
+    codec = get_codec(problem, metadata.codec)
     sizes = [problem.scenario_size(scenario) for scenario in scenarios]
     ends = zip(*(metadata.ranges[name] for name in problem.size_names), strict=True)
     shapes = [codec.state_shape(size) for size in (*sizes, *(tuple(map(int, end)) for end in ends))]

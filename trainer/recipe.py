@@ -1,14 +1,14 @@
-"""Recipes: named ways to train an actor. `trainer/<problem>/__init__.py` lists a problem's own as `RECIPES`."""
+"""Recipes: named ways to train an actor. The entry points in `xapp.recipes` list each problem's."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any, Protocol
 
 import numpy as np
 from torch import nn
 
+from xapp import plugins
 from xapp.errors import BadInput
 from xapp.parsing import quoted, suggest
 from xapp.problems import get_problem
@@ -103,8 +103,10 @@ class Recipe:
 
 
 def get_recipes(problem: str) -> Mapping[str, Recipe]:
-    """Return a problem's recipes by name."""
-    recipes: Mapping[str, Recipe] = import_module(f"trainer.{get_problem(problem).name}").RECIPES
+    """Return a problem's recipes by name, ours first. A plug-in cannot replace one."""
+    recipes: dict[str, Recipe] = {}
+    for table in plugins.load_tables(plugins.RECIPES, get_problem(problem).name, Recipe):
+        recipes |= {name: recipe for name, recipe in table.items() if name not in recipes}
     return recipes
 
 

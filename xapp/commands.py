@@ -1,23 +1,55 @@
-"""What the three commands share: an expected error is one line and a non-zero exit."""
+"""What the three commands share: `--plugin`, and an expected error as one line and a non-zero exit."""
 
 import os
 import signal
 import sys
 import threading
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
+from xapp import plugins
 from xapp.errors import XappError
 
 TIED = "XAPP_EXIT_WITH_STDIN"
 """Set by a parent that holds our standard input open for as long as it lives, so that we end even if it is killed."""
 
 
+_PLUGIN = typer.Option(
+    metavar="MODULE",
+    help="A module that adds problems, codecs, worlds or recipes. May be repeated.",
+    callback=lambda value: plugins.use(value or ()),
+    expose_value=False,
+)
+# Typer makes options only from a function's signature, so a command that is never run holds the shared ones.
+_shared = typer.Typer(add_completion=False)
+
+
+@_shared.command()
+def _shared_options(plugin: Annotated[list[str] | None, _PLUGIN] = None) -> None: ...
+
+
+class _Group(TyperGroup):
+    """A group whose commands all take the shared options."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        options = typer.main.get_command(_shared).params
+        for command in self.commands.values():
+            if not isinstance(command, TyperGroup):
+                command.params += options
+
+
 def command_group(summary: str) -> typer.Typer:
-    return typer.Typer(help=summary, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    """Return an empty group of commands."""
+    return typer.Typer(
+        cls=_Group, help=summary, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
 
 
 def run(commands: typer.Typer) -> None:
+    """Run the command line, and exit with one line on an expected error."""
     if os.environ.pop(TIED, None):
         threading.Thread(target=_end_with_stdin, daemon=True).start()
     try:

@@ -22,10 +22,10 @@ from rich.console import Console
 from rich.live import Live
 from rich.table import Table
 
+from xapp import plugins
 from xapp.client import Client, NoAnswer
 from xapp.commands import TIED
 from xapp.errors import XappError
-from xapp.problems import NAMES
 from xapp.steering import DEMO
 from xapp.tokens import TOKEN_FILE, stored_token
 from xapp.wire import DEFAULT_POLICY
@@ -107,7 +107,7 @@ def _watch(
 
 
 def _table(recent: dict[str, deque[dict[str, Any]]]) -> Table:
-    windows = [recent[problem] for problem in NAMES if problem in recent]
+    windows = [recent[problem] for problem in plugins.names(plugins.PROBLEMS) if problem in recent]
     yardsticks = ", ".join(f"{window[-1]['problem']} {window[-1]['yardstick']}" for window in windows)
     caption = f"Means over up to {WINDOW * UPDATE_S:g} s. Best: {yardsticks}."
     table = Table(box=None, padding=(0, 2, 0, 0), pad_edge=False, caption=caption, caption_justify="left")
@@ -145,6 +145,7 @@ class _Child:
         # The user's own XAPP_* settings would point the demo at their real store or Redis.
         environment = {key: value for key, value in os.environ.items() if not key.startswith("XAPP_")}
         environment |= {"XAPP_DATA_DIR": str(data_dir), TIED: "1", DEMO: "1", "OPENBLAS_NUM_THREADS": "1"}
+        environment[plugins.VARIABLE] = ",".join(plugins.modules_in_use())
         command, pipe = [sys.executable, "-P", "-m", module, *arguments], subprocess.PIPE
         with (
             tempfile.TemporaryFile() as errors,

@@ -90,7 +90,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
     """What to tell someone who wrote `word` where one of `known` belongs."""
     names = sorted(known)
     nearest = difflib.get_close_matches(word[:64].lower(), names, n=1)
-    return f'Did you mean "{nearest[0]}"?' if nearest else f"Expected one of: {', '.join(names)}."
+    return f'Did you mean "{nearest[0]}"?' if nearest else f"Expected one of: {', '.join(names) or '(none)'}."
 
 
 def _wants_integer(error: msgspec.ValidationError) -> bool:

@@ -4,8 +4,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from simulator.envs import SlicingVectorEnv
+from tests.support.problems import NAMES
 from xapp.errors import BadInput
-from xapp.problems import NAMES, get_problem
+from xapp.problems import get_problem
 
 EVERY_CODEC = [(problem, codec) for problem in NAMES for codec in get_problem(problem).codecs]
 

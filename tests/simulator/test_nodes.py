@@ -10,10 +10,10 @@ from simulator.cli import commands
 from simulator.nodes import Nodes
 from simulator.run_stats import RunStats
 from simulator.world import get_world
+from tests.support.problems import NAMES
 from tests.support.processes import command, free_port
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
-from xapp.problems import NAMES
 from xapp.problems.backhaul.scenario import Scenario
 
 

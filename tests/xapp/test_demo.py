@@ -10,8 +10,8 @@ from pathlib import Path
 
 import httpx
 
+from tests.support.problems import NAMES
 from tests.support.processes import command, environment, eventually, program
-from xapp.problems import NAMES
 
 
 @contextmanager

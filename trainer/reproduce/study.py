@@ -20,6 +20,7 @@ from trainer.reproduce.findings import Paper
 from trainer.reproduce.gauges import Trial
 from trainer.reproduce.runs import Job, Run, work
 from trainer.reproduce.store import Store
+from xapp import plugins
 from xapp.errors import BadInput, Unavailable, XappError
 from xapp.parsing import quoted, suggest
 from xapp.policy.policy import Policy
@@ -139,6 +140,7 @@ def _on_cluster(jobs: list[Job], address: str) -> Generator[Job]:
         # Runs seed torch's global generator, so two in one process would not repeat.
         if set(client.nthreads().values()) - {1}:
             raise BadInput("each Dask worker must have one thread. Start them with --nthreads 1 --nworkers N.")
+        client.run(plugins.use, plugins.modules_in_use())
         futures = (client.submit(partial(work, job), pure=False, priority=-place) for place, job in enumerate(jobs))
         try:
             for future in as_completed(futures):

@@ -46,8 +46,6 @@ def serve(
     log_level: Annotated[Level, Option(envvar="XAPP_LOG_LEVEL", case_sensitive=False)] = Level.info,
 ) -> None:
     """Answer state reports with slicing decisions."""
-    # OpenBLAS would start a spinning thread for each core when NumPy is imported.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from xapp.service.logs import configure_logging
     from xapp.service.options import Options
     from xapp.service.server import serve
@@ -83,4 +81,7 @@ def token(
 
 
 def main() -> None:
+    """Run `xapp`."""
+    # OpenBLAS would start a spinning thread for each core when NumPy is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     run(commands)

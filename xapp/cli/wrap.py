@@ -12,7 +12,7 @@ from xapp.parsing import quoted
 
 def wrap(
     model: Annotated[Path, typer.Argument(help="Your actor, exported to ONNX.")],
-    problem: Annotated[str, typer.Option(help="The problem that it was trained on: backhaul, cell or aoi.")],
+    problem: Annotated[str, typer.Option(help="The problem that it was trained on, such as backhaul, cell or aoi.")],
     out: Annotated[Path, typer.Option(help="Where to write the policy file.")],
     scenario: Annotated[Path | None, typer.Option(help="The scenario file that it was trained on.")] = None,
     codec: Annotated[str | None, typer.Option(help="The environment's codec, if not the paper's.")] = None,

@@ -8,12 +8,12 @@ import numpy as np
 import onnxruntime
 
 from xapp.errors import BadInput, TooLarge, XappError
-from xapp.parsing import convert, quoted, suggest
+from xapp.parsing import convert, quoted
 from xapp.policy.metadata import INPUT, OUTPUT, Check, read_metadata, version_of
 from xapp.policy.training_ranges import Bounds, out_of_range_reason, size_ends
-from xapp.problems import get_problem
+from xapp.problems import get_codec, get_problem
 from xapp.problems.arrays import Floats
-from xapp.problems.base import AnyCodec, AnyProblem, ScenarioConfig, Size
+from xapp.problems.base import ScenarioConfig, Size
 
 _OUTPUTS = [OUTPUT]
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|bad allocation|Failed to allocate|Integer overflow")
@@ -30,7 +30,7 @@ class Policy:
         self._session = open_session(content)
         self.metadata = read_metadata(self._session.get_modelmeta().custom_metadata_map)
         self.problem = get_problem(self.metadata.problem)
-        self.codec = codec_of(self.problem, self.metadata.codec)
+        self.codec = get_codec(self.problem, self.metadata.codec)
         self.scenario: ScenarioConfig = convert(self.metadata.scenario, self.problem.scenario_type, "metadata.scenario")
         self.size = self.problem.scenario_size(self.scenario)
         self.smallest_size, self.largest_size = size_ends(self.problem, self.metadata.ranges)
@@ -79,12 +79,6 @@ class Policy:
             raise BadInput(f'the check states or their actions contradict codec "{self.codec.name}"')
         if not same_actions(actions, expected):
             raise BadInput("the policy's actions do not match the state/action pairs in its metadata")
-
-
-def codec_of(problem: AnyProblem, name: str) -> AnyCodec:
-    if name not in problem.codecs:
-        raise BadInput(f'problem "{problem.name}" has no codec {quoted(name)}. {suggest(name, problem.codecs)}')
-    return problem.codecs[name]
 
 
 def same_actions(actions: Floats, expected: Floats) -> bool:

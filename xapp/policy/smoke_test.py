@@ -13,7 +13,7 @@ from xapp.policy import limits
 from xapp.policy.graph import check_graph, parse_model
 from xapp.policy.metadata import read_metadata
 from xapp.policy.policy import Policy, runtime_refusal
-from xapp.problems import get_problem
+from xapp.problems import get_codec, get_problem
 from xapp.problems.arrays import Floats
 from xapp.problems.base import Size
 
@@ -28,7 +28,7 @@ def smoke_test(content: bytes) -> None:
         # A bare export often has other faults that `xapp policy wrap` mends, so the lack of metadata is told first.
         metadata = read_metadata({entry.key: entry.value for entry in model.metadata_props})
         check_graph(model)
-        get_problem(metadata.problem)  # Its import is no part of the file's cost.
+        get_codec(get_problem(metadata.problem), metadata.codec)  # Their imports are no part of the file's cost.
         del model
         _try_sizes(_load(content))
     except MemoryError:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from subprocess import PIPE
 
+from xapp import plugins
 from xapp.errors import BadInput, Malformed, TooLarge, Unavailable
 from xapp.policy.limits import MAX_FILE_BYTES, SANDBOX_CPU_S, SANDBOX_WALL_S
 
@@ -38,7 +39,7 @@ def _start(content: bytes) -> subprocess.Popen[bytes]:
         raise TooLarge(f"the file has {len(content):,} bytes, but a policy file holds at most {MAX_FILE_BYTES:,}")
     # The child has no use for the service's secrets, nor for a pool of BLAS threads.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("XAPP_")}
-    environment["OPENBLAS_NUM_THREADS"] = "1"
+    environment |= {"OPENBLAS_NUM_THREADS": "1", plugins.VARIABLE: ",".join(plugins.modules_in_use())}
     try:
         return subprocess.Popen(_COMMAND, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment)
     except OSError as error:

@@ -13,10 +13,11 @@ from xapp.policy.exported import actor_of, free_batch
 from xapp.policy.graph_builder import Axes, GraphBuilder
 from xapp.policy.metadata import INPUT, Check, Metadata
 from xapp.policy.normalisation import Normalisation
-from xapp.policy.policy import codec_of, open_session, runtime_refusal, same_actions
+from xapp.policy.policy import open_session, runtime_refusal, same_actions
 from xapp.policy.training_ranges import Bounds, Ranges, out_of_range_reason, size_ends
 from xapp.policy.validation import validate_policy
 from xapp.policy.writing import exact_ranges, scenario_keys, write_policy
+from xapp.problems import get_codec
 from xapp.problems.arrays import Floats
 from xapp.problems.base import AnyCodec, AnyProblem, Feature, ScenarioConfig, Size
 
@@ -42,7 +43,7 @@ class WrapOptions:
 
 def wrap(exported: onnx.ModelProto, problem: AnyProblem, scenario: ScenarioConfig, options: WrapOptions) -> bytes:
     """Return a validated policy file that acts as `exported` does on one state at a time."""
-    codec = codec_of(problem, options.codec or next(iter(problem.codecs)))
+    codec = get_codec(problem, options.codec)
     size = problem.scenario_size(scenario)
     ranges = _ranges(problem, scenario, codec, options.ranges)
     sizes = [size, *size_ends(problem, ranges)]

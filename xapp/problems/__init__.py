@@ -1,19 +1,58 @@
-"""The problems that the xApp decides. Each is a package here with a `PROBLEM`, and has namesakes in the simulator and
-the trainer."""
+"""The problems that the xApp decides, ours and plug-ins' alike, and their codecs."""
 
 from functools import cache
-from importlib import import_module
+from itertools import chain
+from typing import Any
 
+import msgspec
+
+from xapp import plugins
 from xapp.errors import BadInput
 from xapp.parsing import quoted, suggest
-from xapp.problems.base import AnyProblem
+from xapp.problems.base import AnyCodec, AnyProblem, Codec, Problem
 
-NAMES = ["backhaul", "cell", "aoi"]
+_ATTRIBUTES = ("name", "summary", "scenario_type", "report_type", "decision_type", "size_names", "codecs")
 
 
 @cache
 def get_problem(name: str) -> AnyProblem:
-    if name not in NAMES:
-        raise BadInput(f"there is no problem {quoted(name)}. {suggest(name, NAMES)}")
-    problem: AnyProblem = import_module(f"{__name__}.{name}").PROBLEM
+    """Return the problem of this name. Raise BadInput if there is none, or if its plug-in cannot be loaded."""
+
+    def check(problem: Any) -> None:
+        if not isinstance(problem, Problem):
+            raise TypeError("expected an instance of Problem")
+        if missing := [attribute for attribute in _ATTRIBUTES if not getattr(problem, attribute, None)]:
+            raise TypeError(f"the problem lacks {', '.join(missing)}")
+        if problem.name != name:
+            raise ValueError(f"the problem calls itself {quoted(problem.name)}")
+        # A type with no schema would break the API's description for every problem.
+        msgspec.json.schema_components([problem.report_type, problem.decision_type])
+
+    problem: AnyProblem = plugins.load_one(plugins.PROBLEMS, name, check)
     return problem
+
+
+def all_problems() -> list[AnyProblem]:
+    """Return every problem that loads, ours first and the others by name. One that fails is logged."""
+    problems = []
+    for name in plugins.names(plugins.PROBLEMS):
+        try:
+            problems.append(get_problem(name))
+        except BadInput as error:
+            plugins.warn(str(error))
+    return problems
+
+
+def get_codec(problem: AnyProblem, name: str | None = None) -> AnyCodec:
+    """Return a problem's codec of this name, or its first for None. Its own come before those that plug-ins add."""
+    if name is None:
+        return next(iter(problem.codecs.values()))
+    known: list[str] = []
+    for codecs in chain([problem.codecs], plugins.load_tables(plugins.CODECS, problem.name, Codec)):
+        if name in codecs:
+            codec: AnyCodec = codecs[name]
+            if getattr(codec, "name", None) != name:
+                raise BadInput(f"the codec that is listed as {quoted(name)} must have that as its `name`")
+            return codec
+        known += codecs
+    raise BadInput(f'problem "{problem.name}" has no codec {quoted(name)}. {suggest(name, known)}')

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import msgspec
+import numpy as np
 
 from xapp.problems.arrays import Bools, Floats
 from xapp.problems.targets import Outcome, SliceTarget, Targets
@@ -161,13 +162,24 @@ class Problem[ScenarioT: ScenarioConfig, ReportT: WireModel, ReportsT, Decisions
     def read_decisions(self, decisions: Sequence[Any], reports: ReportsT) -> DecisionsT:
         """One `decision_type` for each row, as a batch. Raises BadInput where one does not fit its report's size."""
 
-    @abstractmethod
-    def difference(self, first: DecisionsT, second: DecisionsT, reports: ReportsT) -> Floats:
-        """The share of the resources, 0 to 1, that two decisions give out differently."""
+    # The rest is optional. It serves shadows, the live page and A1.
 
-    @abstractmethod
+    def difference(self, first: DecisionsT, second: DecisionsT, reports: ReportsT) -> Floats:
+        """Return the share of the resources, 0 to 1, that two decisions give out differently.
+
+        The default is the Bray-Curtis distance between the rows, which for shares is the total variation distance.
+        """
+        ours, theirs = _as_rows(first), _as_rows(second)
+        total = (abs(ours) + abs(theirs)).sum(axis=1)
+        distance: Floats = abs(ours - theirs).sum(axis=1) / np.where(total > 0, total, 1)
+        return distance
+
     def slice_summary(self, decision: Any, report: ReportT) -> dict[str, SliceView]:
-        """One report and its `decision_type`, slice by slice, for people to look at. Keys are those of the KPIs."""
+        """One report and its `decision_type`, slice by slice, for people to look at. Keys are those of the KPIs.
+
+        By default there is none, and the live page shows only what the KPIs say.
+        """
+        return {}
 
     def apply_targets(self, decisions: DecisionsT, reports: ReportsT, targets: Targets) -> DecisionsT:
         """The decisions, changed as little as operators' slice targets demand. A feasible row stays feasible."""
@@ -185,6 +197,12 @@ class SliceView(NamedTuple):
     share: float
     promised: float = 1.0
     """The mean satisfaction that the slice's SLA asks for."""
+
+
+def _as_rows(decisions: Any) -> Floats:
+    """Return a batch of decisions as one (rows, numbers) array."""
+    arrays = decisions if isinstance(decisions, tuple) else (decisions,)
+    return np.hstack([array.reshape(len(array), -1) for array in arrays], dtype=float)
 
 
 type AnyProblem = Problem[Any, Any, Any, Any]

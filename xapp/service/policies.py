@@ -18,6 +18,7 @@ from xapp.policy.metadata import version_of
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
 from xapp.policy.validation import validate_in_background
+from xapp.problems import get_problem
 from xapp.service.afterwork import DELAY_S
 from xapp.service.decider import Decider
 from xapp.service.engine import Engine
@@ -176,6 +177,7 @@ class Policies(Collector):
     async def _prepare(self, name: str, state: PolicyState) -> Switch:
         if state.live is None:
             return lambda: self._switch(name, state, None)
+        await asyncio.to_thread(get_problem, state.problem)  # Or a missing plug-in would be told as a missing file.
         old = self._engine.routes.get(name)
         loaded = {d.policy.version: d for d in (old.live, old.shadow, old.treatment, old.control) if d} if old else {}
 

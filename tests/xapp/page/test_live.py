@@ -4,9 +4,9 @@ from importlib.resources import files
 import pytest
 
 from tests.support.policy_files import linear_policy
+from tests.support.problems import NAMES
 from tests.support.processes import Xapp, eventually
 from xapp.client import Kpi, Request
-from xapp.problems import NAMES
 from xapp.service.page.heard import MAX_NODES, MAX_REASONS, SHOWN_NODES
 from xapp.service.page.tick import MAX_SLICES, MAX_VERSIONS
 from xapp.steering import DEMO

@@ -1,7 +1,8 @@
 import pytest
 
+from tests.support.problems import NAMES
 from xapp.errors import BadInput
-from xapp.problems import NAMES, get_problem
+from xapp.problems import get_problem
 from xapp.problems.scenario_file import MAX_BYTES, load_scenario
 
 CELL = get_problem("cell")

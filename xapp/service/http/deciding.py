@@ -13,7 +13,7 @@ from fastapi.responses import StreamingResponse
 from xapp import wire
 from xapp.errors import Overloaded, XappError
 from xapp.parsing import Reader
-from xapp.problems import NAMES, get_problem
+from xapp.problems import all_problems
 from xapp.problems.base import Json
 from xapp.service.engine import MAX_BATCH
 from xapp.service.http.batch_body import split, split_in_steps
@@ -145,7 +145,7 @@ def deciding_routes(service: Service, gate: Gate, docs: ApiDocs, shortcuts: dict
     shortcuts |= {"/decide/batch": answer_short_batch, "/kpis": take_few_kpis}
 
     # A report's and a decision's type depend on the policy, so the wire types leave them open.
-    problems = [get_problem(name) for name in NAMES]
+    problems = all_problems()
     reports = [docs.schema(problem.report_type) for problem in problems]
     decisions = [docs.schema(problem.decision_type) for problem in problems]
 

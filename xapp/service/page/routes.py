@@ -10,7 +10,7 @@ from fastapi import APIRouter, Request, Response
 
 from xapp.errors import BadInput, NotFound
 from xapp.parsing import quoted
-from xapp.problems import NAMES, get_problem
+from xapp.problems import all_problems
 from xapp.service.http.exchange import Gate, json_reply
 from xapp.service.metrics import BUCKETS_S
 from xapp.service.page.controls import Controls, Panel, control_routes
@@ -85,7 +85,7 @@ def page_routes(service: Service, gate: Gate) -> APIRouter:
     @router.get("/page/about")
     async def about() -> Response:
         """All that does not change."""
-        problems = [{"name": name, "summary": get_problem(name).summary} for name in NAMES]
+        problems = [{"name": problem.name, "summary": problem.summary} for problem in all_problems()]
         limits = {"tick_s": TICK_S, "ticks": TICKS, "max_nodes": MAX_NODES, "max_slices": MAX_SLICES}
         defaults = {"default_policy": DEFAULT_POLICY, "default_percent": DEFAULT_PERCENT}
         facts = {"problems": problems, "buckets_s": BUCKETS_S, **defaults, **limits}

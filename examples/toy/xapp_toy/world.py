@@ -1,44 +1,43 @@
-"""A toy `simulator/NAME/`: each period brings new demands."""
+"""The world of `toy`, for the simulator and the trainer."""
 
-from operator import attrgetter
 from types import MappingProxyType
 
 import numpy as np
 
-from simulator.world import Outcome, World
-from xapp.problems.toy import PROBLEM, Reports
+from simulator.world import Outcome, World, score
+from xapp.problems.arrays import Floats
+from xapp_toy.problem import PROBLEM, Reports, Scenario
 
 
-class ToyWorld(World):
+class ToyWorld(World[Scenario, Reports, Floats]):
+    """Each period brings new demands."""
+
     problem = PROBLEM
-    rewards = MappingProxyType({"score": attrgetter("score")})
+    rewards = MappingProxyType({"score": score})
     episode_steps = 10
     period_s = 0.1
 
-    def reset(self):
+    def reset(self) -> None:
         self._draw()
         self._held = PROBLEM.rule(self.reports())
 
-    def reports(self):
+    def reports(self) -> Reports:
         return Reports(self.scenario, self._load * self.scenario.link_bps)
 
-    def outcome(self, decisions):
+    def outcome(self, decisions: Floats) -> Outcome:
         satisfaction = np.minimum(decisions / self._load, 1)
         return Outcome(satisfaction.min(axis=1), {f"queue{n}": each for n, each in enumerate(satisfaction.T)}, {})
 
-    def step(self, decisions):
+    def step(self, decisions: Floats) -> Outcome:
         outcome, self._held = self.outcome(decisions), decisions
         self._draw()
         return outcome
 
-    def current_allocation(self):
+    def current_allocation(self) -> Floats:
         return self._held
 
-    def best_score(self):
+    def best_score(self) -> Floats:
         return np.minimum(1 / self._load.sum(axis=1), 1)
 
-    def _draw(self):
+    def _draw(self) -> None:
         self._load = self.rng.uniform(0.1, 2, (self.count, self.scenario.queues)) / self.scenario.queues
-
-
-WORLD = ToyWorld
