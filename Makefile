@@ -3,8 +3,12 @@ BIN := .venv/bin
 LOWEST := .tools/lowest
 VENV := $(PYTHON) .ci/make_venv.py
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# `INSTALLER=uv` is about four times as fast for torch, but reads none of pip's configuration.
+INSTALLER := pip
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 export ORT_DISABLE_TELEMETRY := 1
+# uv compiles no bytecode. If Python could not keep it, every process of the tests would compile its libraries anew.
+unexport PYTHONDONTWRITEBYTECODE
 # The environment is on PATH only for what runs in it: `python3` must not mean its Python when it is to be replaced.
 ACTIVE := PATH="$(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$$PATH"
 
@@ -51,7 +55,12 @@ bench: .venv/.all .bench/.peers
 	@$(VENV) .venv
 	@echo "Installing slicing-xapp in .venv, with the trainer and the checks."
 	@echo "The first time, this downloads about 3 GB on Linux, nearly all of it torch and its CUDA libraries."
+ifeq ($(INSTALLER),uv)
+	@$(BIN)/python $(INSTALL) uv
+	@$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable '.[train,dev]'
+else
 	@$(BIN)/python $(INSTALL) --editable '.[train,dev]'
+endif
 	@touch $@ .venv/.base
 
 .bench/.peers: benchmarks/peers/requirements.txt constraints.txt

@@ -66,7 +66,7 @@ services:
   # It keeps nothing: after a restart the xApps fill it again from the `policies` volume.
   redis:
     <<: *confined
-    image: redis:7.4-alpine
+    image: redis:8.12-alpine
     user: redis
     command: [redis-server, --aclfile, /secrets/redis/users.acl, --save, ""]
     volumes: ["redis-secrets:/secrets/redis:ro"]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 PROJECT = (Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8")
 FIRST, END = map(int, re.search(r'requires-python = ">=3\.(\d+),<3\.(\d+)"', PROJECT).groups())
+VERSIONS = " or ".join(f"3.{minor}" for minor in range(FIRST, END))
 
 
 def works(folder):
@@ -24,11 +25,11 @@ def make_venv(folder):
     minor = sys.version_info[1]
     if not FIRST <= minor < END:
         return (
-            f"slicing-xapp needs Python 3.{FIRST} to 3.{END - 1}, and {sys.executable} is 3.{minor}. "
-            f"Install one of those and name it, as in: make demo PYTHON=python3.{END - 1}"
+            f"slicing-xapp needs Python {VERSIONS}, and {sys.executable} is 3.{minor}. "
+            f"Install python3.{END - 1} on your PATH, or give its path, as in: make demo PYTHON=/opt/bin/python3"
         )
     if folder.exists():
-        print(f"Replacing {folder}, which has no pip or no Python from 3.{FIRST} to 3.{END - 1}")
+        print(f"Replacing {folder}, which has no pip or no Python {VERSIONS}")
     return subprocess.call([sys.executable, "-m", "venv", "--clear", folder])
 
 

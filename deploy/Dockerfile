@@ -3,7 +3,7 @@
 # This must build without BuildKit too. The classic builder has no `RUN --mount`, and builds every stage that stands
 # before its target, so the trainer is a build argument and not a stage.
 
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /src
 COPY LICENSE README.md constraints.txt pyproject.toml ./
 COPY simulator simulator
@@ -15,7 +15,7 @@ ARG PIP_EXTRA_INDEX_URL
 RUN python -m venv --without-pip /opt/venv \
     && pip --python /opt/venv install --no-cache-dir --constraint constraints.txt ".${EXTRA:+[$EXTRA]}"
 
-FROM python:3.11-slim AS xapp
+FROM python:3.14-slim AS xapp
 # The base image has no bytecode and our root is read-only, so every start and every push would compile it anew.
 RUN python -c "import compileall, sysconfig; compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2)"
 # A new volume takes the owner of the folder that it is mounted on.

@@ -1,15 +1,21 @@
-"""What `make` does to a newcomer's machine before it installs anything."""
+"""The versions that are installed, and what `make` and `.ci/run` do on a new machine."""
 
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
-from tests.deploy.stack import ROOT
+from tests.deploy.stack import IMAGE, ROOT
 from tests.support.processes import program
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 
 @pytest.fixture
@@ -33,6 +39,30 @@ def python_3_15(folder):
     return script(folder / "python3.15", f'exec "{sys.executable}" -c "{code}" "$@"')
 
 
+def test_the_image_has_the_python_that_make_looks_for_and_the_project_requires():
+    version = (ROOT / ".python-version").read_text().strip()
+    assert set(re.findall(r"^FROM (\S+)", IMAGE.read_text(), re.MULTILINE)) == {f"python:{version}-slim"}
+    assert PROJECT["requires-python"].startswith(f">={version},")
+
+
+def test_every_dependency_has_a_lower_bound_and_is_pinned_within_its_range():
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    pinned = {canonicalize_name(name): version for name, _, version in (line.partition("==") for line in lines)}
+    for needed in map(Requirement, [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["train"]]):
+        assert ">=" in str(needed.specifier), needed
+        assert pinned[canonicalize_name(needed.name)] in needed.specifier, needed
+
+
+@pytest.mark.parametrize("failing", ["tools", "install", "lint", "test", "nothing"])
+def test_ci_fails_if_any_step_does_though_they_run_side_by_side(clone, failing):
+    script(clone / ".ci/tools", f"[ {failing} != tools ]")
+    (clone / "Makefile").write_text(f"install lint test:\n\t@echo ran $@; [ $@ != {failing} ]\n")
+    done = subprocess.run([clone / ".ci/run"], env={"PATH": os.defpath}, capture_output=True, text=True, check=False)
+    assert (done.returncode == 0) == (failing == "nothing")
+    if failing not in ("tools", "install"):
+        assert {"ran lint", "ran test"} <= set(done.stdout.splitlines())
+
+
 @pytest.mark.parametrize("target", ["demo", "test", "test-lowest"])
 @pytest.mark.parametrize("version", ["3.8", "3.15"])
 def test_another_python_is_refused_before_anything_is_made(clone, tmp_path, target, version):
@@ -41,7 +71,7 @@ def test_another_python_is_refused_before_anything_is_made(clone, tmp_path, targ
     words = [program("make", "make"), target, f"PYTHON={python}"]
     done = subprocess.run(words, cwd=clone, env={"PATH": os.defpath}, capture_output=True, text=True, check=False)
     assert done.returncode != 0
-    assert "needs Python 3.11 to 3.14" in done.stderr
+    assert "needs Python 3.14, and" in done.stderr
     assert f"is {version}." in done.stderr
     assert set(clone.rglob("*")) == before
 
@@ -94,5 +124,5 @@ def test_system_packages_are_installed_only_with_consent(clone, tmp_path, user, 
     os.close(terminal)
     assert (tmp_path / "called").exists() == installs
     assert ("Install them with sudo apt-get? [y/N]" in done.stderr) == bool(answer)
-    assert "a download of up to about 305 MB: redis-server prometheus chromium" in done.stdout
+    assert "a download of up to about 310 MB: redis-server prometheus chromium wrk" in done.stdout
     assert "Some tests will be skipped" in done.stdout
