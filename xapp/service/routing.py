@@ -1,17 +1,10 @@
 """Which version of a policy answers a request."""
 
-import hashlib
-import time
 from dataclasses import dataclass
-from functools import lru_cache
 
 from xapp.service.decider import Decider
+from xapp.service.rollout.blocks import block_is_treated, block_of, node_is_treated
 from xapp.service.store.policy_state import Trial
-
-BLOCK_PERIODS = 10
-PERIOD_S = 0.2
-"""What counts as a period where there is no `seq`."""
-_GOLDEN = 0.6180339887498949
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,22 +23,12 @@ class Route:
         trial = self.trial
         if trial is None or self.treatment is None or self.control is None:
             return self.live
-        place = _place(trial.version, node)
         if trial.split == "blocks":
-            # Steps of the golden ratio keep the share steady, and fall in with no cycle of the load.
-            place = (place + self.block(seq)[0] % 1_000_003 * _GOLDEN) % 1
-        return self.treatment if place * 100 < trial.percent else self.control
+            treated = block_is_treated(trial.version, node, self.block(seq)[0], trial.percent)
+        else:
+            treated = node_is_treated(trial.version, node, trial.percent)
+        return self.treatment if treated else self.control
 
     def block(self, seq: int | None) -> tuple[int, bool]:
-        """A period's block of time, and whether the effects of the block before have washed out by then.
-
-        A node's own count of periods is its clock, so that every replica puts a report and its KPI in one block.
-        """
-        washout = self.live.policy.problem.washout_periods
-        block, period = divmod(int(time.time() / PERIOD_S) if seq is None else seq, max(BLOCK_PERIODS, 2 * washout))
-        return block, period >= washout
-
-
-@lru_cache(maxsize=16_384)
-def _place(version: str, node: str | None) -> float:
-    return int.from_bytes(hashlib.blake2b(f"{version}/{node or ''}".encode(), digest_size=6).digest()) / 2**48
+        """A period's block of time, and whether the effects of the block before have washed out by then."""
+        return block_of(seq, self.live.policy.problem.washout_periods)

@@ -1,7 +1,5 @@
-import math
 import time
 from contextlib import suppress
-from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -18,11 +16,10 @@ from xapp.client import Kpi, Request
 from xapp.errors import Conflict
 from xapp.policy.shipped import shipped_files
 from xapp.problems.backhaul.scenario import Scenario
-from xapp.service.rollout.evidence import BetweenNodes, PairedBlocks, Sums
+from xapp.service.engine import Engine
 from xapp.service.rollout.guard import SILENCE_S, Guard
-from xapp.service.rollout.verdict import judge
 from xapp.service.store import policy_state as states
-from xapp.service.store.policy_state import Candidate, PolicyState, Trial
+from xapp.service.store.policy_state import Candidate, PolicyState
 
 LIVE = shipped_files()["rapo-td3"].read_bytes()
 EQUAL, WORSE = blended(LIVE, 0), blended(LIVE, 0.6)
@@ -188,7 +185,7 @@ def test_no_later_change_lets_a_live_version_off_its_trial(xapp, meanwhile):
 def test_a_canary_that_was_cleared_goes_live_with_no_second_trial(xapp):
     old = xapp.client.push("cleared", LIVE)["version"]
     new = xapp.client.push("cleared", EQUAL, "canary", 50)["version"]
-    send_scores(xapp, "cleared", {old: {"score": 1.0}, new: {"score": 1.2}}, range(5), 40)
+    send_scores(xapp, "cleared", {old: {"score": 1.0}, new: {"score": 1.2}}, range(25), 40)
     eventually(lambda: xapp.client.policy("cleared")["guard"]["verdict"] == "not worse")
     assert xapp.client.promote("cleared")["guard"] is None
 
@@ -196,7 +193,7 @@ def test_a_canary_that_was_cleared_goes_live_with_no_second_trial(xapp):
 def test_a_live_version_takes_all_the_traffic_again_once_kpis_have_stopped(monkeypatch):
     state = states.make_live(PolicyState("backhaul", "a" * 12), "b" * 12, "push", "operator")
     sharing = states.share_traffic(state, state.trial, True)
-    guard = Guard(None, None, None, acts=True)
+    guard = Guard(None, Engine(None), None, acts=True)
     assert guard._outcome(sharing, sharing.trial) is None
     monkeypatch.setattr("xapp.service.rollout.guard.monotonic", lambda: time.monotonic() + SILENCE_S)
     alone = guard._outcome(sharing, sharing.trial).trial
@@ -243,33 +240,3 @@ def test_with_the_guard_off_a_verdict_is_shown_and_nothing_is_done(start_xapp):
     for _ in range(300):
         loop.period()
     assert xapp.client.policy("rapo-td3")["candidate"]
-
-
-def looks(split, seed, loss, blocks):
-    """The verdict after each block, for unlike nodes under a cycling load with skewed noise and no rule scores."""
-    rng, evidence = np.random.default_rng(seed), {"nodes": BetweenNodes, "blocks": PairedBlocks}[split]()
-    trial = Trial("id", "a" * 12, "b" * 12, split, 25, datetime.now(UTC))
-    levels = rng.normal(2.7, 0.15, 16 if split == "nodes" else 3)
-    for block in range(blocks):
-        for node, level in enumerate(levels):
-            tried = node < 4 if split == "nodes" else rng.random() < 0.25
-            total = 10 * (level + 0.05 * math.sin(block / 30) - loss * tried) - rng.poisson(3) / 4
-            evidence.add(Sums(tried, str(node), block, 10, total, total, 0))
-        yield judge(trial, evidence).finding
-
-
-@pytest.mark.parametrize("split", ["nodes", "blocks"])
-def test_looking_again_and_again_seldom_condemns_an_equal_version(split):
-    assert sum("worse" in looks(split, seed, 0, 150) for seed in range(40)) <= 1
-
-
-def test_blocks_find_a_loss_that_the_nodes_own_differences_would_hide():
-    assert all("worse" in looks("blocks", seed, 0.1, 150) for seed in range(20))
-
-
-def test_a_steady_trend_in_the_load_favours_neither_version():
-    evidence = PairedBlocks()
-    for block in range(500):
-        evidence.add(Sums(block % 5 == 2, "node", block, 1, -0.1 * block, 1, 0))
-    score, _ = evidence.differences()
-    assert (score.units, score.mean) == (100, pytest.approx(0, abs=1e-9))

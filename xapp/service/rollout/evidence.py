@@ -1,19 +1,20 @@
 """The statistics of one trial: the difference between the treatment and the control, and its e-value.
 
 KPIs within a node, or within a block of time, are not independent. So the unit of evidence is a node where the split
-assigns nodes, and a pair of one node's neighbouring blocks where it assigns blocks.
+assigns nodes, and a pair of one node's blocks where it assigns blocks.
 """
 
 import math
 from abc import ABC, abstractmethod
+from collections import Counter
 from typing import NamedTuple
 
 import msgspec
 
 MAX_NODES = 1024
 MIN_UNITS = 3
-MIXTURE = 4.0
-"""The variance of the effect, in a unit's variances, that the test is quickest to find."""
+MIXTURES = (4.0, 0.1)
+"""The variances of the effect, in a unit's variances, that the test is quickest to find: gross, and slight."""
 
 
 class Sums(msgspec.Struct, array_like=True, gc=False):
@@ -40,27 +41,40 @@ class Sums(msgspec.Struct, array_like=True, gc=False):
 
 
 class Moments:
-    """A running mean and variance, from which a value can be taken out again."""
+    """A running weighted mean and its standard error, from which a value can be taken out again."""
 
     def __init__(self) -> None:
-        self.count, self.total, self.squares = 0, 0.0, 0.0
+        self.count, self._weight, self._total = 0, 0.0, 0.0
+        self._weight_squares, self._products, self._squares = 0.0, 0.0, 0.0
 
-    def add(self, value: float, sign: int = 1) -> None:
+    def add(self, value: float, weight: float = 1.0, sign: int = 1) -> None:
         self.count += sign
-        self.total += sign * value
-        self.squares += sign * value * value
+        self._weight += sign * weight
+        self._total += sign * weight * value
+        self._weight_squares += sign * weight * weight
+        self._products += sign * weight * weight * value
+        self._squares += sign * (weight * value) ** 2
 
     @property
     def mean(self) -> float:
-        return self.total / max(self.count, 1)
+        return self._total / self._weight if self.count else 0.0
 
     @property
-    def variance(self) -> float:
-        return max(self.squares - self.total * self.mean, 0.0) / max(self.count - 1, 1)
+    def sample_size(self) -> float:
+        """Kish's effective sample size: the count, where the weights are equal."""
+        return self._weight**2 / self._weight_squares if self.count else 0.0
 
     @property
     def error(self) -> float:
-        return math.sqrt(self.variance / max(self.count, 1))
+        """The sandwich estimate, which does not trust the weights to be inverse variances."""
+        if (size := self.sample_size) <= 1:
+            return 0.0
+        residuals = self._squares - 2 * self.mean * self._products + self.mean**2 * self._weight_squares
+        return math.sqrt(max(residuals, 0.0) * size / (size - 1)) / self._weight
+
+    @property
+    def variance(self) -> float:
+        return self.error**2 * self.sample_size
 
 
 class Difference(NamedTuple):
@@ -71,7 +85,7 @@ class Difference(NamedTuple):
     units: int
     """In the smaller arm."""
     sample_size: float
-    freedom: int
+    freedom: float
 
     def e_value_above(self, limit: float) -> float:
         """The evidence that the true difference is above `limit`, by a mixture sequential probability ratio test.
@@ -79,30 +93,39 @@ class Difference(NamedTuple):
         Where it is not, the e-value reaches a value V in about one trial of V, however often it is looked at (Ville's
         inequality).
         """
-        if self.units < MIN_UNITS or self.mean <= limit:
+        if self.units < MIN_UNITS or self.freedom < 1 or self.mean <= limit:
             return 0.0
         t_squared = ((self.mean - limit) / max(self.error, 1e-12)) ** 2
-        spread = 1 + MIXTURE * self.sample_size
-        growth = math.log1p(t_squared / self.freedom) - math.log1p(t_squared / (self.freedom * spread))
-        return math.exp(min((self.freedom + 1) / 2 * growth - math.log(spread) / 2, 100))
+        return sum(self._likelihood_ratio(t_squared, mixture) for mixture in MIXTURES) / len(MIXTURES)
 
     def e_value_below(self, limit: float) -> float:
         return self._replace(mean=-self.mean).e_value_above(-limit)
 
+    def _likelihood_ratio(self, t_squared: float, mixture: float) -> float:
+        spread = 1 + mixture * self.sample_size
+        growth = math.log1p(t_squared / self.freedom) - math.log1p(t_squared / (self.freedom * spread))
+        return math.exp(min((self.freedom + 1) / 2 * growth - math.log(spread) / 2, 100))
+
 
 class Evidence(ABC):
-    """The KPIs of a trial, in constant time for each addition and in bounded memory."""
+    """The KPIs of a trial, in constant time for each addition and in bounded memory.
 
-    def __init__(self) -> None:
+    Each node's first `washout_kpis` are left out, since they show the state that the version before left.
+    """
+
+    def __init__(self, washout_kpis: int = 0) -> None:
+        self._washout_kpis = washout_kpis
         self.treatment = Sums(True, "", 0)
         self.control = Sums(False, "", 0)
-        self.nodes: set[str] = set()
+        self.nodes: Counter[str] = Counter()
+        """The KPIs heard from each node."""
 
     def add(self, sums: Sums) -> None:
-        if sums.count and (sums.node in self.nodes or len(self.nodes) < MAX_NODES):
-            self.nodes.add(sums.node)
-            (self.treatment if sums.treated else self.control).add(sums)
-            self._add(sums)
+        if sums.node in self.nodes or len(self.nodes) < MAX_NODES:
+            if self.nodes[sums.node] >= self._washout_kpis:
+                (self.treatment if sums.treated else self.control).add(sums)
+                self._add(sums)
+            self.nodes[sums.node] += sums.count
 
     @property
     def kpis_per_node(self) -> float:
@@ -119,8 +142,8 @@ class Evidence(ABC):
 class BetweenNodes(Evidence):
     """Compares the means of the nodes that have one version with those of the nodes that have the other."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, washout_kpis: int = 0) -> None:
+        super().__init__(washout_kpis)
         self._units: dict[tuple[bool, str], Sums] = {}
         self._arms = {treated: (Moments(), Moments()) for treated in (True, False)}
 
@@ -132,47 +155,45 @@ class BetweenNodes(Evidence):
         if unit.count:
             self._count(unit, -1)
         unit.add(sums)
-        self._count(unit, 1)
+        if unit.count:
+            self._count(unit, 1)
 
     def _count(self, unit: Sums, sign: int) -> None:
         for moments, value in zip(self._arms[unit.treated], unit.means(), strict=True):
-            moments.add(value, sign)
+            moments.add(value, sign=sign)
 
 
 class PairedBlocks(Evidence):
-    """Compares each node's blocks with their neighbours, which takes out the node's own level and slow changes of load.
+    """Compares the two versions within each pair of a node's blocks, which takes out the node's level and slow changes.
 
-    A node's pairs start with the treatment and with the control in turn, so that a steady trend favours neither.
+    A pair weighs as much as its KPIs tell, so one that a restart or the trial's start cut short adds little noise. The
+    weights never depend on the scores, and no score is clipped or ranked: a rare large loss counts in full.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self._open: dict[str, Sums] = {}
-        self._unpaired: dict[str, Sums] = {}
-        self._last_ended_treated: dict[str, bool] = {}
+        self._open: dict[str, tuple[int, Sums, Sums]] = {}
         self._pairs = Moments(), Moments()
 
     def differences(self) -> list[Difference]:
-        return [Difference(m.mean, m.error, m.count, m.count, m.count - 1) for m in self._pairs]
+        return [Difference(m.mean, m.error, m.count, m.sample_size, m.sample_size - 1) for m in self._pairs]
 
     def _add(self, sums: Sums) -> None:
-        current = self._open.get(sums.node)
-        if current and (current.block, current.treated) == (sums.block, sums.treated):
-            current.add(sums)
-        # Another replica may bring the end of a block late. A node that restarts goes further back.
-        elif current is None or sums.block != current.block - 1:
-            self._open[sums.node] = sums
-            if current:
-                self._close(current)
-
-    def _close(self, block: Sums) -> None:
-        before = self._unpaired.pop(block.node, block)
-        if block.treated in (before.treated, self._last_ended_treated.get(block.node)):
-            self._unpaired[block.node] = block
+        pair, current = sums.block // 2, self._open.get(sums.node)
+        # Another replica may bring the end of a pair late. A node that restarts goes further back.
+        if current and pair == current[0] - 1:
             return
-        self._last_ended_treated[block.node] = block.treated
-        for moments, later, earlier in zip(self._pairs, block.means(), before.means(), strict=True):
-            moments.add(later - earlier if block.treated else earlier - later)
+        if current is None or pair != current[0]:
+            if current:
+                self._close(*current[1:])
+            current = self._open[sums.node] = pair, Sums(True, "", 0), Sums(False, "", 0)
+        (current[1] if sums.treated else current[2]).add(sums)
+
+    def _close(self, treatment: Sums, control: Sums) -> None:
+        if treatment.count and control.count:
+            weight = 1 / (1 / treatment.count + 1 / control.count)
+            for moments, treated, untreated in zip(self._pairs, treatment.means(), control.means(), strict=True):
+                moments.add(treated - untreated, weight)
 
 
 def _two_sample(treatment: Moments, control: Moments) -> Difference:

@@ -42,8 +42,8 @@ class SharedEvidence(Protocol):
 class _Progress:
     """What this replica knows of one trial."""
 
-    def __init__(self, trial: Trial) -> None:
-        self.evidence = BetweenNodes() if trial.split == "nodes" else PairedBlocks()
+    def __init__(self, trial: Trial, washout_periods: int) -> None:
+        self.evidence = BetweenNodes(washout_periods) if trial.split == "nodes" else PairedBlocks()
         self.unsent: dict[tuple[bool, str, int], Sums] = {}
         self.reporters: list[str | None] = []
         self.last_kpi_s = monotonic() if trial.split == "blocks" else -SILENCE_S
@@ -165,7 +165,10 @@ class Guard:
         return states.share_traffic(state, trial, self._acts and monotonic() - self._of(trial).last_kpi_s < SILENCE_S)
 
     def _of(self, trial: Trial) -> _Progress:
-        return self._progress.get(trial.id) or self._progress.setdefault(trial.id, _Progress(trial))
+        if trial.id not in self._progress:
+            problems = (each.live.policy.problem for each in self._engine.routes.values() if each.trial == trial)
+            self._progress[trial.id] = _Progress(trial, max((each.washout_periods for each in problems), default=0))
+        return self._progress[trial.id]
 
     def _trials(self) -> dict[str, Trial]:
         return {name: route.trial for name, route in self._engine.routes.items() if route.trial}

@@ -4,6 +4,7 @@ Only two versions that serve side by side are compared, so a change in load cann
 are: a node works out its `rule_score` in the state that the policy left, so taking it off would reward harm.
 """
 
+import math
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
@@ -13,7 +14,7 @@ from xapp.service.rollout.evidence import MIN_UNITS, Evidence
 from xapp.service.store.policy_state import Trial
 
 TOLERANCE = 0.01
-"""A version is worse when it loses more than this share of the score."""
+"""A version is worse when it surely loses, and the estimate of its loss is over this share of the score."""
 FALLBACK_TOLERANCE = 0.05
 """It keeps falling back when its share of fallbacks is higher by more than this."""
 E_VALUE = 100.0
@@ -57,16 +58,19 @@ def judge(trial: Trial, evidence: Evidence) -> Verdict:
     if fallbacks.e_value_above(FALLBACK_TOLERANCE) >= E_VALUE:
         shares = f"{treatment.means()[1]:.0%} of its decisions against {control.means()[1]:.0%}"
         return Verdict("worse", f"it keeps falling back: {shares}, over {counts}")
-    if score.e_value_below(-tolerance) >= E_VALUE:
+    # The spread of the KPIs so far says nothing of a rare loss that has yet to come. So a gap counts only if losses of
+    # a whole score, rare enough to have been missed in one trial of E_VALUE, could not make it up.
+    unseen = scale * math.log(E_VALUE) / min(treatment.count, control.count)
+    if score.mean < -max(tolerance, unseen) and score.e_value_below(0) >= E_VALUE:
         return Verdict("worse", f"it is clearly worse: {measured}")
 
-    # Two versions that look alike cost nothing to compare for longer, and may differ under a load that is yet to come.
-    max_samples_reached = score.units >= MAX_PAIRS and evidence.kpis_per_node >= MAX_KPIS_PER_NODE
-    if fallbacks.e_value_below(FALLBACK_TOLERANCE) >= E_VALUE:
-        if score.e_value_above(tolerance) >= E_VALUE:
+    if kpis >= MIN_KPIS_TO_CLEAR and fallbacks.e_value_below(FALLBACK_TOLERANCE) >= E_VALUE:
+        if score.mean > unseen and score.e_value_above(tolerance) >= E_VALUE:
             return Verdict("not worse", f"it is clearly better: {measured}", True)
-        if kpis >= MIN_KPIS_TO_CLEAR and score.e_value_above(-tolerance) >= E_VALUE:
+        if score.mean - unseen > -tolerance and score.e_value_above(-tolerance) >= E_VALUE:
+            # Two versions that look alike cost nothing to compare for longer, and may differ under a load yet to come.
+            max_samples_reached = score.units >= MAX_PAIRS and evidence.kpis_per_node >= MAX_KPIS_PER_NODE
             return Verdict("not worse", measured, max_samples_reached or datetime.now(UTC) - trial.since > MIN_DURATION)
     if by_nodes and evidence.kpis_per_node >= KPIS_TO_COMPARE_NODES:
         return Verdict("doubtful", f"its nodes differ too much from each other to tell: {measured}")
-    return Verdict("undecided", measured, max_samples_reached)
+    return Verdict("undecided", f"it is not yet known whether it is worse: {measured}")
