@@ -9,9 +9,9 @@ from simulator.run_stats import RunStats
 def served(client, policy, kind, scenario, networks, seed):
     """The episode's summary."""
     world = kind(scenario, networks, np.random.default_rng(seed))
-    nodes, tally = Nodes(world, client, policy, "scores"), RunStats()
+    nodes, stats = Nodes(world, client, policy, "scores"), RunStats()
     for _ in range(world.episode_steps):
-        tally.add(nodes.period())
-    summary = tally.summary()
+        stats.add(nodes.period())
+    summary = stats.summary()
     assert not summary["missed"], "the figures would not be the policy's"
     return summary

@@ -18,7 +18,7 @@ from benchmarks.harness import print_table, resident_mb
 from benchmarks.probes import a1, bodies, connections, files, rollouts, streams
 from benchmarks.probes.bench import CAP_BYTES, Bench
 from tests.support.processes import RedisServer
-from xapp import parsing, wire
+from xapp import wire
 from xapp.cli import serve
 from xapp.oran.messages import MAX_UES
 from xapp.policy import limits
@@ -80,7 +80,6 @@ LIMITS = [
     Limit("Name, characters", wire.MAX_NAME_LENGTH, bodies.name, "200", "422"),
     Limit("Batch, bytes", wire.MAX_BATCH_BYTES, bodies.batch_bytes, "200", "413"),
     Limit("Batch, requests", wire.MAX_BATCH_ITEMS, bodies.batch, "200", "413"),
-    Limit("Batch, NaNs", parsing.MAX_NON_FINITE, bodies.nans, "200", "400"),
     Limit("KPIs, bytes", wire.MAX_KPI_BYTES, bodies.kpi_bytes, "204", "413"),
     Limit("KPIs", wire.MAX_BATCH_ITEMS, bodies.kpis, "204", "422"),
     Limit("Waiting requests", batcher.MAX_WAITING, connections.crowd, *SHED),

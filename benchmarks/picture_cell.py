@@ -19,10 +19,10 @@ def draw_ues(axes, world, threshold_dbm):
     inner_m = reach_m[radio.rsrp_dbm(reach_m) >= threshold_dbm][-1]
     axes.add_patch(plt.Circle((0, 0), SCENARIO.radius_m, color="0.85", label=f"on SUL: under {threshold_dbm:.0f} dBm"))
     axes.add_patch(plt.Circle((0, 0), inner_m, color="white"))
-    for name, colour, places_m, ues in zip(
-        SCENARIO.names, COLOURS, world.crowd.place_m[0], world.crowd.ues[0], strict=True
+    for name, colour, positions_m, ues in zip(
+        SCENARIO.names, COLOURS, world.population.position_m[0], world.population.ues[0], strict=True
     ):
-        axes.scatter(places_m[:ues].real, places_m[:ues].imag, 16, colour, label=f"{name}: {ues} UEs")
+        axes.scatter(positions_m[:ues].real, positions_m[:ues].imag, 16, colour, label=f"{name}: {ues} UEs")
     axes.scatter(0, 0, 70, "black", marker="^", label="gNB")
     axes.set(aspect="equal", xlabel="m", ylabel="m", title="The cell")
 

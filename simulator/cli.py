@@ -62,10 +62,10 @@ def run_nodes(
     client = _client(url, redis, timeout_s)
     loop = Nodes(world, client, policy or problem, name or problem)
     steering = Steering(loop, client) if steered and isinstance(client, Client) else None
-    about: Json = {"problem": problem, "nodes": nodes, "seed": seed, "yardstick": kind.yardstick}
+    about: Json = {"problem": problem, "nodes": nodes, "seed": seed, "yardstick": kind.best_score_name}
 
-    def show(tally: RunStats) -> None:
-        result = {**about, "policy": loop.policy, **tally.summary()}
+    def show(stats: RunStats) -> None:
+        result = {**about, "policy": loop.policy, **stats.summary()}
         echo(json.dumps(result) if as_json else _text(result))
 
     with client:

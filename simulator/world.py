@@ -45,7 +45,7 @@ class World[ScenarioT: ScenarioConfig, ReportsT, DecisionsT](ABC):
     """By name. The first is the default."""
     events: ClassVar[Mapping[str, str]] = {}
     """What `trigger` can set off, with a label for each."""
-    yardstick: ClassVar[str] = "optimum"
+    best_score_name: ClassVar[str] = "optimum"
     """What `best_score` is."""
     worst_score: float = 0.0
     """The score of a period in which everything fails."""

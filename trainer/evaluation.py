@@ -89,9 +89,9 @@ def evaluate(
 
     episodes = [(name, play(decide)) for name, decide in methods.items()]
     rule = play(kind.problem.rule, with_yardstick=True)
-    episodes += [(RULE, rule), (kind.yardstick, Episode(rule.best_scores))]
+    episodes += [(RULE, rule), (kind.best_score_name, Episode(rule.best_scores))]
     results = [_result(name, episode, rule) for name, episode in episodes]
-    return Evaluation(problem, seed, networks, len(rule.scores), kind.yardstick, results)
+    return Evaluation(problem, seed, networks, len(rule.scores), kind.best_score_name, results)
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import json
 import re
 from collections.abc import Iterable
 from functools import cache
@@ -12,13 +13,8 @@ from msgspec import inspect
 
 from xapp.errors import BadInput, Malformed
 
-MAX_NON_FINITE = 100_000
-"""A document with more NaNs and infinities is refused whole, as not JSON."""
-
-_UP_TO_NON_FINITE = re.compile(rb'((?:[^"NI]++|"(?:[^"\\]++|\\.)*+")*+)(?:Infinity|NaN)')
+# msgspec gives an error's path only inside its message.
 _LOCATED = re.compile(r"(.*) - at `(?:key` in `)?\$([\w.\[\]-]*)`", re.DOTALL)
-_UNKNOWN_WORD = re.compile(r"Invalid enum value ['\"]?(.*?)['\"]?")
-_UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
 
 
 class Reader[T]:
@@ -48,7 +44,7 @@ class Reader[T]:
             if text.startswith(codecs.BOM_UTF8):  # Windows editors write one.
                 return self(text.lstrip(codecs.BOM_UTF8))
             # Python's json module writes NaN and Infinity. As an overflow they get an error that names their field.
-            if (b"NaN" in text or b"Infinity" in text) and (respelled := _as_overflows(text)):
+            if (b"NaN" in text or b"Infinity" in text) and (respelled := _as_overflows(text)) != text:
                 return self(respelled)
             cause = str(error).removeprefix("JSON is malformed: ")
             raise Malformed(f"{self._name or 'the body'} is not valid JSON: {cause}") from None
@@ -82,12 +78,12 @@ def whole_numbers(data: Any) -> Any:
 
 
 def quoted(text: str) -> str:
-    """A caller's text, cut and escaped so that it fits in one line of an error."""
+    """Return a caller's text in quotes, cut and escaped so that it fits in one line of an error."""
     return msgspec.json.encode(text[:64].encode(errors="replace").decode() + "…" * (len(text) > 64)).decode()
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """What to tell someone who wrote `word` where one of `known` belongs."""
+    """Return a hint for an unknown `word`: the nearest of `known`, or all of them."""
     names = sorted(known)
     nearest = difflib.get_close_matches(word[:64].lower(), names, n=1)
     return f'Did you mean "{nearest[0]}"?' if nearest else f"Expected one of: {', '.join(names) or '(none)'}."
@@ -105,24 +101,22 @@ def _integer_or_text(number: str) -> int | msgspec.Raw:
 _decode_with_integers = msgspec.json.Decoder(float_hook=_integer_or_text).decode
 
 
-def _as_overflows(text: bytes) -> bytes | None:
-    """The text with each NaN and Infinity outside its strings respelled, unless there are none or too many."""
-    pieces, start = [], 0
-    while found := _UP_TO_NON_FINITE.match(text, start):
-        pieces.append(found[1])
-        start = found.end()
-        if len(pieces) > MAX_NON_FINITE:
-            return None
-    return b"1e999".join([*pieces, text[start:]]) if pieces else None
+def _as_overflows(text: bytes) -> bytes:
+    """Return the text with each NaN and Infinity as an overflow, or unchanged if it has another fault."""
+    try:
+        data = json.loads(text.decode(), parse_float=msgspec.Raw, parse_constant=lambda _: msgspec.Raw(b"1e999"))
+        return msgspec.json.encode(data)
+    except ValueError, RecursionError:
+        return text
 
 
 def _explain(error: msgspec.ValidationError, kind: type, name: str) -> BadInput:
     located = _LOCATED.fullmatch(str(error))
     fault, path = (located[1], located[2]) if located else (str(error), "")
-    if unknown := _UNKNOWN_FIELD.fullmatch(fault):
-        fault = f"unknown field {quoted(unknown[1])}. {suggest(unknown[1], _names_at(kind, path))}"
-    elif unknown := _UNKNOWN_WORD.fullmatch(fault):
-        fault = f"unknown value {quoted(unknown[1])}. {suggest(unknown[1], _names_at(kind, path))}"
+    if (unknown := fault.removeprefix("Object contains unknown ").removeprefix("Invalid enum ")) != fault:
+        noun, _, word = unknown.partition(" ")
+        word = word[1:-1] if word.startswith(("`", "'", '"')) else word
+        fault = f"unknown {noun} {quoted(word)}. {suggest(word, _names_at(kind, path))}"
     elif fault == "Number out of range":
         fault = "expected a finite number, got NaN, infinity or an overflow"
     else:
@@ -132,31 +126,25 @@ def _explain(error: msgspec.ValidationError, kind: type, name: str) -> BadInput:
 
 
 def _names_at(kind: type, path: str) -> list[str]:
-    """The fields, or the words, that may stand at this path."""
+    """Return the fields, or the words, that may stand at this path."""
     names = _names(_type_info(kind))
     for step in re.findall(r"\.(\w+)", path):
         names = _names(names[step]) if step in names else {}
     return list(names)
 
 
-@cache
-def _type_info(kind: type) -> inspect.Type:
-    return inspect.type_info(kind)
+_type_info = cache(inspect.type_info)
 
 
 def _names(info: inspect.Type) -> dict[str, inspect.Type]:
-    """The fields of the object that `info` is, holds or may be, or the words among which it chooses."""
+    """Return the fields of the object that `info` is, holds or may be, or the words among which it chooses."""
     match info:
         case inspect.StructType():
             return {field.encode_name: field.type for field in info.fields}
         case inspect.LiteralType():
             return dict.fromkeys(map(str, info.values), inspect.AnyType())
-        case inspect.Metadata():
-            return _names(info.type)
-        case inspect.CollectionType():
-            return _names(info.item_type)
-        case inspect.DictType():
-            return _names(info.value_type)
+        case inspect.Metadata(type=item) | inspect.CollectionType(item_type=item) | inspect.DictType(value_type=item):
+            return _names(item)
         case inspect.UnionType():
             return {name: field for option in info.types for name, field in _names(option).items()}
     return {}

@@ -26,10 +26,6 @@ def batch(bench: Bench, count: int) -> str:
     return bench.send("/decide/batch", {"requests": [REQUEST] * count})
 
 
-def nans(bench: Bench, count: int) -> str:
-    return bench.send("/decide/batch", {"requests": [{"state": [float("nan")] * count}]})
-
-
 def kpi_bytes(bench: Bench, size: int) -> str:
     return bench.send("/kpis", json.dumps({"kpis": [KPI]}).ljust(size))
 

@@ -25,7 +25,7 @@ class AoiWorld(World[Scenario, Reports, Decisions]):
 
     problem = PROBLEM
     rewards: ClassVar[Mapping[str, Reward]] = {"score": score, "paper": PaperReward()}
-    yardstick = "lower bound"
+    best_score_name = "lower bound"
 
     def __init__(self, scenario: Scenario, count: int, rng: np.random.Generator) -> None:
         super().__init__(scenario, count, rng)

@@ -52,11 +52,11 @@ class BackhaulWorld(World[Scenario, Reports, Floats]):
 
     def outcome(self, decisions: Floats) -> BackhaulOutcome:
         actual = self._actual
-        service = radio.serve(decisions, actual.snr_hz, actual.demand_bps)
-        passed = radio.slas_met(service, actual.sla) @ np.full(self._shape[1], 1.0) / self._shape[1]
+        qos = radio.serve(decisions, actual.snr_hz, actual.demand_bps)
+        passed = radio.slas_met(qos, actual.sla) @ np.full(self._shape[1], 1.0) / self._shape[1]
         satisfaction = dict(zip(SERVICES, passed.T, strict=True))
-        details = {"urllc_penalty": delay_penalty(service, actual.sla)}
-        return BackhaulOutcome(passed @ np.ones(3), satisfaction, details, service, actual.sla)
+        details = {"urllc_penalty": delay_penalty(qos, actual.sla)}
+        return BackhaulOutcome(passed @ np.ones(3), satisfaction, details, qos, actual.sla)
 
     def step(self, decisions: Floats) -> BackhaulOutcome:
         outcome = self.outcome(decisions)

@@ -11,6 +11,6 @@ STATIC_DL_SYMBOLS = 14
 
 def static(reports: Reports) -> Floats:
     """A quarter of the time for the downlink, the lowest threshold, and PRBs in proportion to the requirements."""
-    grid, count = reports.grid, len(reports.table)
-    settings = np.tile([float(STATIC_DL_SYMBOLS), grid.thresholds_dbm[0]], (count, 1))
-    return grid.in_proportion(settings, np.tile(grid.required_bps + TINY, (count, 1, 1)))
+    params, count = reports.params, len(reports.table)
+    settings = np.tile([float(STATIC_DL_SYMBOLS), params.thresholds_dbm[0]], (count, 1))
+    return params.in_proportion(settings, np.tile(params.required_bps + TINY, (count, 1, 1)))

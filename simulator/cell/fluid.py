@@ -15,7 +15,7 @@ _NO_NEED = 1e-20
 _NO_PRBS = 1e-9
 
 
-class Service(NamedTuple):
+class SliceQos(NamedTuple):
     """What the slices got. All but the last, which is (cells,), are (cells, directions, slices)."""
 
     load: Floats
@@ -27,15 +27,15 @@ class Service(NamedTuple):
 class Links:
     """The channel of each UE in many cells. Needs are in PRBs that transmit all the time."""
 
-    def __init__(self, grid: CellParams, distance_m: Floats, ues: Counts) -> None:
-        self.grid = grid
+    def __init__(self, params: CellParams, distance_m: Floats, ues: Counts) -> None:
+        self.params = params
         self.ues = ues
         self.rsrp_dbm: Floats = radio.rsrp_dbm(distance_m)  # (cells, slices, seats)
         bands = ((radio.DL_PRB_DBM, radio.NR_HZ), (radio.UL_PRB_DBM, radio.NR_HZ), (radio.UL_PRB_DBM, radio.SUL_HZ))
         # From here on, (cells, bands, slices, seats): downlink, uplink and SUL.
-        self.bps_per_prb = np.stack([radio.bps_per_prb(distance_m, *band, grid.scenario.prb_hz) for band in bands], 1)
+        self.bps_per_prb = np.stack([radio.bps_per_prb(distance_m, *band, params.scenario.prb_hz) for band in bands], 1)
         seated = np.arange(distance_m.shape[2]) < ues[:, None, :, None]
-        self.offered_bps = seated * (radio.OFFERED * grid.required_bps[[0, 1, 1], :, None]).astype(np.float32)
+        self.offered_bps = seated * (radio.OFFERED * params.required_bps[[0, 1, 1], :, None]).astype(np.float32)
         self.need_prbs = self.offered_bps / self.bps_per_prb
 
     def carried(self, threshold_dbm: Floats) -> Bools:
@@ -45,35 +45,35 @@ class Links:
 
     def grant(self, need_prbs: Floats, capacity_prbs: Floats) -> Floats:
         """Round robin in each slice's own pools, and in the one SUL pool that they share."""
-        cells, sul_prbs = len(need_prbs), self.grid.scenario.sul_prbs + _NO_PRBS
+        cells, sul_prbs = len(need_prbs), self.params.scenario.sul_prbs + _NO_PRBS
         granted = np.empty_like(need_prbs)
         granted[:, :2] = radio.round_robin(need_prbs[:, :2], (capacity_prbs + _NO_PRBS).astype(need_prbs.dtype))
         shared = radio.round_robin(need_prbs[:, 2].reshape(cells, -1), np.full(cells, sul_prbs, need_prbs.dtype))
-        granted[:, 2] = shared.reshape(cells, self.grid.slices, -1)
+        granted[:, 2] = shared.reshape(cells, self.params.slices, -1)
         return granted
 
-    def summarise(self, granted_prbs: Floats, shortfall: Floats, capacity_prbs: Floats) -> Service:
+    def summarise(self, granted_prbs: Floats, shortfall: Floats, capacity_prbs: Floats) -> SliceQos:
         """From each UE's mean PRBs and shortfall on each band."""
         used_prbs = np.einsum("cbsu->cbs", granted_prbs).astype(float)
         throughput_bps = _by_direction(np.einsum("cbsu,cbsu->cbs", granted_prbs, self.bps_per_prb))
         satisfaction = 1 - _by_direction(np.einsum("cbsu->cbs", shortfall)) / np.maximum(self.ues[:, None], 1)
         load = used_prbs[:, :2] / np.maximum(capacity_prbs, _NO_PRBS)
-        sul_load = used_prbs[:, 2].sum(axis=1) / max(self.grid.scenario.sul_prbs, 1)
-        return Service(_fraction(load), _fraction(satisfaction), throughput_bps.round(), _fraction(sul_load))
+        sul_load = used_prbs[:, 2].sum(axis=1) / max(self.params.scenario.sul_prbs, 1)
+        return SliceQos(_fraction(load), _fraction(satisfaction), throughput_bps.round(), _fraction(sul_load))
 
-    def serve(self, capacity_prbs: Floats, threshold_dbm: Floats) -> Service:
+    def serve(self, capacity_prbs: Floats, threshold_dbm: Floats) -> SliceQos:
         """Capacities are (cells, directions, slices), and need not be whole."""
         need_prbs = self.need_prbs * self.carried(threshold_dbm) + _NO_NEED
         granted_prbs = self.grant(need_prbs, capacity_prbs)
         return self.summarise(granted_prbs, radio.shortfall(granted_prbs / need_prbs), capacity_prbs)
 
-    def apply(self, decisions: Floats) -> Service:
-        return self.serve(self.grid.capacity_prbs(decisions), decisions[:, THRESHOLD])
+    def apply(self, decisions: Floats) -> SliceQos:
+        return self.serve(self.params.capacity_prbs(decisions), decisions[:, THRESHOLD])
 
-    def report(self, in_force: Floats, service: Service, weight: Floats) -> Reports:
+    def report(self, in_force: Floats, service: SliceQos, weight: Floats) -> Reports:
         load, satisfaction, throughput_bps, sul_load = service
         table = table_of(in_force, load, satisfaction, throughput_bps, weight, self.ues.astype(float), sul_load)
-        return Reports(self.grid, table)
+        return Reports(self.params, table)
 
 
 def _by_direction(by_band: Floats) -> Floats:

@@ -18,35 +18,35 @@ class UePopulation:
     def __init__(self, radius_m: float, ues: Counts, rng: np.random.Generator) -> None:
         self._radius_m = radius_m
         self._rng = rng
-        self.place_m = np.empty((*ues.shape, 0), np.complex64)
-        self._heading = self.place_m
-        self.seat(ues)
+        self.position_m = np.empty((*ues.shape, 0), np.complex64)
+        self._heading = self.position_m
+        self.resize(ues)
 
-    def seat(self, ues: Counts) -> None:
+    def resize(self, ues: Counts) -> None:
         """Set each slice's number of UEs. The last to join are the first to leave."""
         self.ues = ues
-        if (missing := max(int(ues.max()), 1) - self.place_m.shape[2]) > 0:
+        if (missing := max(int(ues.max()), 1) - self.position_m.shape[2]) > 0:
             area, bearing, heading = self._rng.random((3, *ues.shape, missing), np.float32)
             distance_m = np.sqrt(NEAREST_M**2 + area * (self._radius_m**2 - NEAREST_M**2))
-            self.place_m = np.concatenate((self.place_m, distance_m * _turn(bearing)), axis=2)
+            self.position_m = np.concatenate((self.position_m, distance_m * _turn(bearing)), axis=2)
             self._heading = np.concatenate((self._heading, _turn(heading)), axis=2)
 
     def move(self, distance_m: float) -> None:
         """A UE whose step would leave the cell stays, and turns to a random direction that leads back in."""
-        ahead = self.place_m + distance_m * self._heading
+        ahead = self.position_m + distance_m * self._heading
         reach_m = abs(ahead)
         leaving = (reach_m > self._radius_m) | (reach_m < NEAREST_M)
         if leaving.any():
-            here = ahead[leaving] = self.place_m[leaving]
+            here = ahead[leaving] = self.position_m[leaving]
             back = np.where(reach_m[leaving] > self._radius_m, -here, here) / abs(here)
             # The sine of the angle is uniform. A uniform angle would crowd the edge.
             sine = self._rng.uniform(-1, 1, len(here))
             self._heading[leaving] = back * (np.sqrt(1 - sine**2) + 1j * sine)
-        self.place_m = ahead
+        self.position_m = ahead
 
     @property
     def distance_m(self) -> Floats:
-        return abs(self.place_m)
+        return abs(self.position_m)
 
 
 def _turn(turns: Floats) -> NDArray[np.complexfloating]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simulator.cell.fluid import Links, Service
+from simulator.cell.fluid import Links, SliceQos
 from xapp.problems.arrays import Floats
 from xapp.problems.cell import radio, rrc
 from xapp.problems.cell.allocation import SYMBOLS, THRESHOLD, CellParams, prbs_of
@@ -14,15 +14,15 @@ GRACE_S = 0.01
 """Bits that arrive this near the end of a period are not yet owed."""
 
 
-def run_period(links: Links, decisions: Floats, queued_bits: Floats, seed: int) -> tuple[Service, Floats]:
+def run_period(links: Links, decisions: Floats, queued_bits: Floats, seed: int) -> tuple[SliceQos, Floats]:
     """One period's service, and the queues that it leaves: (cells, directions, slices, seats), like `queued_bits`."""
-    grid, rng = links.grid, np.random.default_rng(seed)
-    slots = rrc.SLOTS * round(grid.scenario.period_s / (rrc.SLOTS * rrc.SLOT_S))
+    params, rng = links.params, np.random.default_rng(seed)
+    slots = rrc.SLOTS * round(params.scenario.period_s / (rrc.SLOTS * rrc.SLOT_S))
     offered_bps = links.offered_bps[:, :2]
     buffer_bits = (offered_bps * BUFFER_S + 8 * PACKET_BITS) * (offered_bps > 0)
     carried = links.carried(decisions[:, THRESHOLD])
     bits_per_prb = links.bps_per_prb * rrc.SLOT_S
-    capacity_prbs = [prbs_of(decisions) * _airtime(grid, decisions, slot) for slot in range(rrc.SLOTS)]
+    capacity_prbs = [prbs_of(decisions) * _airtime(params, decisions, slot) for slot in range(rrc.SLOTS)]
 
     queue = np.zeros(offered_bps.shape)
     queue[..., : queued_bits.shape[3]] = queued_bits
@@ -42,12 +42,12 @@ def run_period(links: Links, decisions: Floats, queued_bits: Floats, seed: int) 
     required_bits = offered_bps * (slots * rrc.SLOT_S / radio.OFFERED)
     due_bits = np.minimum(required_bits, owed_bits)[:, [0, 1, 1]] * carried
     shortfall = np.maximum(due_bits - granted_prbs * bits_per_prb, 0) / np.maximum(due_bits, 1)
-    return links.summarise(granted_prbs / slots, shortfall, grid.capacity_prbs(decisions)), queue
+    return links.summarise(granted_prbs / slots, shortfall, params.capacity_prbs(decisions)), queue
 
 
-def _airtime(grid: CellParams, decisions: Floats, slot: int) -> Floats:
+def _airtime(params: CellParams, decisions: Floats, slot: int) -> Floats:
     """Each direction's share of one slot of the pattern, as (cells, directions, 1)."""
     switch = decisions[:, SYMBOLS] - slot * rrc.SLOT_SYMBOLS
-    ul_symbols = switch if grid.fdd else rrc.SLOT_SYMBOLS - switch - grid.guard_symbols
+    ul_symbols = switch if params.fdd else rrc.SLOT_SYMBOLS - switch - params.guard_symbols
     share: Floats = np.clip(np.stack((switch, ul_symbols), axis=1) / rrc.SLOT_SYMBOLS, 0, 1)
     return share[..., None]

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from simulator.cell.fluid import Service
+from simulator.cell.fluid import SliceQos
 from simulator.world import Outcome
 from xapp.problems.arrays import Floats
 
 
 @dataclass
 class CellOutcome(Outcome):
-    service: Service
+    service: SliceQos
 
 
 @dataclass(frozen=True)

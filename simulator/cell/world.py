@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from simulator.cell.fluid import Links, Service
+from simulator.cell.fluid import Links, SliceQos
 from simulator.cell.mobility import Counts, UePopulation
 from simulator.cell.optimum import optimum
 from simulator.cell.packets import run_period
@@ -13,7 +13,7 @@ from simulator.cell.rewards import CellOutcome, Utility
 from simulator.world import Reward, World
 from xapp.problems.arrays import Floats
 from xapp.problems.cell import PROBLEM, radio
-from xapp.problems.cell.allocation import grid_of
+from xapp.problems.cell.allocation import params_of
 from xapp.problems.cell.batch import Reports
 from xapp.problems.cell.scenario import Scenario
 
@@ -35,7 +35,7 @@ class CellWorld(World[Scenario, Reports, Floats]):
         super().__init__(scenario, count, rng)
         self.episode_steps = scenario.episode_periods
         self.period_s = scenario.period_s
-        self.grid = grid_of(scenario)
+        self.params = params_of(scenario)
         shares = np.array([part.ue_share for part in scenario.slices])
         self._ue_share = shares / shares.sum()
         self._rush_periods = 0
@@ -46,9 +46,9 @@ class CellWorld(World[Scenario, Reports, Floats]):
         self._weight = self._next_weights()
         self._regulars = self._draw_ues(self._ues_due())
         self._visitors = np.zeros_like(self._regulars)
-        self.crowd = UePopulation(self.scenario.radius_m, self._regulars, self.rng)
-        self._queued_bits: Floats = np.zeros((self.count, 2, self.grid.slices, 0))
-        self._measure(self.grid.even(self.count))
+        self.population = UePopulation(self.scenario.radius_m, self._regulars, self.rng)
+        self._queued_bits: Floats = np.zeros((self.count, 2, self.params.slices, 0))
+        self._measure(self.params.even(self.count))
 
     def reports(self) -> Reports:
         return self._reported
@@ -64,7 +64,7 @@ class CellWorld(World[Scenario, Reports, Floats]):
         outcome = self._judge(service)
         self._period += 1
         self._rush_periods = max(self._rush_periods - 1, 0)
-        self.crowd.move(self.scenario.speed_mps * self.period_s)
+        self.population.move(self.scenario.speed_mps * self.period_s)
         if (joining := self._ues_due() - int(self._regulars[0].sum())) > 0:
             self._regulars = self._regulars + self._draw_ues(joining)
         self._measure(decisions)
@@ -95,7 +95,7 @@ class CellWorld(World[Scenario, Reports, Floats]):
 
     def _next_weights(self) -> Floats:
         """Each cell raises the next weight in turn. A new generator starts the turns again, so that a seed repeats."""
-        pools, weights = 2 * self.grid.slices, self.scenario.weights
+        pools, weights = 2 * self.params.slices, self.scenario.weights
         if self._weights_rng is not self.rng:
             self._weights_rng, self._raised = self.rng, self.rng.integers(pools) + np.arange(self.count)
         self._raised = (self._raised + 1) % pools
@@ -110,20 +110,20 @@ class CellWorld(World[Scenario, Reports, Floats]):
             self._visitors = np.zeros_like(self._regulars)
         elif not self._visitors.any():
             self._visitors = self._draw_ues(round((RUSH_FACTOR - 1) * self._ues_due()))
-        self.crowd.seat(self._regulars + self._visitors)
-        self.links = Links(self.grid, self.crowd.distance_m, self.crowd.ues)
+        self.population.resize(self._regulars + self._visitors)
+        self.links = Links(self.params, self.population.distance_m, self.population.ues)
         # Arrivals have seeds of their own, so that every decision meets the same packets.
         self._arrivals_seed = int(self.rng.integers(2**62))
         service, self._queued_bits = self._serve(in_force)
         self._arrivals_seed += 1
         self._reported = self.links.report(in_force, service, self._weight)
 
-    def _serve(self, decisions: Floats) -> tuple[Service, Floats]:
+    def _serve(self, decisions: Floats) -> tuple[SliceQos, Floats]:
         if self.scenario.traffic == "packet":
             return run_period(self.links, decisions, self._queued_bits, self._arrivals_seed)
         return self.links.apply(decisions), self._queued_bits
 
-    def _judge(self, service: Service) -> CellOutcome:
+    def _judge(self, service: SliceQos) -> CellOutcome:
         satisfaction = dict(zip(self.scenario.names, service.satisfaction.mean(axis=1).T, strict=True))
         variance = radio.load_variance(service.load, service.sul_load if self.scenario.sul_prbs else None)
         score = radio.quality(service.satisfaction, self._weight)

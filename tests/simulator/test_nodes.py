@@ -37,18 +37,18 @@ def test_each_problem_closes_its_loop_and_its_kpis_arrive(xapp, problem):
 
 
 def test_a_node_keeps_its_allocation_when_the_answer_is_late(start_xapp):
-    xapp, world, tally = start_xapp(), WORLD(Scenario(), 1, np.random.default_rng(0)), RunStats()
+    xapp, world, stats = start_xapp(), WORLD(Scenario(), 1, np.random.default_rng(0)), RunStats()
     loop = Nodes(world, xapp.client, "rapo-td3", "mso")
-    tally.add(loop.period())
+    stats.add(loop.period())
     held = world.current_allocation()
     xapp.process.send_signal(signal.SIGSTOP)
     xapp.client.timeout_s = 0.05
-    tally.add(loop.period())
+    stats.add(loop.period())
     np.testing.assert_array_equal(world.current_allocation(), held)
     xapp.process.send_signal(signal.SIGCONT)
     xapp.client.timeout_s = 60
     assert loop.period().answers[0].seq == 2
-    assert (tally.summary()["decisions"], tally.summary()["missed"]) == (1, 1)
+    assert (stats.summary()["decisions"], stats.summary()["missed"]) == (1, 1)
 
 
 def test_an_option_names_the_xapp_whatever_the_variables_say(xapp):

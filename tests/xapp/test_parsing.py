@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from xapp.errors import BadInput, Malformed
-from xapp.parsing import MAX_NON_FINITE, Reader, convert, quoted, suggest
+from xapp.parsing import Reader, convert, quoted, suggest
 
 
 class Slice(msgspec.Struct, forbid_unknown_fields=True):
@@ -31,7 +31,7 @@ read = Reader(Cell, "cell")
 quick = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 
 
-def test_a_sound_document_is_read_whatever_its_text_says():
+def test_a_valid_document_is_read_whatever_its_text_says():
     assert read(b'{"prbs": 6, "load": [1], "slices": [{"name": "NaN"}]}') == Cell(6, [1.0], [Slice("NaN")])
 
 
@@ -81,7 +81,7 @@ def test_an_error_names_the_field_and_the_fault_in_json_and_in_plain_data(docume
 
 
 @pytest.mark.parametrize("number", ["NaN", "Infinity", "-Infinity", "1e999"])
-def test_a_number_that_is_not_finite_is_refused_by_its_place(number):
+def test_a_number_that_is_not_finite_is_refused_by_its_path(number):
     with pytest.raises(BadInput, match=r"cell.load\[1\]: expected a finite number"):
         read(f'{{"prbs": 6, "slices": [{{"name": "a \\" NaN"}}], "load": [1, {number}]}}'.encode())
 
@@ -96,9 +96,15 @@ def test_a_nan_among_many_strings_costs_only_a_few_copies_of_the_document():
     assert peak_bytes < 5 * len(document)
 
 
-def test_a_document_of_endless_nans_is_refused_whole():
-    with pytest.raises(Malformed):
-        read(b'{"prbs": 6, "load": [' + b"NaN," * MAX_NON_FINITE + b"NaN]}")
+def test_a_nan_changes_nothing_else_in_a_document_that_is_read_in_parts():
+    items = Reader(list[msgspec.Raw])('[{"name": "NaN é", "share": 1e-7, "big": 1e999}, NaN]'.encode())
+    assert [bytes(item).decode() for item in items] == ['{"name":"NaN é","share":1e-7,"big":1e999}', "1e999"]
+
+
+@pytest.mark.parametrize("rest", [b"", b'"\\ud800"]', b'"\xff"]', b"[" * 100_000], ids=range(4))
+def test_a_nan_beside_another_fault_is_malformed(rest):
+    with pytest.raises(Malformed, match="not valid JSON"):
+        Reader(list)(b"[NaN, " + rest)
 
 
 @pytest.mark.parametrize(

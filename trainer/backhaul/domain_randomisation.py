@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from xapp.problems.backhaul.fleet_codec import HOPELESS_RATE
+from xapp.problems.backhaul.fleet_codec import MAX_RATE
 from xapp.problems.backhaul.scenario import Scenario
 
 MAX_HAAS = 32
@@ -19,8 +19,8 @@ RANGES: dict[str, tuple[float, float]] = {
     "report_correlation": (0.5, 1),
     "signal": (0, 1e4),
     "drift": (0, 1e4),
-    "urllc_rate": (0, HOPELESS_RATE),
-    "mmtc_rate": (0, HOPELESS_RATE),
+    "urllc_rate": (0, MAX_RATE),
+    "mmtc_rate": (0, MAX_RATE),
 }
 
 

@@ -11,7 +11,7 @@ from simulator.envs import SlicingVectorEnv
 from trainer.algorithms.hill_climbing import Heuristic, HillClimbing
 from trainer.cell.slice_actor import QUANTITIES
 from xapp.problems.cell import PROBLEM
-from xapp.problems.cell.allocation import TINY, grid_of
+from xapp.problems.cell.allocation import TINY, params_of
 from xapp.problems.cell.scenario import Scenario
 
 NO_SUL = Scenario(prbs=275, sul_prbs=0)
@@ -59,7 +59,7 @@ class StaticSearch(DnsieSearch):
     """The same search for one constant action, starting from PRBs in proportion to the required rates."""
 
     def start(self, scenario: Scenario, seed: int, rounds: int) -> HillClimbing:
-        grid = grid_of(scenario)
+        grid = params_of(scenario)
         symbols = float(np.interp(STATIC_DL_SYMBOLS, (grid.symbols[0], grid.symbols[-1]), (0, 1)))
         claims = grid.required_bps / (grid.required_bps.sum(axis=1, keepdims=True) + TINY)
         env = SlicingVectorEnv(PROBLEM.name, self.num_envs, scenario, codec="qgjra")

@@ -11,7 +11,7 @@ from simulator.cell.mobility import UePopulation
 from simulator.cell.world import RAISED_WEIGHT
 from xapp.problems.arrays import Floats
 from xapp.problems.cell import PROBLEM
-from xapp.problems.cell.allocation import CellParams, grid_of, largest_remainder, prbs_of
+from xapp.problems.cell.allocation import CellParams, largest_remainder, params_of, prbs_of
 from xapp.problems.cell.rrc import DYNAMIC_DL_SYMBOLS, SYMBOLS
 from xapp.problems.cell.rule import typical_ue_prbs
 from xapp.problems.cell.scenario import DIRECTIONS, MAX_PRBS, Scenario, Slice
@@ -31,7 +31,7 @@ class ScenarioSampler:
         self._rng = rng
         self.own_ues = (own.first_ues, own.last_ues) if own.ues is None else (own.ues // 2, math.ceil(1.5 * own.ues))
         self.max_ues = max(2 * self.own_ues[1], 60)
-        self._top_bps = _RATE_FACTOR * max(float(grid_of(own).required_bps.max()), 1e3)
+        self._top_bps = _RATE_FACTOR * max(float(params_of(own).required_bps.max()), 1e3)
         self.slices = range(min(SLICES[0], len(own.slices)), max(SLICES[1], len(own.slices)) + 1)
         most_prbs = min(max(round(1.1 * own.prbs), self.slices[-1]), MAX_PRBS)
         self._keys: dict[str, tuple[float, float]] = {
@@ -61,7 +61,7 @@ class ScenarioSampler:
         """Draw cells of the user's scenario, at a random load."""
         rng = self._rng
         total_ues = rng.uniform(0.8 * self.own_ues[0], 1.15 * self.own_ues[1]) * rng.uniform(0.85, 1.15, count)
-        return self._cells(grid_of(self.own), total_ues, np.array([slice_.ue_share for slice_ in self.own.slices]))
+        return self._cells(params_of(self.own), total_ues, np.array([slice_.ue_share for slice_ in self.own.slices]))
 
     def other_cells(self, slices: int, count: int) -> CellBatch:
         """Draw cells of one random scenario with this many slices, from lightly loaded to overloaded."""
@@ -76,10 +76,10 @@ class ScenarioSampler:
 
     def drifted(self, cells: CellBatch) -> CellBatch:
         """Return the same cells with the same decisions in force, after some UEs have joined or left."""
-        crowd, reports = cells.crowd, cells.reports
+        crowd, reports = cells.population, cells.reports
         ues = self._rng.binomial(crowd.ues, 0.9) + self._rng.poisson(crowd.ues * self._rng.uniform(0, 0.45))
-        crowd.seat(np.minimum(ues, self.max_ues))
-        return CellBatch(reports.grid, crowd, reports.weight, reports.in_force)
+        crowd.resize(np.minimum(ues, self.max_ues))
+        return CellBatch(reports.params, crowd, reports.weight, reports.in_force)
 
     def scenario(self, slices: int) -> Scenario:
         """Draw a scenario with this many slices. Each key keeps the user's value half of the time."""
@@ -140,7 +140,7 @@ class CellBatch:
     """Cells of one scenario whose UEs stand still, and what they last reported."""
 
     def __init__(self, grid: CellParams, crowd: UePopulation, weight: Floats, in_force: Floats) -> None:
-        self.crowd = crowd
+        self.population = crowd
         self.links = links = Links(grid, crowd.distance_m, crowd.ues)
         self.reports = links.report(in_force, links.apply(in_force), weight)
         self.age = 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simulator.cell.fluid import Links, Service
+from simulator.cell.fluid import Links, SliceQos
 from xapp.problems.arrays import Floats
 from xapp.problems.cell import rrc
 from xapp.problems.cell.allocation import SYMBOLS, THRESHOLD, prbs_of
@@ -19,12 +19,12 @@ def utility_gradient(links: Links, reports: Reports, exact: Floats, beta: float,
     at one point would send the actor back and forth across it. So a third run takes both steps, to the whole values
     beside `exact`.
     """
-    grid, decisions = links.grid, reports.in_force
+    grid, decisions = links.params, reports.in_force
     capacity_prbs, settings = grid.capacity_prbs(decisions), decisions[:, :2]
     # Balance counts only among the main band's pools, so that it never holds SUL back.
     imbalance = beta * (reports.load - reports.load.mean(axis=(1, 2), keepdims=True)) / grid.slices
 
-    def gain(service: Service) -> Floats:
+    def gain(service: SliceQos) -> Floats:
         satisfied = reports.weight * (service.satisfaction - reports.satisfaction)
         gained: Floats = satisfied - imbalance * (service.load - reports.load)
         return gained

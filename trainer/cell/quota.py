@@ -16,7 +16,7 @@ from trainer.optimisation import Optimisation, adam
 from trainer.recipe import Artifact, GradientTraining, Ranges, Recipe, Row
 from xapp.errors import BadInput
 from xapp.oran.plain_cell import Setup
-from xapp.problems.cell.allocation import grid_of
+from xapp.problems.cell.allocation import params_of
 from xapp.problems.cell.rule import typical_ue_prbs
 from xapp.problems.cell.scenario import MAX_SIMULATED_UES, Scenario, Slice
 
@@ -115,7 +115,7 @@ class QuotaTraining(GradientTraining):
             return structs.replace(self._scenario, traffic="fluid", episode_periods=self._quota.periods)
         parts = tuple(Slice(dl_bps=down, ul_bps=up) for down, up in (2e5 * 10 ** rng.random((slices, 2))).tolist())
         scenario = structs.replace(PLAIN, prbs=prbs, slices=parts, min_share=float(rng.choice([0, 0.1])))
-        full_ues = prbs / typical_ue_prbs(grid_of(scenario)).mean(axis=1)[rng.integers(2)]
+        full_ues = prbs / typical_ue_prbs(params_of(scenario)).mean(axis=1)[rng.integers(2)]
         ues = np.clip(full_ues * rng.uniform(0.5, 2), slices, MAX_SIMULATED_UES // 10)
         return structs.replace(scenario, ues=int(ues))
 

@@ -90,14 +90,14 @@ class ReportLesson(Lesson):
     def apply(self, shares: Floats) -> Floats:
         world, reports = self._world, self._world.reports()
         decisions = _CODEC.decode(shares.reshape(*reports.weight.shape, 1), reports)
-        capacity_prbs = world.grid.capacity_prbs(decisions)
+        capacity_prbs = world.params.capacity_prbs(decisions)
         more, less = (world.links.serve(capacity_prbs * by, decisions[:, THRESHOLD]).satisfaction for by in _NUDGES)
         due_prbs = world.links.need_prbs[:, :2].sum(axis=3) + 0.01 * world.scenario.prbs
         world.step(decisions)
         self.periods_left -= 1
         prbs = prbs_of(decisions)
         worth = _slope(2 * (more - less) * reports.weight, due_prbs) / prbs
-        return _against_the_rest(worth, prbs, prbs > world.grid.floor_prbs).reshape(shares.shape)
+        return _against_the_rest(worth, prbs, prbs > world.params.floor_prbs).reshape(shares.shape)
 
 
 def _slope(gain: Floats, due: Floats) -> Floats:

@@ -75,7 +75,7 @@ class TunedTraining(GradientTraining):
         optimisers = torch.optim.Muon(hidden, config.muon_lr, weight_decay=0.01), adam(rest, config.adam_lr, beta2=0.98)
         self._optimisation = Optimisation(*optimisers, warmup=True, decay=0.8, max_grad_norm=0.05)
 
-        checks = [self._others[end][0].reports.grid.scenario for end in (0, -1)]
+        checks = [self._others[end][0].reports.params.scenario for end in (0, -1)]
         artifact = Artifact(self._actor, sampler.ranges() | _state_ranges(rows, sampler), checks)
         num_envs = config.own_cells + config.other_groups * config.other_cells
         super().__init__(artifact, rounds, config.round_steps, num_envs)
@@ -89,7 +89,7 @@ class TunedTraining(GradientTraining):
         return {"score": float(radio.quality(own.reports.satisfaction, own.reports.weight).mean())}
 
     def _renewed(self, cells: CellBatch) -> CellBatch:
-        config, sampler, grid = self._config, self._sampler, cells.reports.grid
+        config, sampler, grid = self._config, self._sampler, cells.reports.params
         if cells.age < len(config.price_by_age):
             return cells
         if self._rng.random() < config.drift:
@@ -114,7 +114,7 @@ class TunedTraining(GradientTraining):
 
         They are by each slice's share of the spare PRBs, (cells, directions, slices), and by the summed votes.
         """
-        config, before, grid = self._config, cells.reports, cells.reports.grid
+        config, before, grid = self._config, cells.reports, cells.reports.params
         scale, shift = vote_scale(grid)
         claims = actions[..., :2].transpose(0, 2, 1) + TINY
         prbs = (grid.spread(claims) + grid.floor_prbs).reshape(len(claims), -1)

@@ -32,7 +32,7 @@ def _backhaul_gauges(world: Any, decisions: Floats, outcome: Any) -> dict[str, F
 
 
 def _cell_gauges(world: Any, decisions: Floats, outcome: Any) -> dict[str, Floats]:
-    held = world.grid.capacity_prbs(decisions) / world.scenario.prbs
+    held = world.params.capacity_prbs(decisions) / world.scenario.prbs
     return {
         f"{name}_{pool}": values
         for name, table in (("share", held), ("satisfaction", outcome.service.satisfaction))

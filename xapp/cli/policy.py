@@ -140,10 +140,10 @@ def _candidate(policy: dict[str, Any]) -> str:
     )
 
 
-def _shadow(tally: dict[str, Any]) -> str:
-    moves = f"moves {tally['mean_difference']:.1%} of the resources on average, {tally['max_difference']:.1%} at most"
-    last = f" (last: {tally['last_failure']})" if tally["last_failure"] else ""
-    return f"over {tally['reports']} reports it {moves}, and fails on {tally['failures']}{last}"
+def _shadow(stats: dict[str, Any]) -> str:
+    moves = f"moves {stats['mean_difference']:.1%} of the resources on average, {stats['max_difference']:.1%} at most"
+    last = f" (last: {stats['last_failure']})" if stats["last_failure"] else ""
+    return f"over {stats['reports']} reports it {moves}, and fails on {stats['failures']}{last}"
 
 
 def _change(change: dict[str, Any]) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 from xapp.oran.demand import TINY, Demand
 from xapp.oran.plain_cell import Setup
 from xapp.problems.arrays import Floats
-from xapp.problems.cell.allocation import CellParams, grid_of, largest_remainder, prbs_of
+from xapp.problems.cell.allocation import CellParams, largest_remainder, params_of, prbs_of
 from xapp.problems.cell.batch import PRBS, WEIGHT, Reports, block_columns, table_of, ue_columns
 from xapp.problems.cell.radio import OFFERED
 from xapp.problems.cell.scenario import Scenario, Slice
@@ -46,7 +46,7 @@ def grid_for(prbs: int, dl_bps: tuple[float, ...], ul_bps: tuple[float, ...] | N
     rates_bps = zip(dl_bps, ul_bps or (0.0,) * len(dl_bps), strict=True)
     slices = tuple(Slice(None, *_NO_S_NSSAI, down, up) for down, up in rates_bps)
     part_hz = max(_PRB_HZ * prbs / PARTS, 1e4)
-    return grid_of(Scenario(prbs=PARTS, sul_prbs=0, prb_hz=part_hz, duplex="fdd", slices=slices, min_share=0))
+    return params_of(Scenario(prbs=PARTS, sul_prbs=0, prb_hz=part_hz, duplex="fdd", slices=slices, min_share=0))
 
 
 def contest(demand: Demand, setup: Setup, grid: CellParams, directions: int = 1) -> Contest:

@@ -22,24 +22,24 @@ type Json = dict[str, Any]
 
 
 class ScenarioConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, cache_hash=True):
-    """A scenario, or a table in one. Lists are tuples, so that it can key a cache. `__post_init__` checks keys against
-    each other, and raises ValueError."""
+    """A scenario, or a table in one.
+
+    Lists are tuples, so that it can key a cache. `__post_init__` checks keys against each other, and raises ValueError.
+    """
 
     def brief(self) -> Self:
-        """An equal scenario whose JSON has only the keys that differ from the defaults. msgspec leaves out a value
-        that is the default's own object, not one that only equals it."""
-        fields = msgspec.structs.fields(self)
-        return msgspec.structs.replace(
-            self, **{f.name: f.default for f in fields if getattr(self, f.name) == f.default}
-        )
+        """Return an equal scenario whose JSON has only the keys that differ from the defaults."""
+        # msgspec leaves out a value that is the default's own object, not one that only equals it.
+        defaults = {f.name: f.default for f in msgspec.structs.fields(self) if getattr(self, f.name) == f.default}
+        return msgspec.structs.replace(self, **defaults)
 
 
 class WireModel(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    """An object on the wire."""
+    """A JSON object in a request or an answer."""
 
 
 class Feature(NamedTuple):
-    """One place on the last axis of a state or an action. A state outside `low` to `high` means nothing."""
+    """One number on the last axis of a state or an action, valid from `low` to `high`. `of` names its owner."""
 
     quantity: str
     unit: str
@@ -58,30 +58,39 @@ class Codec[ReportsT, DecisionsT](ABC):
     name: str
 
     @abstractmethod
-    def state_layout(self, size: Size) -> Sequence[Feature]: ...
+    def state_layout(self, size: Size) -> Sequence[Feature]:
+        """Return the features on a state's last axis."""
 
     @abstractmethod
-    def action_layout(self, size: Size) -> Sequence[Feature]: ...
+    def action_layout(self, size: Size) -> Sequence[Feature]:
+        """Return the features on an action's last axis."""
+
+    def leading_axes(self, size: Size) -> tuple[int, ...]:
+        """Return the axes before the last, of a state and of an action: counts that a policy may leave free."""
+        return ()
 
     def state_shape(self, size: Size) -> tuple[int, ...]:
-        """One state's shape. Axes before the last are counts that a policy may leave free."""
-        return (len(self.state_layout(size)),)
+        """Return the shape of one state."""
+        return (*self.leading_axes(size), len(self.state_layout(size)))
 
     def action_shape(self, size: Size) -> tuple[int, ...]:
-        return (len(self.action_layout(size)),)
+        """Return the shape of one action."""
+        return (*self.leading_axes(size), len(self.action_layout(size)))
 
     def choices(self, size: Size) -> int | None:
-        """How many actions there are, where an action is one index."""
+        """Return the number of actions where an action is one index, and None where it is continuous."""
         return None
 
     @abstractmethod
     def encode(self, reports: ReportsT) -> Floats:
-        """States, as float32."""
+        """Return the states of a batch of reports, as float32."""
 
     @abstractmethod
     def decode(self, actions: Floats, reports: ReportsT) -> DecisionsT:
-        """Decisions, feasible for every action within the layout's ranges. Any other action, NaN included, gives a
-        row that is feasible or that `Problem.feasible` refuses; it never raises."""
+        """Return decisions, which are feasible for every action within the layout's ranges.
+
+        Any other action, even NaN, gives a row that is feasible or that `Problem.feasible` refuses. It never raises.
+        """
 
     @property
     def vector(self) -> VectorCodec[Any, ReportsT, DecisionsT] | None:
@@ -101,15 +110,19 @@ class VectorCodec[ScenarioT: ScenarioConfig, ReportsT, DecisionsT](Codec[Reports
 
     @abstractmethod
     def size_of(self, length: int, scenario: ScenarioT) -> Size | None:
-        """The size that a state of this length describes, if any."""
+        """Return the size that a state of this length describes, if any."""
 
     @abstractmethod
     def read(self, states: Floats, scenario: ScenarioT, size: Size) -> ReportsT:
-        """States as reports, with what they lack taken from the scenario and an even allocation. This runs for every
-        `state` served, so it should put off whatever `decode` does not need."""
+        """Return states as reports, with what they lack taken from the scenario and an even allocation.
+
+        This runs for every `state` served, so it should put off whatever `decode` does not need.
+        """
 
 
 class Problem[ScenarioT: ScenarioConfig, ReportT: WireModel, ReportsT, DecisionsT](ABC):
+    """A slicing problem: its messages, its batches, its fallback rule and its codecs. See docs/plugins.md."""
+
     name: str
     summary: str
     """One line for a newcomer, on the live page."""
@@ -126,41 +139,47 @@ class Problem[ScenarioT: ScenarioConfig, ReportT: WireModel, ReportsT, Decisions
     turns at a node, the guard leaves out the KPIs of this many periods after each switch."""
 
     @abstractmethod
-    def size(self, report: ReportT) -> Size: ...
+    def size(self, report: ReportT) -> Size:
+        """Return a report's size. Reports of one size and scenario are batched together."""
 
     @abstractmethod
-    def scenario_size(self, scenario: ScenarioT) -> Size: ...
+    def scenario_size(self, scenario: ScenarioT) -> Size:
+        """Return the size of the reports of a scenario's simulated networks."""
 
     @abstractmethod
     def operating_point(self, scenario: ScenarioT) -> dict[str, float]:
-        """Every number in the scenario that bears on which decision is right. A policy states a range for each, and
-        for each of `size_names`; outside them the rule decides."""
+        """Return every number in the scenario that bears on which decision is right.
+
+        A policy states a training range for each, and for each of `size_names`. Outside them the rule decides.
+        """
 
     @abstractmethod
     def example(self, scenario: ScenarioT) -> ReportT:
-        """A plausible report from this scenario."""
+        """Return a plausible report from this scenario."""
 
     @abstractmethod
     def stack(self, reports: Sequence[ReportT]) -> ReportsT:
-        """Reports of one scenario and size, as a batch."""
+        """Return reports of one scenario and size as a batch."""
 
     @abstractmethod
-    def unstack(self, reports: ReportsT) -> list[ReportT]: ...
+    def unstack(self, reports: ReportsT) -> list[ReportT]:
+        """Return the reports in a batch, as a node would send them."""
 
     @abstractmethod
     def rule(self, reports: ReportsT) -> DecisionsT:
-        """The fallback: feasible for every valid report."""
+        """Return the fallback's decisions, which are feasible for every valid report."""
 
     @abstractmethod
-    def feasible(self, decisions: DecisionsT, reports: ReportsT) -> Bools: ...
+    def feasible(self, decisions: DecisionsT, reports: ReportsT) -> Bools:
+        """Return whether each decision may be applied."""
 
     @abstractmethod
     def write_decisions(self, decisions: DecisionsT, reports: ReportsT) -> Sequence[WireModel]:
-        """One `decision_type` for each row. It never raises, even on an infeasible row."""
+        """Return one `decision_type` for each row. It never raises, even on an infeasible row."""
 
     @abstractmethod
     def read_decisions(self, decisions: Sequence[Any], reports: ReportsT) -> DecisionsT:
-        """One `decision_type` for each row, as a batch. Raises BadInput where one does not fit its report's size."""
+        """Return `decision_type`s as a batch. Raise BadInput where one does not fit its report's size."""
 
     # The rest is optional. It serves shadows, the live page and A1.
 
@@ -175,28 +194,35 @@ class Problem[ScenarioT: ScenarioConfig, ReportT: WireModel, ReportsT, Decisions
         return distance
 
     def slice_summary(self, decision: Any, report: ReportT) -> dict[str, SliceView]:
-        """One report and its `decision_type`, slice by slice, for people to look at. Keys are those of the KPIs.
+        """Return each slice's demand and share under one `decision_type`, by the names that the KPIs use.
 
         By default there is none, and the live page shows only what the KPIs say.
         """
         return {}
 
     def apply_targets(self, decisions: DecisionsT, reports: ReportsT, targets: Targets) -> DecisionsT:
-        """The decisions, changed as little as operators' slice targets demand. A feasible row stays feasible."""
+        """Return the decisions, changed as little as the A1 slice targets demand. A feasible row stays feasible."""
         return decisions
 
     def outcomes(
         self, decisions: DecisionsT, reports: ReportsT, targets: Targets
     ) -> Iterable[tuple[SliceTarget, Outcome]] | None:
-        """How decisions meet the targets of their slices. None where the problem's reports name no such slices."""
+        """Return how decisions meet their slices' targets, or None where the problem's reports name no such slices."""
         return None
 
 
 class SliceView(NamedTuple):
+    """One slice's demand and its share of the resources, for the live page."""
+
     demand_bps: float
     share: float
     promised: float = 1.0
     """The mean satisfaction that the slice's SLA asks for."""
+
+
+def by_name(*codecs: AnyCodec) -> Mapping[str, AnyCodec]:
+    """Return a table of codecs, for `Problem.codecs` or for an entry point in `xapp.codecs`."""
+    return {codec.name: codec for codec in codecs}
 
 
 def _as_rows(decisions: Any) -> Floats:

@@ -1,7 +1,6 @@
 """Scenario files: TOML with a problem's keys, all optional."""
 
 import io
-import re
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -12,10 +11,6 @@ from xapp.parsing import convert, quoted
 from xapp.problems.base import Problem, ScenarioConfig
 
 MAX_BYTES = 256 * 1024
-MAX_KEY_PARTS = 32
-"""tomllib's time and memory grow with the square of a dotted key's parts."""
-
-_LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
 
 
 def load_scenario[ScenarioT: ScenarioConfig](
@@ -30,14 +25,12 @@ def load_scenario[ScenarioT: ScenarioConfig](
         if len(content) > MAX_BYTES:
             raise BadInput(f"a scenario file holds at most {MAX_BYTES // 1024} KiB")
         text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
-        if _LONG_KEY.search(text):
-            raise BadInput(f"nested too deeply: a dotted name has at most {MAX_KEY_PARTS} parts")
         return convert(_lower_keys(tomllib.loads(text)), problem.scenario_type, "scenario")
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise BadInput(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-    except RecursionError:
+    except RecursionError:  # tomllib raises it for a dotted key of over 1,000 parts, too.
         raise BadInput(f"{path}: nested too deeply") from None
     except ValueError as error:  # TOMLDecodeError, or an integer of thousands of digits.
         raise BadInput(f"{path}: not valid TOML: {error}") from None

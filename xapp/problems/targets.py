@@ -1,4 +1,4 @@
-"""What operators have promised each slice, or hold it to. A1 policies set these, and decisions honour them."""
+"""What operators have promised each slice, or hold it to. A1 policies set these, and decisions follow them."""
 
 import math
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ because it has an objective that this kind of decision cannot steer."""
 
 
 def slice_key(sst: int, sd: str | None) -> SliceKey:
-    """One spelling for each S-NSSAI. TS 23.003 reserves FFFFFF for "no SD"."""
+    """Return the one spelling of an S-NSSAI. TS 23.003 reserves FFFFFF for "no SD"."""
     sd = sd and sd.lower()
     return sst, None if sd == "ffffff" else sd
 
@@ -25,7 +25,7 @@ class Rates(NamedTuple):
     max_ue_bps: float = math.inf
 
     def limit_bps(self, ues: float) -> float:
-        """The most that a slice of this many UEs may carry."""
+        """Return the most that a slice of this many UEs may carry."""
         return min(self.max_bps, self.max_ue_bps * max(ues, 1))
 
 
@@ -41,7 +41,7 @@ class SliceTarget(NamedTuple):
 
 
 class Targets:
-    """Replaced whole, never changed, so that its identity can key a cache. False when empty."""
+    """The slice targets in force, by S-NSSAI. It never changes, so its identity can key a cache. False when empty."""
 
     def __init__(self, by_slice: Mapping[SliceKey, SliceTarget] | None = None) -> None:
         self._by_slice = {slice_key(*key): target for key, target in (by_slice or {}).items()}
@@ -50,7 +50,7 @@ class Targets:
         return len(self._by_slice)
 
     def get(self, sst: int, sd: str | None) -> SliceTarget | None:
-        """A slice with no SD is a slice of its own, not every slice of its SST."""
+        """Return a slice's target. A slice with no SD is a slice of its own, not every slice of its SST."""
         return self._by_slice.get(slice_key(sst, sd))
 
 

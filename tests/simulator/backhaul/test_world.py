@@ -6,7 +6,7 @@ import pytest
 from simulator.backhaul.rewards import BackhaulOutcome, RapoReward, delay_penalty, penalty_factor
 from simulator.backhaul.world import BackhaulWorld
 from xapp.problems.backhaul import PROBLEM
-from xapp.problems.backhaul.radio import Service
+from xapp.problems.backhaul.radio import Qos
 from xapp.problems.backhaul.scenario import Scenario
 
 
@@ -33,7 +33,7 @@ def test_scores_match_a_separate_implementation(haas, best, fixed):
         assert np.mean(scores) == pytest.approx(expected, abs=0.005)
 
 
-def test_stale_reports_cost_the_rule_but_not_the_yardstick():
+def test_stale_reports_cost_the_rule_but_not_the_optimum():
     made = world(40_000, report_correlation=0.95)
     assert made.outcome(PROBLEM.rule(made.reports())).score.mean() == pytest.approx(2.848, abs=0.008)
     assert made.best_score().mean() == pytest.approx(2.960, abs=0.004)
@@ -64,7 +64,7 @@ def test_decisions_stay_in_force_and_do_not_change_what_happens_next():
 
 
 def outcome_of(rate_bps, delay_s, success):
-    service, sla = Service(*np.array([[[rate_bps]], [[delay_s]], [[success]]])), Scenario().sla
+    service, sla = Qos(*np.array([[[rate_bps]], [[delay_s]], [[success]]])), Scenario().sla
     return BackhaulOutcome(np.zeros(1), {}, {"urllc_penalty": delay_penalty(service, sla)}, service, sla)
 
 

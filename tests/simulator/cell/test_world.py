@@ -33,17 +33,17 @@ def test_the_fast_model_agrees_with_one_that_takes_each_ue_in_turn():
     symbols, threshold_dbm, prbs = 13, -109, np.array([[60, 130, 60], [70, 70, 110]])
     pools, satisfaction = {}, np.zeros((2, 3))
     for part, way in itertools.product(range(3), range(2)):
-        for distance_m in cell.mobility.distance_m[0, part, : cell.crowd.ues[0, part]].astype(float):
+        for distance_m in cell.population.distance_m[0, part, : cell.population.ues[0, part]].astype(float):
             on_sul = way == 1 and radio.rsrp_dbm(distance_m) < threshold_dbm
             rate_bps = radio.bps_per_prb(distance_m, (23, 3)[way], 1.8e9 if on_sul else 3.5e9, 360e3)
-            need = 1.05 * cell.grid.required_bps[way, part] / rate_bps
+            need = 1.05 * cell.params.required_bps[way, part] / rate_bps
             pools.setdefault("sul" if on_sul else (way, part), []).append((need, way, part))
     for pool, ues in pools.items():
         left = 25 if pool == "sul" else prbs[pool] * (symbols, 56 - symbols)[pool[0]] / 56
         for served, (need, way, part) in enumerate(sorted(ues)):
             granted = min(need, left / (len(ues) - served))
             left -= granted
-            satisfaction[way, part] += min(1, 1.05 * granted / need) / cell.mobility.ues[0, part]
+            satisfaction[way, part] += min(1, 1.05 * granted / need) / cell.population.ues[0, part]
     outcome = cell.outcome(np.array([[symbols, threshold_dbm, *prbs.flat]], float))
     assert satisfaction.min() < 0.95
     assert outcome.service.satisfaction[0] == pytest.approx(satisfaction, abs=1e-4)
@@ -70,7 +70,7 @@ def test_the_optimum_is_the_best_of_every_decision_in_a_small_cell(slices):
     # The directions do not touch, so both can take the same split at once.
     satisfaction = [
         cells.outcome(np.tile([20.0, threshold_dbm, *split, *split], (4, 1))).service.satisfaction
-        for threshold_dbm in cells.grid.thresholds_dbm
+        for threshold_dbm in cells.params.thresholds_dbm
         for split in splits
     ]
     best = (satisfaction * cells.reports().weight).sum(axis=3).max(axis=0).sum(axis=1)
@@ -106,15 +106,15 @@ def test_ues_join_ten_a_step_and_weights_rotate_between_episodes():
 
 def test_ues_move_in_straight_lines_and_stay_spread_over_the_cell():
     cells = world(20, ues=90, speed_mps=100)
-    places_m = []
+    positions_m = []
     for _ in range(100):
-        places_m.append(cells.crowd.place_m)
+        positions_m.append(cells.population.position_m)
         cells.step(cells.current_allocation())
-    steps_m = np.diff(places_m, axis=0)
+    steps_m = np.diff(positions_m, axis=0)
     assert np.isclose(abs(steps_m), 10, atol=1e-3).mean() > 0.95
     assert np.isclose(steps_m[1:], steps_m[:-1], atol=1e-3).mean() > 0.9
-    assert 35 - 1e-3 <= np.abs(places_m).min() <= np.abs(places_m).max() <= 350 + 1e-3
-    assert np.median(cells.crowd.distance_m) == pytest.approx(249, abs=12)
+    assert 35 - 1e-3 <= np.abs(positions_m).min() <= np.abs(positions_m).max() <= 350 + 1e-3
+    assert np.median(cells.population.distance_m) == pytest.approx(249, abs=12)
 
 
 @pytest.mark.parametrize("traffic", ["fluid", "packet"])
@@ -124,7 +124,7 @@ def test_what_happens_to_a_cell_does_not_depend_on_its_decisions(traffic):
         decisions = PROBLEM.rule(first.reports())
         assert (first.outcome(decisions).score == first.step(decisions).score).all()
         second.step(second.current_allocation())
-    assert (first.crowd.place_m == second.crowd.place_m).all()
+    assert (first.population.position_m == second.population.position_m).all()
     assert (first.reports().ues == second.reports().ues).all()
 
 

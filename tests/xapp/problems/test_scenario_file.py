@@ -60,9 +60,8 @@ BAD_FILES = {
     "endless nesting": ("prbs = " + "[" * 5000, "nested too deeply"),
     "too large": ("#" * (MAX_BYTES + 1), "at most 256 KiB"),
     "too large in bytes alone": ("#" + "é" * (MAX_BYTES // 2), "at most 256 KiB"),
-    "the longest key": ("a." * 31 + "a = 1", 'unknown field "a"'),
-    "a longer key": ("a." * 32 + "a = 1", "at most 32 parts"),
-    "a longer table name, with quotes": ("[" + 'a . \'b.=\' . "c\\"".' * 11 + "a]", "at most 32 parts"),
+    "a long dotted key": ("a." * 40 + "a = 1", 'unknown field "a"'),
+    "an endless dotted key": ("a." * 100_000 + "a = 1", "nested too deeply"),
 }
 
 

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from xapp.problems.aoi.scenario import AoiParams, Scenario
-from xapp.problems.arrays import Floats
+from xapp.problems.arrays import Floats, Indices
 
 
 class ErrorBudget(NamedTuple):
@@ -48,7 +47,7 @@ class Decisions(NamedTuple):
     Each is (batch, PRBs). A PRB with no power is idle, and its owner means nothing.
     """
 
-    owner: NDArray[np.intp]
+    owner: Indices
     power_w: Floats
 
 

@@ -51,11 +51,8 @@ class BidCodec(Codec[Reports, Decisions]):
     def action_layout(self, size: Size) -> list[Feature]:
         return [Feature("log_bid", "ln of a share of the power cap", MIN_LOG_BID, 0)]
 
-    def state_shape(self, size: Size) -> tuple[int, ...]:
-        return size[0], len(STATE)
-
-    def action_shape(self, size: Size) -> tuple[int, ...]:
-        return size[0], 1
+    def leading_axes(self, size: Size) -> tuple[int, ...]:
+        return size[:1]
 
     def encode(self, reports: Reports) -> Floats:
         params = reports.params

@@ -17,18 +17,6 @@ Budget = Annotated[float, Meta(ge=-MAX_AGE, le=MAX_AGE)]
 SlotCount = Annotated[float, Meta(ge=1, le=MAX_AGE)]
 Gain = Annotated[float, Meta(ge=0, le=MAX_GAIN)]
 
-_PER_NODE = (
-    "node_age",
-    "rate_bps",
-    "gain",
-    "mean_gain",
-    "max_age",
-    "reliability",
-    "arrival",
-    "stale_budget",
-    "slots_left",
-)
-
 
 class AoiReport(WireModel):
     """One slot's measurements. Each list has one item for each node. docs/aoi.md gives the fields."""
@@ -64,6 +52,9 @@ class AoiReport(WireModel):
         if self.max_age or self.reliability or self.arrival:
             targets = tuple(self.max_age or ()), tuple(self.reliability or ()), tuple(self.arrival or ())
             self.scenario = _with_targets(scenario, nodes, targets)
+
+
+_PER_NODE = [field for field in AoiReport.__struct_fields__ if field not in ("source_age", "scenario")]
 
 
 @lru_cache(maxsize=256)

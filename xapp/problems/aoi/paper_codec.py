@@ -3,14 +3,13 @@
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from xapp.errors import BadInput
 from xapp.problems.aoi.batch import Decisions, Reports
 from xapp.problems.aoi.messages import MAX_AGE, MAX_GAIN
 from xapp.problems.aoi.scenario import MAX_BPS, MAX_NODES, Scenario, params_of
 from xapp.problems.aoi.schedule import on_given_prbs
-from xapp.problems.arrays import Floats
+from xapp.problems.arrays import Floats, Indices
 from xapp.problems.base import Feature, Size, VectorCodec
 
 MAX_CHOICES = 2**16
@@ -34,7 +33,7 @@ class PaperCodec(VectorCodec[Scenario, Reports, Decisions]):
     def state_layout(self, size: Size) -> list[Feature]:
         nodes, prbs = size
         return [
-            *(number._replace(of=str(node)) for number in _PER_NODE for node in range(nodes)),
+            *(feature._replace(of=str(node)) for feature in _PER_NODE for node in range(nodes)),
             *(Feature("gain", "power", 0, MAX_GAIN, f"{node}][{prb}") for node in range(nodes) for prb in range(prbs)),
         ]
 
@@ -52,8 +51,8 @@ class PaperCodec(VectorCodec[Scenario, Reports, Decisions]):
     def encode(self, reports: Reports) -> Floats:
         count, nodes, prbs = reports.gain.shape
         gain = reports.gain.reshape(count, nodes * prbs)
-        parts = (reports.source_age, reports.node_age, reports.rate_bps / 1e6, gain)
-        return np.concatenate(parts, axis=1, dtype=np.float32)
+        columns = (reports.source_age, reports.node_age, reports.rate_bps / 1e6, gain)
+        return np.concatenate(columns, axis=1, dtype=np.float32)
 
     def decode(self, actions: Floats, reports: Reports) -> Decisions:
         table = allocations(*reports.gain.shape[1:])
@@ -73,7 +72,7 @@ class PaperCodec(VectorCodec[Scenario, Reports, Decisions]):
 
 
 @lru_cache(maxsize=8)
-def allocations(nodes: int, prbs: int) -> NDArray[np.intp]:
+def allocations(nodes: int, prbs: int) -> Indices:
     """Return the owner of each PRB under each of the paper's actions, (actions, PRBs)."""
     if nodes**prbs > MAX_CHOICES:
         raise BadInput(

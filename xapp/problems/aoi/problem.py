@@ -14,7 +14,7 @@ from xapp.problems.aoi.radio import mean_gain
 from xapp.problems.aoi.rule import keep_fresh
 from xapp.problems.aoi.scenario import Scenario, params_of
 from xapp.problems.arrays import Bools, Floats
-from xapp.problems.base import Problem, Size, SliceView
+from xapp.problems.base import Problem, Size, SliceView, by_name
 
 _EXAMPLE_FADING = (1.75, 0.33, 2.75, 0.75, 0.08, 1.33, 0.6)
 
@@ -31,9 +31,8 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
     decision_type = AoiDecision
     size_names = ("nodes", "prbs")
     washout_periods = 100  # The longest age limit that the shipped policy takes.
-
-    def __init__(self) -> None:
-        self.codecs = {codec.name: codec for codec in (PaperCodec(), BidCodec(), PacedBidCodec())}
+    codecs = by_name(PaperCodec(), BidCodec(), PacedBidCodec())
+    rule = staticmethod(keep_fresh)
 
     def size(self, report: AoiReport) -> Size:
         gain = report.gain
@@ -72,10 +71,8 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
             numbers += report.source_age
             numbers += report.node_age
             numbers += report.rate_bps
-            if report.mean_gain is None:
-                known = False
-            if 0.0 in report.rate_bps:
-                sending = False
+            known = known and report.mean_gain is not None
+            sending = sending and 0.0 not in report.rate_bps
             numbers += report.mean_gain or [math.nan] * nodes
             for row in report.gain:
                 numbers += row
@@ -92,14 +89,9 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
         optional = map(_optional_rows, (reports.mean_gain, *(reports.budget or (absent, absent))))
         rows = zip(*(column.tolist() for column in columns), *optional, strict=True)
         return [
-            AoiReport(
-                source_age, node_age, rate, gain, mean, scenario=reports.scenario, stale_budget=budget, slots_left=left
-            )
-            for source_age, node_age, rate, gain, mean, budget, left in rows
+            AoiReport(source, node, rate, gain, mean, scenario=reports.scenario, stale_budget=budget, slots_left=left)
+            for source, node, rate, gain, mean, budget, left in rows
         ]
-
-    def rule(self, reports: Reports) -> Decisions:
-        return keep_fresh(reports)
 
     def feasible(self, decisions: Decisions, reports: Reports) -> Bools:
         power_w, limit_w = decisions.power_w, reports.params.cap_w * (1 + 1e-9)
@@ -150,11 +142,11 @@ def _stack_budgets(reports: Sequence[AoiReport], nodes: int) -> ErrorBudget | No
 
 
 def _optional_rows(column: Floats) -> list[list[float] | None]:
-    """Each report's list of an optional field, or None where the batch has NaN for it."""
+    """Return each report's list of an optional field, or None where the batch has NaN for it."""
     return [None if row and math.isnan(row[0]) else row for row in column.tolist()]
 
 
 def _whole_as_int(ages: Floats) -> np.ndarray:
-    """Whole ages as integers, as a node would write them."""
+    """Return whole ages as integers, as a node would write them."""
     whole = ages.astype(np.int64)
     return whole if (whole == ages).all() else ages

@@ -5,7 +5,9 @@ A PRB's *floor* is the floor of water-filling: its noise over its gain, which is
 
 import math
 
-from xapp.problems.arrays import Array, namespace
+import numpy as np
+
+from xapp.problems.arrays import Bools, Floats, FloatsLike
 
 _LIGHT_MPS = 299_792_458.0
 _MIN_GAIN = 1e-60
@@ -13,39 +15,38 @@ MAX_NATS = 200.0
 """An SNR of exp(200) is past any cap, so demands are cut off there and stay finite."""
 
 
-def mean_gain(distance_m: Array, carrier_hz: float, exponent: float) -> Array:
-    """Log-distance path loss, from free space at 1 m, as a power gain."""
+def mean_gain(distance_m: Floats, carrier_hz: float, exponent: float) -> Floats:
+    """Return the log-distance path loss, from free space at 1 m, as a power gain."""
     return (_LIGHT_MPS / (4 * math.pi * carrier_hz)) ** 2 * distance_m**-exponent
 
 
-def floor_w(gain: Array, noise_w: float) -> Array:
+def floor_w(gain: Floats, noise_w: float) -> Floats:
     """Return the noise over the gain. It is vast but finite for a gain of zero."""
     return noise_w / (gain + _MIN_GAIN)
 
 
-def carried_nats(power_w: Array, floors_w: Array) -> Array:
+def carried_nats(power_w: FloatsLike, floors_w: Floats) -> Floats:
     """Return each PRB's Shannon capacity (1), in nats per second and hertz."""
-    return namespace(power_w).log1p(power_w / floors_w)
+    return np.log1p(power_w / floors_w)
 
 
-def water_fill_w(floors_w: Array, nats: Array) -> Array:
+def water_fill_w(floors_w: Floats, nats: Floats) -> Floats:
     """Return the power on each PRB (the last axis) that carries `nats` by (1) with the least total power.
 
     Filling the k lowest floors to one level fixes that level, and the right k is the one that makes it lowest.
     """
-    xp = namespace(floors_w)
-    logs = xp.log(floors_w)
-    counts = xp.arange(1.0, logs.shape[-1] + 1)
-    levels = (xp.sort(logs, axis=-1).cumsum(-1) + nats[..., None]) / counts
-    depth = xp.min(levels, axis=-1, keepdims=True) - logs
-    return floors_w * xp.expm1(depth.clip(0.0, MAX_NATS))
+    logs = np.log(floors_w)
+    counts = np.arange(1.0, logs.shape[-1] + 1)
+    levels = (np.sort(logs, axis=-1).cumsum(-1) + nats[..., None]) / counts
+    depth = levels.min(axis=-1, keepdims=True) - logs
+    return floors_w * np.expm1(depth.clip(0.0, MAX_NATS))
 
 
-def next_source_age(source_age: Array, arrived: Array) -> Array:
+def next_source_age(source_age: Floats, arrived: Bools) -> Floats:
     """Return the age at the base station one slot on (2): 0 if an update has arrived."""
     return (source_age + 1) * ~arrived
 
 
-def next_node_age(source_age: Array, node_age: Array, delivered: Array) -> Array:
+def next_node_age(source_age: Floats, node_age: Floats, delivered: Bools) -> Floats:
     """Return the age at the node one slot on (3): a delivery resets it to that of the update."""
-    return namespace(node_age).where(delivered, source_age, node_age) + 1
+    return np.where(delivered, source_age, node_age) + 1

@@ -5,14 +5,13 @@ from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from xapp.problems.aoi.batch import Decisions, Reports
 from xapp.problems.aoi.radio import MAX_NATS, floor_w, water_fill_w
-from xapp.problems.arrays import Floats
+from xapp.problems.arrays import Floats, Indices
 
 
-def on_given_prbs(reports: Reports, owner: NDArray[np.intp]) -> Decisions:
+def on_given_prbs(reports: Reports, owner: Indices) -> Decisions:
     """Send to each node that has something newer, on the PRBs that it owns. Under the cap the cheapest go first."""
     params = reports.params
     held = owner[:, None] == np.arange(reports.gain.shape[1])[:, None]
@@ -82,7 +81,7 @@ Sender = tuple[int, float, float, list[int], list[float]]
 
 
 def _admit(senders: list[Sender], cap_w: float) -> tuple[list[int], list[float]]:
-    """Owners and powers that serve as many of the first senders as fit."""
+    """Return owners and powers that serve as many of the first senders as fit."""
     prbs = len(senders[0][3])
     chosen: list[Sender] = []
     left_w = cap_w

@@ -10,6 +10,8 @@ from xapp.problems.backhaul.scenario import Scenario, Sla
 
 @dataclass
 class Reports:
+    """A batch of reports that share a scenario and a number of HAAs."""
+
     scenario: Scenario
     sla: Sla
     hour: Floats  # (batch,)
@@ -19,8 +21,10 @@ class Reports:
 
     @property
     def snr_hz(self) -> Floats:
+        """P |h|² / N0 of each link, (batch, HAAs)."""
         return np.square(self.gain) * self.scenario.snr_hz
 
 
 def even_split(scenario: Scenario, count: int, haas: int) -> Floats:
+    """Return `count` decisions that give every slice the same bandwidth."""
     return np.full((count, 3, haas), scenario.bandwidth_hz / (3 * haas))

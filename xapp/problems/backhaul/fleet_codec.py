@@ -12,7 +12,7 @@ from xapp.problems.backhaul.radio import relative_gain, required_rate_bps
 from xapp.problems.backhaul.scenario import MAX_HAAS, SERVICES, Scenario, Sla
 from xapp.problems.base import Codec, Feature, Size
 
-HOPELESS_RATE = 1e3
+MAX_RATE = 1e3
 """Bit/s/Hz that no link carries. It stands for any SLA that asks for more."""
 
 _STATE = (
@@ -27,7 +27,7 @@ _TINY = 1e-30  # Makes shares of nothing even.
 
 
 class FleetCodec(Codec[Reports, Floats]):
-    """A state holds all that the score depends on.
+    """A state with one row for each HAA, which holds all that the score depends on.
 
     When the decision applies, a link's complex amplitude is `signal`, the part that the report foretells, plus Gaussian
     noise of root-mean-square `drift`. Each rate is the least that meets a slice's SLA at its reported demand. An action
@@ -35,13 +35,7 @@ class FleetCodec(Codec[Reports, Floats]):
     """
 
     name = "fleet"
-
-    def __init__(self, vector: PaperCodec) -> None:
-        self._vector = vector
-
-    @property
-    def vector(self) -> PaperCodec:
-        return self._vector
+    vector = PaperCodec()
 
     def state_layout(self, size: Size) -> tuple[Feature, ...]:
         return _STATE
@@ -49,11 +43,8 @@ class FleetCodec(Codec[Reports, Floats]):
     def action_layout(self, size: Size) -> tuple[Feature, ...]:
         return _ACTION
 
-    def state_shape(self, size: Size) -> tuple[int, ...]:
-        return size[0], len(_STATE)
-
-    def action_shape(self, size: Size) -> tuple[int, ...]:
-        return size[0], len(_ACTION)
+    def leading_axes(self, size: Size) -> tuple[int, ...]:
+        return size
 
     def encode(self, reports: Reports) -> Floats:
         scenario, gain, sla = reports.scenario, reports.gain, reports.sla
@@ -72,13 +63,13 @@ class FleetCodec(Codec[Reports, Floats]):
 
 
 def _rates(demand_bps: Floats, sla: Sla, scenario: Scenario) -> Floats:
-    rates: Floats = np.minimum(required_rate_bps(demand_bps, sla) / scenario.bandwidth_hz, HOPELESS_RATE).mT
+    rates: Floats = np.minimum(required_rate_bps(demand_bps, sla) / scenario.bandwidth_hz, MAX_RATE).mT
     return rates
 
 
 @lru_cache(maxsize=256)
 def _affine_map(scenario: Scenario, haas: int) -> tuple[Floats, Floats]:
-    """Within a scenario a state is affine in the gain and the three demands, so encoding is one product and one sum."""
+    """Return the slope and offset of a state, which within a scenario is affine in the gain and the three demands."""
     amplitude = math.sqrt(scenario.snr_hz / scenario.bandwidth_hz)
     correlation = scenario.report_correlation
     zeta = relative_gain(scenario.distances_m(haas), scenario.altitude_m, scenario.carrier_hz)

@@ -11,15 +11,20 @@ MAX_GAIN = 1e6
 
 
 class PerService(WireModel):
+    """One list for each service, with an item for each HAA."""
+
     embb: list[Rate]
     urllc: list[Rate]
     mmtc: list[Rate]
 
     def rows(self) -> tuple[list[float], list[float], list[float]]:
+        """Return the lists in the order of `SERVICES`."""
         return self.embb, self.urllc, self.mmtc
 
 
 class BackhaulReport(WireModel):
+    """One period's measurements. docs/backhaul.md gives the fields."""
+
     hour: Annotated[float, Meta(ge=0, le=24)]
     gain: Annotated[list[Annotated[float, Meta(ge=0, le=MAX_GAIN)]], Meta(min_length=1, max_length=MAX_HAAS)]
     demand_bps: PerService
@@ -37,11 +42,15 @@ class BackhaulReport(WireModel):
 
 
 class SliceShare(WireModel):
+    """Each service's share of the band."""
+
     embb: float
     urllc: float
     mmtc: float
 
 
 class BackhaulDecision(WireModel):
+    """Each service's share, and its bandwidth at each HAA."""
+
     slice_share: SliceShare
     bandwidth_hz: PerService

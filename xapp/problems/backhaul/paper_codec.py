@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from xapp.problems.arrays import Floats
+from xapp.problems.arrays import Floats, Indices
 from xapp.problems.backhaul.batch import Reports
 from xapp.problems.backhaul.messages import MAX_GAIN
 from xapp.problems.backhaul.scenario import MAX_BPS, MAX_HAAS, SERVICES, Scenario, Sla
@@ -28,15 +28,18 @@ _TINY = 1e-30  # Makes shares of nothing even.
 
 
 class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
-    """An action is each service's share of the band, then each HAA's share of each service. The decoder scales each
-    group to sum to 1, so any numbers from 0 to 1 will do."""
+    """The paper's flat state and its action.
+
+    An action is each service's share of the band, then each HAA's share of each service. The decoder scales each group
+    to sum to 1, so any numbers from 0 to 1 will do.
+    """
 
     name = "rapo"
     length_rule = "14 N + 5"
 
     def state_layout(self, size: Size) -> list[Feature]:
         return [
-            *(number._replace(of=str(haa)) for haa in range(size[0]) for number in _HAA),
+            *(feature._replace(of=str(haa)) for haa in range(size[0]) for feature in _HAA),
             *self.action_layout(size),
             Feature("hour_sin", "", -1, 1),
             Feature("hour_cos", "", -1, 1),
@@ -83,8 +86,8 @@ class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
 
 
 def _to_hertz(shares: Floats, bandwidth_hz: float) -> Floats:
-    """(14) and (15), as (batch, services, HAAs)."""
-    groups, service_of, by_service = _plumbing(shares.shape[1])
+    """Return the bandwidths of (14) and (15), as (batch, services, HAAs)."""
+    groups, service_of, by_service = _action_indices(shares.shape[1])
     weights = np.add(shares, _TINY, dtype=np.float64)
     weights /= weights.dot(groups)
     hertz = weights.take(by_service, axis=1)
@@ -94,12 +97,14 @@ def _to_hertz(shares: Floats, bandwidth_hz: float) -> Floats:
 
 
 @lru_cache(maxsize=32)
-def _plumbing(length: int) -> tuple[Floats, np.ndarray, np.ndarray]:
-    """A matrix that sums each soft-max group, and the places of S and g for each (service, HAA). On a few numbers one
-    product and two look-ups cost less than reductions along axes."""
-    places = np.arange(length)
-    group = np.where(places < 3, 3, places % 3)
-    by_service = places[3:].reshape(-1, 3).T.copy()
+def _action_indices(length: int) -> tuple[Floats, Indices, Indices]:
+    """Return a matrix that sums each soft-max group, and the indices of S and g for each (service, HAA).
+
+    On a few numbers, one product and two look-ups cost less than reductions along axes.
+    """
+    indices = np.arange(length)
+    group = np.where(indices < 3, 3, indices % 3)
+    by_service = indices[3:].reshape(-1, 3).T.copy()
     return (group[:, None] == group).astype(np.float64), by_service % 3, by_service
 
 
@@ -110,8 +115,8 @@ def _ones(length: int) -> Floats:
 
 @lru_cache(maxsize=32)
 def _sla_row(scenario: Scenario) -> tuple[Sla, bytes]:
-    """A scenario's SLAs, and the bytes that they have once read from a state."""
-    return scenario.sla, np.divide(scenario.sla, _SLA_UNITS).astype(np.float32).astype(np.float64).tobytes()
+    """Return a scenario's SLAs, and the bytes that they have once read from a state."""
+    return scenario.sla, (np.array(scenario.sla) / _SLA_UNITS).astype(np.float32).astype(np.float64).tobytes()
 
 
 class _ReadReports(Reports):

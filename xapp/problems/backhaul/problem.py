@@ -9,33 +9,25 @@ from xapp.problems.arrays import Bools, Floats
 from xapp.problems.backhaul.batch import Reports
 from xapp.problems.backhaul.fleet_codec import FleetCodec
 from xapp.problems.backhaul.messages import BackhaulDecision, BackhaulReport, PerService, SliceShare
-from xapp.problems.backhaul.paper_codec import PaperCodec
 from xapp.problems.backhaul.rule import optimum
 from xapp.problems.backhaul.scenario import SERVICES, Scenario
-from xapp.problems.base import Problem, Size, SliceView
+from xapp.problems.base import Problem, Size, SliceView, by_name
 
-_CONDITIONS = (
-    "bandwidth_hz",
-    "power_dbm",
-    "noise_w_per_hz",
-    "embb_min_bps",
-    "urllc_max_s",
-    "mmtc_min_success",
-    "report_correlation",
-)
+_RADIO_KEYS = ("bandwidth_hz", "power_dbm", "noise_w_per_hz")
+_SLA_KEYS = ("embb_min_bps", "urllc_max_s", "mmtc_min_success")
 
 
 class Backhaul(Problem[Scenario, BackhaulReport, Reports, Floats]):
+    """Shares a backhaul's band among three services at each HAA."""
+
     name = "backhaul"
     summary = "Shares an aerial backhaul's bandwidth among eMBB, URLLC and mMTC. The score counts SLAs met, out of 3."
     scenario_type = Scenario
     report_type = BackhaulReport
     decision_type = BackhaulDecision
     size_names = ("haas",)
-
-    def __init__(self) -> None:
-        paper = PaperCodec()
-        self.codecs = {codec.name: codec for codec in (paper, FleetCodec(paper))}
+    codecs = by_name(FleetCodec.vector, FleetCodec())
+    rule = staticmethod(optimum)
 
     def size(self, report: BackhaulReport) -> Size:
         return (len(report.gain),)
@@ -44,7 +36,7 @@ class Backhaul(Problem[Scenario, BackhaulReport, Reports, Floats]):
         return (scenario.fleet,)
 
     def operating_point(self, scenario: Scenario) -> dict[str, float]:
-        return {key: getattr(scenario, key) for key in _CONDITIONS}
+        return {key: getattr(scenario, key) for key in (*_RADIO_KEYS, *_SLA_KEYS, "report_correlation")}
 
     def example(self, scenario: Scenario) -> BackhaulReport:
         haas = scenario.fleet
@@ -71,14 +63,11 @@ class Backhaul(Problem[Scenario, BackhaulReport, Reports, Floats]):
             for hour, gain, demand, held in zip(*(column.tolist() for column in columns), strict=True)
         ]
 
-    def rule(self, reports: Reports) -> Floats:
-        return optimum(reports)
-
     def feasible(self, decisions: Floats, reports: Reports) -> Bools:
         flat = decisions.reshape(len(decisions), -1)
         band_hz = reports.scenario.bandwidth_hz
-        sound: Bools = (np.minimum.reduce(flat, 1) >= 0) & (abs(np.add.reduce(flat, 1) - band_hz) <= band_hz * 1e-6)
-        return sound
+        valid: Bools = (np.minimum.reduce(flat, 1) >= 0) & (abs(np.add.reduce(flat, 1) - band_hz) <= band_hz * 1e-6)
+        return valid
 
     def write_decisions(self, decisions: Floats, reports: Reports) -> list[BackhaulDecision]:
         band_hz = reports.scenario.bandwidth_hz
@@ -96,10 +85,6 @@ class Backhaul(Problem[Scenario, BackhaulReport, Reports, Floats]):
         if any(len(row) != haas for services in rows for row in services):
             raise BadInput(f"decision.bandwidth_hz: each list needs {haas} items, one for each HAA")
         return np.array(rows)
-
-    def difference(self, first: Floats, second: Floats, reports: Reports) -> Floats:
-        moved: Floats = abs(first - second).sum(axis=(1, 2)) / (2 * reports.scenario.bandwidth_hz)
-        return moved
 
     def slice_summary(self, decision: BackhaulDecision, report: BackhaulReport) -> dict[str, SliceView]:
         return {

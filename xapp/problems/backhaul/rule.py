@@ -1,4 +1,4 @@
-"""The best allocation for a report taken at face value. It is both the fallback and the yardstick."""
+"""The best allocation for a report taken at face value. It is both the fallback and the optimum."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from xapp.problems.backhaul.radio import least_bandwidth_hz, required_rate_bps
 
 
 def need_hz(reports: Reports) -> Floats:
-    """The least bandwidth that meets each SLA, as (batch, services, HAAs)."""
+    """Return the least bandwidth that meets each SLA, as (batch, services, HAAs)."""
     need: Floats = least_bandwidth_hz(required_rate_bps(reports.demand_bps, reports.sla), reports.snr_hz)
     return need
 
@@ -27,4 +27,5 @@ def cheapest_first(need: Floats, bandwidth_hz: float) -> Floats:
 
 
 def optimum(reports: Reports) -> Floats:
+    """Return the allocations that meet the most SLAs."""
     return cheapest_first(need_hz(reports), reports.scenario.bandwidth_hz)

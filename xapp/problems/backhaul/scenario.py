@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta
 
-from xapp.problems.arrays import Array, Floats
+from xapp.problems.arrays import Floats, FloatsLike
 from xapp.problems.base import ScenarioConfig
 
 SERVICES = ("embb", "urllc", "mmtc")
@@ -20,20 +20,22 @@ Metres = Annotated[float, Meta(ge=1, le=1e5)]
 
 
 class Sla(NamedTuple):
-    """Each is one number, or an array that broadcasts to (batch, HAAs)."""
+    """The services' minimum and target QoS. Each is one number, or an array that broadcasts to (batch, HAAs)."""
 
-    embb_min_bps: Array
-    embb_target_bps: Array
-    urllc_target_s: Array
-    urllc_max_s: Array
-    mmtc_min_success: Array
-    mmtc_target_success: Array
+    embb_min_bps: FloatsLike
+    embb_target_bps: FloatsLike
+    urllc_target_s: FloatsLike
+    urllc_max_s: FloatsLike
+    mmtc_min_success: FloatsLike
+    mmtc_target_success: FloatsLike
 
 
 _sla_values = attrgetter(*Sla._fields)
 
 
 class Scenario(ScenarioConfig, frozen=True):
+    """The band, the fleet, its SLAs and its traffic. docs/backhaul.md gives the keys."""
+
     haas: Annotated[int, Meta(ge=1, le=MAX_HAAS)] | None = None
     bandwidth_hz: Annotated[float, Meta(ge=1e3, le=1e11)] = 10e6
     period_s: Seconds = 0.1
@@ -68,6 +70,7 @@ class Scenario(ScenarioConfig, frozen=True):
 
     @property
     def fleet(self) -> int:
+        """The number of simulated HAAs."""
         return self.stated_haas or 4
 
     @property
@@ -77,10 +80,11 @@ class Scenario(ScenarioConfig, frozen=True):
 
     @property
     def sla(self) -> Sla:
+        """The three services' SLAs."""
         return Sla._make(_sla_values(self))
 
     def distances_m(self, haas: int) -> Floats:
-        """Horizontal distances from the base station, for a fleet of this size."""
+        """Return the horizontal distances from the base station, for a fleet of this size."""
         if self.distance_m and len(self.distance_m) == haas:
             return np.array(self.distance_m)
         return np.linspace(180.0, 220.0, haas)

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from xapp.problems.arrays import Array, Bools, Floats
+from xapp.problems.arrays import Bools, Floats
 from xapp.problems.cell import rrc
 from xapp.problems.cell.radio import rsrp_dbm
 from xapp.problems.cell.scenario import Scenario
@@ -21,14 +21,14 @@ TINY = 1e-12  # Makes shares of nothing even.
 
 
 def prbs_of(decisions: Floats) -> Floats:
-    """A view, as (batch, directions, slices)."""
+    """Return a view of the decisions' PRBs, as (batch, directions, slices)."""
     return decisions[:, 2:].reshape(len(decisions), 2, -1)
 
 
 def largest_remainder(exact: Floats, total: float | Floats) -> Floats:
-    """Round parts of a whole total (the last axis) so that they still add up: the largest remainders go up.
+    """Round the last axis to integers that still add up to `total`, by the largest remainder method.
 
-    Unlike rounding a running sum, this does not depend on the parts' order.
+    Unlike rounding a running sum, this does not depend on their order.
     """
     whole = np.floor(exact)
     rank = (whole - exact).argsort(-1).argsort(-1)
@@ -37,15 +37,16 @@ def largest_remainder(exact: Floats, total: float | Floats) -> Floats:
 
 
 class CellParams:
-    """The numbers that follow from a scenario. Get one from `grid_of`."""
+    """The constants that follow from a scenario, and the decisions that it allows. Get one from `params_of`."""
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self.slices = count = len(scenario.slices)
-        self.required_bps = np.array([(part.dl_bps, part.ul_bps) for part in scenario.slices]).T
+        self.required_bps = np.array([(slice_.dl_bps, slice_.ul_bps) for slice_ in scenario.slices]).T
         self.floor_prbs = max(1, min(math.ceil(scenario.min_share * scenario.prbs - 1e-9), scenario.prbs // count))
         self.spare_prbs = scenario.prbs - count * self.floor_prbs
         self.dynamic = scenario.duplex == "dynamic"
+        self.has_sul = scenario.sul_prbs > 0
         self.fdd = scenario.duplex == "fdd"
         self.guard_symbols = rrc.GUARD_SYMBOLS * (scenario.deployable_patterns and not self.fdd)
 
@@ -55,7 +56,7 @@ class CellParams:
         self._gaps = sorted(set(range(self.symbols[0], self.symbols[-1])) - set(self.symbols))
         self.edge_dbm, low_dbm, high_dbm = rsrp_dbm(scenario.radius_m * np.array([1, 0.95, 0.5])).tolist()
         self.thresholds_dbm = tuple(range(round(low_dbm), round(high_dbm) + 1))
-        if not scenario.sul_prbs:
+        if not self.has_sul:
             self.thresholds_dbm = (rrc.LOWEST_THRESHOLD_DBM,)
 
         self._low = np.array([self.symbols[0], self.thresholds_dbm[0], *[self.floor_prbs] * (2 * count)], float)
@@ -63,20 +64,20 @@ class CellParams:
         self.settings_range = self._low[:2], self._high[:2]
 
     def airtime(self, dl_symbols: Floats) -> Floats:
-        """The share of the time that each direction transmits, as (..., directions)."""
+        """Return the share of the time that each direction transmits, as (..., directions)."""
         ul_symbols = dl_symbols if self.fdd else np.maximum(rrc.SYMBOLS - self.guard_symbols - dl_symbols, 0)
         return np.stack((dl_symbols, ul_symbols), axis=-1) / rrc.SYMBOLS
 
     def capacity_prbs(self, decisions: Floats) -> Floats:
-        """Each slice's PRBs times their airtime, as (batch, directions, slices)."""
+        """Return each slice's PRBs times their airtime, as (batch, directions, slices)."""
         return prbs_of(decisions) * self.airtime(decisions[:, SYMBOLS])[..., None]
 
-    def spread(self, claims: Array) -> Array:
-        """The PRBs above the floors, in proportion to positive claims of (batch, directions, slices)."""
+    def spread(self, claims: Floats) -> Floats:
+        """Share the PRBs above the floors in proportion to positive claims of (batch, directions, slices)."""
         return claims * (self.spare_prbs / claims.sum(2, keepdims=True))
 
     def decide(self, settings: Floats, claims: Floats) -> Floats:
-        """The nearest allowed decisions. `settings` is (batch, 2): symbols and threshold. NaN stays NaN."""
+        """Return the nearest allowed decisions. `settings` is (batch, 2): symbols and threshold. NaN stays NaN."""
         prbs = largest_remainder(self.spread(claims), self.spare_prbs).reshape(len(claims), -1) + self.floor_prbs
         low, high = self.settings_range
         decisions = np.concatenate((np.minimum(np.maximum(np.rint(settings), low), high), prbs), axis=1)
@@ -91,22 +92,23 @@ class CellParams:
         return self.decide(settings, np.maximum(prbs - self.floor_prbs, TINY))
 
     def even(self, count: int) -> Floats:
-        """Half the time for each direction and equal PRBs, with the outer third of the cell's area on SUL."""
+        """Return an even split of the time and the PRBs, with the outer third of the cell's area on SUL."""
         settings = np.tile([rrc.SYMBOLS / 2, self.edge_dbm + 3.5], (count, 1))
         return self.decide(settings, np.ones((count, 2, self.slices)))
 
     def clamp(self, decisions: Floats) -> Floats:
-        """Each number whole and inside its own range, even a NaN."""
+        """Round each number and clip it to its range. NaN becomes the lowest value."""
         clamped: Floats = np.fmin(np.fmax(np.rint(decisions), self._low), self._high)
         return clamped
 
     def allows(self, decisions: Floats) -> Bools:
+        """Return whether each decision is feasible."""
         in_range = self.clamp(decisions)
         adds_up = np.add.reduce(prbs_of(in_range), 2) == self.scenario.prbs
-        sound: Bools = np.logical_and.reduce(np.concatenate((in_range == decisions, adds_up), axis=1), 1)
+        valid: Bools = np.logical_and.reduce(np.concatenate((in_range == decisions, adds_up), axis=1), 1)
         for gap in self._gaps:
-            sound &= decisions[:, SYMBOLS] != gap
-        return sound
+            valid &= decisions[:, SYMBOLS] != gap
+        return valid
 
 
-grid_of = lru_cache(maxsize=256)(CellParams)
+params_of = lru_cache(maxsize=256)(CellParams)

@@ -12,24 +12,29 @@ SUL_LOAD = -1
 
 
 def block_columns(block: int, slices: int) -> slice:
+    """Return the table's columns for one block."""
     return slice(2 + 2 * slices * block, 2 + 2 * slices * (block + 1))
 
 
 def ue_columns(slices: int) -> slice:
+    """Return the table's columns for the slices' UE counts."""
     return slice(SUL_LOAD - slices, SUL_LOAD)
 
 
 class Reports:
-    """One table, so that serving costs few NumPy calls. A row is the decision in force, which ends with the first
-    block; the other blocks; each slice's UEs; and the SUL pool's load. Blocks read as (batch, directions, slices)."""
+    """A batch of reports in one table, so that serving costs few NumPy calls.
 
-    def __init__(self, grid: CellParams, table: Floats) -> None:
-        self.grid = grid
+    A row holds the decision in force, which ends with the first block; the other blocks; each slice's UEs; and the SUL
+    pool's load. Each property is a view of it, and a block is (batch, directions, slices).
+    """
+
+    def __init__(self, params: CellParams, table: Floats) -> None:
+        self.params = params
         self.table = table
 
     @property
     def in_force(self) -> Floats:
-        return self.table[:, : block_columns(PRBS, self.grid.slices).stop]
+        return self.table[:, : block_columns(PRBS, self.params.slices).stop]
 
     @property
     def load(self) -> Floats:
@@ -45,29 +50,22 @@ class Reports:
 
     @property
     def weight(self) -> Floats:
-        """Each cell's sum to 1."""
+        """The weights in the score. Those of one cell sum to 1."""
         return self.block(WEIGHT)
 
     @property
     def ues(self) -> Floats:
-        return self.table[:, ue_columns(self.grid.slices)]
+        return self.table[:, ue_columns(self.params.slices)]
 
     @property
     def sul_load(self) -> Floats:
         return self.table[:, SUL_LOAD]
 
     def block(self, block: int) -> Floats:
-        return self.table[:, block_columns(block, self.grid.slices)].reshape(len(self.table), 2, -1)
+        """Return a view of one block, as (batch, directions, slices)."""
+        return self.table[:, block_columns(block, self.params.slices)].reshape(len(self.table), 2, -1)
 
 
-def table_of(
-    in_force: Floats,
-    load: Floats,
-    satisfaction: Floats,
-    throughput_bps: Floats,
-    weight: Floats,
-    ues: Floats,
-    sul_load: Floats,
-) -> Floats:
-    parts = (in_force, load, satisfaction, throughput_bps, weight, ues, sul_load)
-    return np.concatenate([part.reshape(len(in_force), -1) for part in parts], axis=1, dtype=np.float64)
+def table_of(in_force: Floats, *columns: Floats) -> Floats:
+    """Return the table of `Reports`. `columns` are load, satisfaction, throughput, weight, UEs and SUL load."""
+    return np.concatenate([each.reshape(len(in_force), -1) for each in (in_force, *columns)], axis=1, dtype=np.float64)

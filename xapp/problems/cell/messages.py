@@ -19,6 +19,8 @@ Threshold = Annotated[int, Meta(ge=LOWEST_THRESHOLD_DBM, le=HIGHEST_THRESHOLD_DB
 
 
 class Direction(WireModel):
+    """The downlink's or the uplink's measurements."""
+
     prbs: list[Prbs]
     load: list[Fraction]
     satisfaction: list[Fraction]
@@ -27,6 +29,8 @@ class Direction(WireModel):
 
 
 class CellReport(WireModel):
+    """One period's measurements. docs/cell.md gives the fields."""
+
     ues: list[Annotated[int, Meta(ge=0, le=MAX_UES)]]
     dl: Direction
     ul: Direction
@@ -74,11 +78,15 @@ def _without(scenario: Scenario, sul: bool, dynamic_duplex: bool) -> Scenario:
 
 
 class PerDirection(WireModel):
+    """Each slice's PRBs in each direction."""
+
     dl: list[Prbs]
     ul: list[Prbs]
 
 
 class CellDecision(WireModel, kw_only=True):
+    """Each slice's PRBs, with the TDD split and the SUL threshold where the cell has them."""
+
     dl_symbols: Symbols | None = None
     sul_threshold_dbm: Threshold | None = None
     prbs: PerDirection

@@ -1,20 +1,23 @@
 """The QGJRA-SUL paper's state and action."""
 
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from xapp.problems.arrays import Floats
+from xapp.problems.arrays import Floats, Indices
 from xapp.problems.base import Feature, Size, VectorCodec
 from xapp.problems.cell import batch
-from xapp.problems.cell.allocation import TINY, CellParams, grid_of
+from xapp.problems.cell.allocation import TINY, CellParams, params_of, prbs_of
 from xapp.problems.cell.batch import Reports
 from xapp.problems.cell.scenario import DIRECTIONS, Scenario
 
 
 class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
-    """An action is the threshold and the downlink's symbols, each from 0 (the least allowed) to 1 (the most), then
-    each slice's claim on the PRBs above the floors. That is the paper's action clipping: any numbers will do."""
+    """The paper's flat state and its action.
+
+    An action is the threshold and the downlink's symbols, each from 0 (the least allowed) to 1 (the most), then each
+    slice's claim on the PRBs above the floors. That is the paper's action clipping: any numbers will do.
+    """
 
     name = "qgjra"
     length_rule = "6 S + 1 for the S slices of its scenario"
@@ -34,45 +37,42 @@ class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
         return (len(scenario.slices),) if length == 6 * len(scenario.slices) + 1 else None
 
     def encode(self, reports: Reports) -> Floats:
-        return reports.table.take(_columns(reports.grid.slices), axis=1).astype(np.float32)
+        return reports.table.take(_columns(reports.params.slices), axis=1).astype(np.float32)
 
     def decode(self, actions: Floats, reports: Reports) -> Floats:
-        low, high = reports.grid.settings_range
+        low, high = reports.params.settings_range
         clipped = np.minimum(np.maximum(actions, TINY, dtype=np.float64), 1.0)
-        return reports.grid.decide(clipped[:, 1::-1] * (high - low) + low, clipped[:, 2:].reshape(len(actions), 2, -1))
+        return reports.params.decide(clipped[:, 1::-1] * (high - low) + low, prbs_of(clipped))
 
     def read(self, states: Floats, scenario: Scenario, size: Size) -> Reports:
-        return _StateReports(grid_of(scenario), states)
+        return _StateReports(params_of(scenario), states)
 
 
 class _StateReports(Reports):
-    """Only the rule and the live page look at the table."""
+    """States as reports. The table is built on first use, since only the rule and the live page read it."""
 
-    def __init__(self, grid: CellParams, states: Floats) -> None:
-        self.grid = grid
+    def __init__(self, params: CellParams, states: Floats) -> None:
+        self.params = params
         self._states = states
 
     @cached_property
     def table(self) -> Floats:  # type: ignore[override]
-        grid, scenario, count = self.grid, self.grid.scenario, len(self._states)
-        satisfaction, load, sul_load, weight = np.split(
-            self._states, 2 * grid.slices * np.array([1, 2, 2]) + [0, 0, 1], 1
-        )
-        in_all = (scenario.first_ues + scenario.last_ues) / 2 if scenario.ues is None else scenario.ues
-        ues = np.full((count, grid.slices), round(in_all / grid.slices), float)
-        throughput_bps = satisfaction * (ues[0] * grid.required_bps).ravel()
+        params, scenario, count = self.params, self.params.scenario, len(self._states)
+        pools = 2 * params.slices
+        satisfaction, load, sul_load, weight = np.split(self._states, [pools, 2 * pools, 2 * pools + 1], axis=1)
+        total_ues = (scenario.first_ues + scenario.last_ues) / 2 if scenario.ues is None else scenario.ues
+        ues = np.full((count, params.slices), round(total_ues / params.slices), float)
+        throughput_bps = satisfaction * (ues[0] * params.required_bps).ravel()
         weight = (weight + TINY) / (weight + TINY).sum(axis=1, keepdims=True)
-        return batch.table_of(grid.even(count), load, satisfaction, throughput_bps, weight, ues, sul_load)
+        return batch.table_of(params.even(count), load, satisfaction, throughput_bps, weight, ues, sul_load)
 
 
 def _for_each_pool(quantity: str, size: Size) -> list[Feature]:
-    return [Feature(f"{way}_{quantity}", "", 0, 1, str(part)) for way in DIRECTIONS for part in range(size[0])]
+    return [Feature(f"{name}_{quantity}", "", 0, 1, str(index)) for name in DIRECTIONS for index in range(size[0])]
 
 
 @lru_cache
-def _columns(slices: int) -> np.typing.NDArray[np.intp]:
-    satisfaction, load, weight = (
-        batch.block_columns(block, slices) for block in (batch.SATISFACTION, batch.LOAD, batch.WEIGHT)
-    )
-    columns: np.typing.NDArray[np.intp] = np.r_[satisfaction, load, batch.SUL_LOAD, weight]
-    return columns
+def _columns(slices: int) -> Indices:
+    """Return the table's column for each number of a state."""
+    block = partial(batch.block_columns, slices=slices)
+    return np.array(np.r_[block(batch.SATISFACTION), block(batch.LOAD), batch.SUL_LOAD, block(batch.WEIGHT)])

@@ -1,5 +1,7 @@
-"""The state and action of `quota`: one row for each direction and slice, in shares alone, so that no PRB count, rate or
-radio is outside it. It is for plain cells, whose two directions do not bear on each other."""
+"""The state and action of `quota`: one row for each direction and slice.
+
+The state holds only shares, so it fits any PRB count, rate and radio. It is for cells with independent directions.
+"""
 
 import numpy as np
 
@@ -34,24 +36,21 @@ class QuotaCodec(Codec[Reports, Floats]):
     def action_layout(self, size: Size) -> tuple[Feature, ...]:
         return (Feature("share", "", 0, 1),)
 
-    def state_shape(self, size: Size) -> tuple[int, ...]:
-        return (2, *size, len(_LAYOUT))
-
-    def action_shape(self, size: Size) -> tuple[int, ...]:
-        return (2, *size, 1)
+    def leading_axes(self, size: Size) -> tuple[int, ...]:
+        return (2, *size)
 
     def encode(self, reports: Reports) -> Floats:
-        grid, ues, weight = reports.grid, reports.ues[:, None], reports.weight + TINY
-        states = np.empty((len(ues), 2, grid.slices, len(_LAYOUT)), np.float32)
+        params, ues, weight = reports.params, reports.ues[:, None], reports.weight + TINY
+        states = np.empty((len(ues), 2, params.slices, len(_LAYOUT)), np.float32)
         states[..., 0] = ues
-        states[..., 1] = reports.load * reports.block(PRBS) / grid.scenario.prbs
+        states[..., 1] = reports.load * reports.block(PRBS) / params.scenario.prbs
         states[..., 2] = reports.satisfaction
-        states[..., 3] = np.minimum(reports.throughput_bps / (ues * grid.required_bps + TINY), OFFERED)
+        states[..., 3] = np.minimum(reports.throughput_bps / (ues * params.required_bps + TINY), OFFERED)
         states[..., 4] = weight / np.add.reduce(weight, 2, keepdims=True)
-        states[..., 5:] = 1 / grid.slices, grid.symbols[-1] - grid.symbols[0]
+        states[..., 5:] = 1 / params.slices, params.symbols[-1] - params.symbols[0]
         return states
 
     def decode(self, actions: Floats, reports: Reports) -> Floats:
-        grid = reports.grid
-        above_floor = np.minimum(actions[..., 0], 1.0, dtype=np.float64) * grid.scenario.prbs - grid.floor_prbs
-        return grid.decide(reports.in_force[:, :2], np.maximum(above_floor, 1e-6))
+        params = reports.params
+        above_floor = np.minimum(actions[..., 0], 1.0, dtype=np.float64) * params.scenario.prbs - params.floor_prbs
+        return params.decide(reports.in_force[:, :2], np.maximum(above_floor, 1e-6))

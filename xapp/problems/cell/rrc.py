@@ -25,6 +25,8 @@ keep one whole uplink slot."""
 
 
 class TddPattern(WireModel):
+    """TDD-UL-DL-Pattern."""
+
     periodicity: str = msgspec.field(name="dl-UL-TransmissionPeriodicity")
     dl_slots: int = msgspec.field(name="nrofDownlinkSlots")
     dl_symbols: int = msgspec.field(name="nrofDownlinkSymbols")
@@ -33,18 +35,21 @@ class TddPattern(WireModel):
 
 
 class Rrc(WireModel):
+    """The RRC parameters of a decision."""
+
     pattern1: TddPattern | None = None
     sul_threshold: int | None = msgspec.field(name="rsrp-ThresholdSSB-SUL", default=None)
 
 
 def tdd_pattern(dl_symbols: int, guard_symbols: int) -> TddPattern:
+    """Return the 2 ms pattern that has this many downlink symbols."""
     ul_symbols = SYMBOLS - guard_symbols - dl_symbols
     return TddPattern("ms2", *divmod(dl_symbols, SLOT_SYMBOLS), *divmod(ul_symbols, SLOT_SYMBOLS))
 
 
 @cache
 def rrc_form(dl_symbols: int | None, guard_symbols: int, sul_threshold_dbm: int | None) -> Rrc | None:
-    """None stands for what the cell does not set."""
+    """Return a decision's settings as RRC parameters. None stands for what the cell does not set."""
     pattern = None if dl_symbols is None else tdd_pattern(dl_symbols, guard_symbols)
     threshold = None if sul_threshold_dbm is None else sul_threshold_dbm - LOWEST_THRESHOLD_DBM
     return None if pattern is None and threshold is None else Rrc(pattern, threshold)

@@ -18,6 +18,8 @@ UeCount = Annotated[int, Meta(ge=0, le=MAX_SIMULATED_UES)]
 
 
 class Slice(ScenarioConfig, frozen=True):
+    """One slice's S-NSSAI, what each of its UEs requires, and its share of the simulated UEs."""
+
     name: Annotated[str, Meta(min_length=1, max_length=64)] | None = None
     sst: Annotated[int, Meta(ge=0, le=255)] = 1
     sd: Annotated[str, Meta(pattern="^[0-9a-fA-F]{6}$", max_length=6)] | None = None
@@ -27,6 +29,8 @@ class Slice(ScenarioConfig, frozen=True):
 
 
 class Scenario(ScenarioConfig, frozen=True):
+    """The band, the cell and its slices. docs/cell.md gives the keys."""
+
     prbs: Annotated[int, Meta(ge=1, le=MAX_PRBS)] = 250
     sul_prbs: Annotated[int, Meta(ge=0, le=MAX_PRBS)] = 25
     prb_hz: Annotated[float, Meta(ge=1e4, le=2e7)] = 360e3
@@ -69,7 +73,8 @@ class Scenario(ScenarioConfig, frozen=True):
 
     @property
     def names(self) -> list[str]:
-        return [part.name or f"slice{place}" for place, part in enumerate(self.slices, start=1)]
+        """The slices' names, as the KPIs give them."""
+        return [slice_.name or f"slice{number}" for number, slice_ in enumerate(self.slices, start=1)]
 
     @property
     def fixed_dl_symbols(self) -> int:

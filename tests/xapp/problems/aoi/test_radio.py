@@ -2,7 +2,6 @@ import math
 
 import numpy as np
 import pytest
-import torch
 
 from xapp.problems.aoi import radio
 from xapp.problems.aoi.scenario import Scenario, params_of
@@ -31,12 +30,9 @@ def test_water_filling_carries_the_rate_at_one_level_over_the_lowest_floors():
     np.testing.assert_allclose(power_w, np.maximum(level_w - floors_w, 0), rtol=1e-6)
 
 
-def test_water_filling_takes_torch_and_keeps_gradients_finite():
-    floors_w = radio.floor_w(torch.tensor([*GAIN, 0.0]), TERMS.noise_w).requires_grad_()
-    power_w = radio.water_fill_w(floors_w, torch.tensor(2 * math.log(2))).sum()
-    power_w.backward()
-    assert power_w.item() == pytest.approx(0.291174, rel=2e-5)
-    assert floors_w.grad.isfinite().all()
+def test_water_filling_leaves_a_prb_with_no_gain_idle():
+    power_w = radio.water_fill_w(radio.floor_w(np.array([*GAIN, 0.0]), TERMS.noise_w), np.array(2 * math.log(2)))
+    assert (power_w.sum(), power_w[-1]) == (pytest.approx(0.291174, rel=2e-5), 0)
 
 
 def test_ages_follow_the_papers_equations():

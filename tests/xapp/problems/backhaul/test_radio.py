@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pytest
-import torch
 
 from xapp.problems.backhaul import radio
 from xapp.problems.backhaul.scenario import Scenario
@@ -64,11 +63,7 @@ def test_the_least_bandwidth_meets_each_sla_and_a_little_less_does_not():
         assert not met(np.full_like(need, hertz), power=0.9)[~possible].any()
 
 
-def test_torch_gets_the_same_service_and_finite_gradients_even_at_zero():
-    hertz = np.array([[0.0, 2e6, 1e6], [0.0, 2e5, 1e5], [0.0, 2e4, 1e4]])
-    snr_hz, demand_bps = np.array([1e8, 2e8, 0.0]), np.full((3, 3), 1e5)
-    given = torch.tensor(hertz, requires_grad=True)
-    service = radio.serve(given, torch.tensor(snr_hz), torch.tensor(demand_bps))
-    np.testing.assert_allclose(torch.stack(service).detach(), radio.serve(hertz, snr_hz, demand_bps))
-    (service.embb_rate_bps + service.urllc_delay_s.clamp(max=1) + service.mmtc_success).sum().backward()
-    assert given.grad.isfinite().all()
+def test_no_bandwidth_or_no_signal_serves_nothing():
+    hertz = np.array([[0.0, 1e6], [0.0, 1e5], [0.0, 1e4]])
+    qos = radio.serve(hertz, np.array([1e8, 0.0]), np.full((3, 2), 1e5))
+    assert np.array(qos).tolist() == [[0, 0], [np.inf, np.inf], [0, 0]]

@@ -116,7 +116,7 @@ def assert_feasible(decision, scenario):
 def assert_sound(decisions, batch):
     assert PROBLEM.feasible(decisions, batch).all()
     written = PROBLEM.write_decisions(decisions, batch)
-    assert_feasible(msgspec.to_builtins(written[0]), batch.grid.scenario)
+    assert_feasible(msgspec.to_builtins(written[0]), batch.params.scenario)
     assert (PROBLEM.read_decisions(written, batch) == decisions).all()
 
 
@@ -267,7 +267,7 @@ def test_only_the_ratios_of_the_weights_count():
 def test_the_example_survives_the_wire(keys):
     batch = PROBLEM.stack([PROBLEM.example(convert(keys, Scenario))])
     again = PROBLEM.stack([read(msgspec.to_builtins(report)) for report in PROBLEM.unstack(batch)])
-    assert again.grid is batch.grid
+    assert again.params is batch.params
     assert (again.table == batch.table).all()
 
 

@@ -1,10 +1,9 @@
 import msgspec
 import numpy as np
 import pytest
-import torch
 
 from xapp.problems.cell import radio, rrc
-from xapp.problems.cell.allocation import grid_of, largest_remainder
+from xapp.problems.cell.allocation import largest_remainder, params_of
 from xapp.problems.cell.scenario import Scenario, Slice
 
 DISTANCE_M = np.array([60.0, 120.0, 200.0, 260.0, 300.0, 340.0])
@@ -23,9 +22,8 @@ def test_rsrp_agrees_with_a_separate_implementation():
         (radio.UL_PRB_DBM, radio.SUL_HZ, [3598990, 2304420, 1327640, 867190, 646751, 480209]),
     ],
 )
-@pytest.mark.parametrize("array", [np.array, torch.tensor])
-def test_rates_agree_with_a_separate_implementation(power_dbm, carrier_hz, expected, array):
-    assert radio.bps_per_prb(array(DISTANCE_M), power_dbm, carrier_hz, 360e3).tolist() == pytest.approx(expected, 1e-5)
+def test_rates_agree_with_a_separate_implementation(power_dbm, carrier_hz, expected):
+    assert radio.bps_per_prb(DISTANCE_M, power_dbm, carrier_hz, 360e3).tolist() == pytest.approx(expected, 1e-5)
 
 
 def test_round_robin_hands_on_what_a_ue_does_not_need():
@@ -39,12 +37,6 @@ def test_round_robin_wastes_nothing_and_treats_the_unmet_alike():
     assert granted.sum(axis=1) == pytest.approx(np.minimum(pool, need.sum(axis=1)))
     assert (granted <= need).all()
     assert ((granted == need) | (granted == granted.max(axis=1, keepdims=True))).all()
-
-
-def test_round_robin_has_a_gradient_in_torch():
-    pool = torch.tensor([12.0], requires_grad=True)
-    radio.round_robin(torch.tensor([[0.0, 1, 2, 6, 9]]), pool)[0, -1].backward()
-    assert pool.grad.item() == 0.5
 
 
 def test_load_variance_counts_the_sul_pool_only_where_there_is_one():
@@ -62,16 +54,16 @@ def test_rounding_keeps_the_total_and_ignores_the_order():
 
 
 def test_the_default_cell_has_the_papers_limits():
-    grid = grid_of(Scenario())
-    assert (grid.symbols, grid.thresholds_dbm) == (tuple(range(12, 45)), tuple(range(-111, -99)))
-    assert grid.floor_prbs == 25
+    params = params_of(Scenario())
+    assert (params.symbols, params.thresholds_dbm) == (tuple(range(12, 45)), tuple(range(-111, -99)))
+    assert params.floor_prbs == 25
 
 
 @pytest.mark.parametrize(
     ("prbs", "slices", "min_share", "floor"), [(52, 3, 0.1, 6), (250, 16, 0.1, 15), (30, 2, 0.1, 3), (250, 3, 0, 1)]
 )
 def test_the_floor_is_the_share_rounded_up_where_that_fits(prbs, slices, min_share, floor):
-    assert grid_of(Scenario(prbs=prbs, slices=(Slice(),) * slices, min_share=min_share)).floor_prbs == floor
+    assert params_of(Scenario(prbs=prbs, slices=(Slice(),) * slices, min_share=min_share)).floor_prbs == floor
 
 
 def test_settings_have_their_38331_form():

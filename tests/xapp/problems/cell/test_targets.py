@@ -44,7 +44,7 @@ def test_a_guarantee_is_carried_wherever_the_outcome_says_so(sul_prbs):
     targets = targets_of(None, None, SliceTarget("p", ul=Rates(guaranteed_bps)))
     _, without = settle(scenario, Targets())
     decisions, reports = settle(scenario, targets)
-    rows = [(decisions[[row]], Reports(reports.grid, reports.table[[row]])) for row in range(len(decisions))]
+    rows = [(decisions[[row]], Reports(reports.params, reports.table[[row]])) for row in range(len(decisions))]
     met = np.array([outcomes(apply_targets(*row, targets), row[1], targets)[0][1] == "met" for row in rows])
     due_bps = 0.97 * np.minimum(guaranteed_bps, 2e6 * reports.ues[:, 2])
     assert (reports.throughput_bps[:, UL, 2] >= due_bps)[met].all()
@@ -66,7 +66,7 @@ def test_a_target_that_is_met_or_of_another_slice_changes_nothing():
 
 def test_the_split_moves_only_for_a_guarantee_that_it_saves():
     reports = PROBLEM.stack([PROBLEM.example(Scenario())])
-    even = reports.grid.even(1)
+    even = reports.params.even(1)
     carried_bps = reports.throughput_bps[0, DL, 0] / reports.load[0, DL, 0] / prbs_of(even)[0, DL, 0] * 200
     for share, moves, outcome in ((0.9, False, "met"), (1.2, True, "met"), (9, False, "unmet")):
         targets = targets_of(target := SliceTarget("p", Rates(share * carried_bps)))
@@ -116,6 +116,6 @@ def test_every_honoured_decision_is_feasible_and_stays_as_it_is(scenario, asked)
     given_out = PROBLEM.rule(reports)
     given_out[0] = np.nan
     honoured = apply_targets(given_out, reports, targets)[1:]
-    assert reports.grid.allows(honoured).all()
+    assert reports.params.allows(honoured).all()
     again = apply_targets(np.concatenate((honoured[:1], honoured)), reports, targets)[1:]
     assert (again == honoured).all()
