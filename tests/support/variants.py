@@ -16,7 +16,7 @@ def blended(content, share, seed=0):
 
 
 def altered(content, scale, shift, seed=0):
-    """A policy whose actions are this one's times `scale`, plus `shift`."""
+    """A policy whose actions are this one's times `scale`, plus `shift`: a number, or one for each column."""
     model, metadata = onnx.load_from_string(content), Policy(content).metadata
     for node in model.graph.node:
         node.output[:] = ["own" if name == OUTPUT else name for name in node.output]

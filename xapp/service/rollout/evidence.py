@@ -166,13 +166,15 @@ class BetweenNodes(Evidence):
 class PairedBlocks(Evidence):
     """Compares the two versions within each pair of a node's blocks, which takes out the node's level and slow changes.
 
-    A pair weighs as much as its KPIs tell, so one that a restart or the trial's start cut short adds little noise. The
-    weights never depend on the scores, and no score is clipped or ranked: a rare large loss counts in full.
+    A node's first pair with both versions is left out: the split may have begun within it, and then its order is not
+    random. The others weigh as much as their KPIs tell, so one that an outage cut short adds little noise. The weights
+    never depend on the scores, and no score is clipped or ranked: a rare large loss counts in full.
     """
 
     def __init__(self) -> None:
         super().__init__()
         self._open: dict[str, tuple[int, Sums, Sums]] = {}
+        self._under_way: set[str] = set()
         self._pairs = Moments(), Moments()
 
     def differences(self) -> list[Difference]:
@@ -185,15 +187,18 @@ class PairedBlocks(Evidence):
             return
         if current is None or pair != current[0]:
             if current:
-                self._close(*current[1:])
+                self._close(sums.node, *current[1:])
             current = self._open[sums.node] = pair, Sums(True, "", 0), Sums(False, "", 0)
         (current[1] if sums.treated else current[2]).add(sums)
 
-    def _close(self, treatment: Sums, control: Sums) -> None:
-        if treatment.count and control.count:
+    def _close(self, node: str, treatment: Sums, control: Sums) -> None:
+        if not (treatment.count and control.count):
+            return
+        if node in self._under_way:
             weight = 1 / (1 / treatment.count + 1 / control.count)
             for moments, treated, untreated in zip(self._pairs, treatment.means(), control.means(), strict=True):
                 moments.add(treated - untreated, weight)
+        self._under_way.add(node)
 
 
 def _two_sample(treatment: Moments, control: Moments) -> Difference:

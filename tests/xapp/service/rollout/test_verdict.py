@@ -86,12 +86,20 @@ def test_a_trial_that_cannot_tell_says_so_and_is_never_settled():
 
 def test_a_pair_that_was_cut_short_hardly_counts():
     evidence = PairedBlocks()
-    evidence.add(Sums(True, "node", 0, 1, -20.0, 20.0))
-    evidence.add(Sums(False, "node", 1, 150, -150.0, 150.0))
-    for block in range(2, 43):
-        evidence.add(Sums(block % 2 == 0, "node", block, 150, -150.0, 150.0))
+    for block in range(45):
+        count, total = (1, -20.0) if block == 10 else (150, -150.0)
+        evidence.add(Sums(block % 2 == 0, "node", block, count, total, -total))
     score, _ = evidence.differences()
     assert (score.units, score.mean) == (21, pytest.approx(-19 * (150 / 151) / (150 / 151 + 20 * 75)))
+
+
+def test_the_pair_in_which_the_split_began_condemns_no_equal_version():
+    """Until the split reaches the nodes the new version has them all, so it comes first at each, as the load falls."""
+    evidence = PairedBlocks()
+    for block, total in enumerate([8.0, 10.0, 10.0]):
+        for node in range(50):
+            evidence.add(Sums(block == 0, str(node), block, 10, total, total))
+    assert judge(trial_of("blocks"), evidence).finding == "undecided"
 
 
 def test_a_canary_is_not_judged_on_the_state_that_the_live_version_left():
