@@ -8,6 +8,7 @@ push to another replica. A run ends when its version is rolled back or kept, or 
 
 import argparse
 import json
+import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -84,6 +85,10 @@ class Runs:
                 self.ended[name] = policies[name]["last_change"]["action"], seq
             elif policies[name]["candidate"] and "clearly better" in guard["reason"]:
                 self.ended[name] = "keep", seq
+        going = [sender for sender in self._senders if sender[0] not in self.ended]
+        if 0 < len(going) < len(self._senders) and seq % self._world.episode_steps == 0:
+            world, self._senders, self._routed = self._world, going, None
+            self._world = type(world)(world.scenario, len(going), world.rng)
         splits = [(policies[name]["guard"] or {}).get("split") for name in self.names]
         if (routed := (block_of(seq, self._world.problem.washout_periods)[0], splits)) != self._routed:
             example = client.policy(self.names[0])["example"]["report"]
@@ -157,6 +162,8 @@ def rollbacks(problem, versions, with_redis, stage, options, seed):
                 for runs in going:
                     runs.follow(used.client, policies, seq)
                 going = [runs for runs in going if len(runs.ended) < options.runs]
+            if seq % 1000 == 0:
+                print(problem, with_redis, stage, seq, [runs.figures() for runs in groups.values()], file=sys.stderr)
             (streams or used.client).send_kpis([kpi for runs in going for kpi in runs.period(seq)])
         period_s = (time.monotonic() - started) / options.periods
         assert "Traceback" not in used.log() + managed.log()
