@@ -28,7 +28,7 @@ test-lowest:
 	@$(LOWEST)/bin/python $(INSTALL) uv httpx hypothesis jsonschema pytest pytest-xdist pyyaml
 	@$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --upgrade --resolution lowest-direct --only-binary :all: \
 		--requirement pyproject.toml --editable .
-	$(LOWEST)/bin/pytest $(PARALLEL) $(or $(ARGS),tests/xapp/service tests/xapp/test_demo.py)
+	$(LOWEST)/bin/pytest $(PARALLEL) $(or $(ARGS),tests/xapp/service tests/xapp/transports tests/xapp/test_demo.py)
 
 test-compose: .venv/.all
 	@.ci/tools

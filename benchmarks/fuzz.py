@@ -49,7 +49,7 @@ def decide(folder):
     from xapp.wire import Refusal
 
     service, seeds = loaded_service(folder), []
-    for name, route in service.engine.routes.items():
+    for name, route in service.engine.rollouts.items():
         shown = detail(service, name)
         seeds.append(msgspec.json.encode(shown.example))
         whole = msgspec.to_builtins(shown.example)
@@ -92,7 +92,7 @@ def head(folder):
     import uvicorn
     from uvicorn.server import ServerState
 
-    from xapp.service.http.protocol import DecideProtocol
+    from xapp.transports.http.protocol import DecideProtocol
 
     class Bodies(list):
         def on_message_begin(self):
@@ -124,7 +124,7 @@ def head(folder):
         taken = [body for call in batcher.add.call_args_list for body in call.args[1]]
         assert taken == found[: len(taken)], (taken, found)
 
-    start = b"POST /decide HTTP/1.1\r\nhost: x\r\n"
+    start = b"POST /decide HTTP/1.1\r\nhost: localhost\r\n"
     plain, chunked = start + b"content-length: 4\r\n\r\n{|  }", start + b"transfer-encoding: chunked\r\n\r\n0\r\n\r\n"
     return attempt, [plain * 3, plain + chunked + plain, plain + start + b"expect: 100-continue\r\n|\r\n"]
 

@@ -26,9 +26,9 @@ from xapp.problems.cell.scenario import MAX_PRBS, MAX_SLICES
 from xapp.service import policies
 from xapp.service.a1 import notifier, policy_type, routes
 from xapp.service.a1 import policies as a1_policies
-from xapp.service.http import batcher, deciding, protocol
-from xapp.service.redis import commands
 from xapp.service.store import policy_state
+from xapp.transports.http import batcher, deciding, protocol
+from xapp.transports.redis import commands
 
 AGE_S = inspect.signature(serve).parameters["max_report_age"].default
 

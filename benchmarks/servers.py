@@ -15,7 +15,7 @@ from benchmarks.wrk import median, run_wrk
 from tests.support.processes import eventually, free_port
 from xapp.client import Client
 from xapp.policy.shipped import shipped_files
-from xapp.service.warmth import WARM_S
+from xapp.service.keep_warm import WARM_S
 
 ROUNDS = 3
 BATCH = 256

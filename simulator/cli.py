@@ -14,11 +14,11 @@ from typer import Argument, Option, echo
 from simulator.nodes import Nodes
 from simulator.replay.command import replay_traces
 from simulator.run_stats import RunStats
-from simulator.steering import Steering
 from simulator.world import get_world
 from xapp import plugins
 from xapp.client import DEFAULT_URL, BaseClient, Client, RedisClient
 from xapp.commands import command_group, run
+from xapp.demo.follower import Follower
 from xapp.errors import BadInput
 from xapp.problems.base import Json
 from xapp.problems.scenario_file import load_scenario
@@ -51,7 +51,7 @@ def run_nodes(
     name: Annotated[str | None, Option(help="Nodes are NAME-1, NAME-2, …", show_default="the problem's name")] = None,
     every: Annotated[float | None, Option(min=0.05, help="Also print the results of each so many seconds.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print results as JSON, one object a line.")] = False,
-    steered: Annotated[bool, Option("--steered", hidden=True, help="Take orders from the demo's page.")] = False,
+    steered: Annotated[bool, Option("--steered", hidden=True, help="Take commands from the demo's page.")] = False,
 ) -> None:
     """Report to the xApp, apply its decisions, and send the KPIs back."""
     kind = get_world(problem)
@@ -61,7 +61,7 @@ def run_nodes(
     timeout_s = deadline or pace_s or 5.0
     client = _client(url, redis, timeout_s)
     loop = Nodes(world, client, policy or problem, name or problem)
-    steering = Steering(loop, client) if steered and isinstance(client, Client) else None
+    follower = Follower(loop, client) if steered and isinstance(client, Client) else None
     about: Json = {"problem": problem, "nodes": nodes, "seed": seed, "yardstick": kind.best_score_name}
 
     def show(stats: RunStats) -> None:
@@ -79,8 +79,8 @@ def run_nodes(
                 due = max(due + pace_s, time.monotonic())
                 done = loop.period()
                 total.add(done)
-                if steering:
-                    steering.follow()
+                if follower:
+                    follower.follow()
                 if done.kpi_error and not kpi_error:
                     echo(f"warning: KPIs did not reach the xApp: {(kpi_error := done.kpi_error)}", err=True)
                 if every:

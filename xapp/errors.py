@@ -16,6 +16,11 @@ class Unauthorized(XappError):
     title = "unauthorized"
 
 
+class Forbidden(XappError):
+    status = 403
+    title = "forbidden"
+
+
 class NotFound(XappError):
     status = 404
     title = "not found"

@@ -1,6 +1,7 @@
 """The token that guards every write, and the KPI token derived from it."""
 
 import hmac
+import ipaddress
 import os
 import re
 import secrets
@@ -36,7 +37,7 @@ def new_token() -> str:
 
 
 def kpi_token(token: str) -> str:
-    """Opens only `/kpis`, and does not give the token away."""
+    """Return the token for nodes, which vouches for their reports and KPIs and does not give `token` away."""
     return hmac.new(token.encode(), b"kpis", "sha256").hexdigest()
 
 
@@ -45,6 +46,14 @@ def checked(token: str, origin: str) -> str:
     if not re.fullmatch(r"[!-~]+", token.strip()):
         raise BadInput(f"{origin} must hold one token of printable ASCII, with no spaces")
     return token.strip()
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a host name or address is this machine's own, beyond the reach of any other."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _read(path: Path) -> str:

@@ -8,7 +8,7 @@ from benchmarks.probes.bench import Bench
 from tests.support.processes import eventually
 from tests.support.receiver import Receiver
 from xapp.service.a1.policy_type import TYPE_ID
-from xapp.service.a1.routes import PREFIX
+from xapp.transports.http.a1 import PREFIX
 
 A1 = f"{PREFIX}/{TYPE_ID}/policies"
 

@@ -14,7 +14,7 @@ from benchmarks.probes.bench import REQUEST, Bench, as_bytes
 from tests.support.edited_files import endless
 from tests.support.processes import TOKEN, Xapp
 from xapp import wire
-from xapp.service.server import SHUTDOWN_S
+from xapp.server import SHUTDOWN_S
 
 EXIT_S = SHUTDOWN_S + 3
 """The streams get 1 s more to settle, and the other jobs 2 s."""

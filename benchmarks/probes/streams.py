@@ -9,7 +9,7 @@ from typing import Any
 from benchmarks.probes.bench import KPI, REQUEST, Bench, as_bytes, kept
 from tests.support.processes import eventually
 from xapp import wire
-from xapp.service.redis.upkeep import GROUP
+from xapp.transports.redis.maintenance import GROUP
 
 
 def _add(bench: Bench, stream: str, body: Any, count: int = 1, reply_to: str = "") -> None:

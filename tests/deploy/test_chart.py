@@ -11,7 +11,7 @@ import yaml
 
 from tests.deploy.stack import ROOT, instructions
 from tests.support.processes import program
-from xapp.service.server import SHUTDOWN_S
+from xapp.server import SHUTDOWN_S
 
 CHART = ROOT / "deploy/helm/slicing-xapp"
 RULES = ROOT / "deploy/prometheus/alerts.yml"

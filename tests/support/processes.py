@@ -15,6 +15,7 @@ import redis
 
 from xapp.client import Client
 from xapp.commands import TIED
+from xapp.service.options import Options
 
 TOKEN = "token-for-tests"
 
@@ -47,6 +48,11 @@ def command(module, *arguments, **variables):
     """Run `xapp`, `simulator` or `trainer` to its end."""
     words = [sys.executable, "-m", module, *map(str, arguments)]
     return subprocess.run(words, env=environment(**variables), capture_output=True, text=True, timeout=300, check=False)
+
+
+def options_for(data_dir):
+    """The options of a `Service` that runs in the test's own process."""
+    return Options("127.0.0.1", 0, data_dir, None, None, 1.0, keep_warm=False, busy_poll=False, guard=True, drain_s=0)
 
 
 class Xapp:

@@ -33,27 +33,31 @@ class Level(StrEnum):
 def serve(
     host: Annotated[str, Option(envvar="XAPP_HOST", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(envvar="XAPP_PORT", min=0, max=65535, help="0 takes any free port.")] = 8080,
+    allow_host: Annotated[
+        list[str] | None, Option(envvar="XAPP_ALLOW_HOST", help="On loopback, also answer to this proxy's host name.")
+    ] = None,
     data_dir: DataDir = None,
     watch_dir: Annotated[Path | None, Option(envvar="XAPP_WATCH_DIR", help="Push NAME.onnx files from here.")] = None,
     redis: Annotated[str | None, Option(envvar="XAPP_REDIS", help="Serve streams and share policies here.")] = None,
     max_report_age: Annotated[
         float, Option(envvar="XAPP_MAX_REPORT_AGE", min=0.001, help="Seconds until a report in Redis expires.")
     ] = 1.0,
-    keep_warm: Annotated[bool, Option(envvar="XAPP_KEEP_WARM", help="Rehearse between sparse reports.")] = True,
+    keep_warm: Annotated[bool, Option(envvar="XAPP_KEEP_WARM", help="Keep caches warm at low rates.")] = True,
     busy_poll: Annotated[bool, Option(envvar="XAPP_BUSY_POLL", help="Spend a core for lower latency.")] = False,
     guard: Annotated[bool, Option(envvar="XAPP_GUARD", help="Roll back a version that is clearly worse.")] = True,
     drain: Annotated[int, Option(envvar="XAPP_DRAIN", min=0, help="Seconds to go on serving after SIGTERM.")] = 0,
     log_level: Annotated[Level, Option(envvar="XAPP_LOG_LEVEL", case_sensitive=False)] = Level.info,
 ) -> None:
     """Answer state reports with slicing decisions."""
+    from xapp.server import serve
     from xapp.service.logs import configure_logging
     from xapp.service.options import Options
-    from xapp.service.server import serve
 
     configure_logging(log_level)
     folder = data_dir or tokens.default_data_dir()
     redis = redis or tokens.from_environment("XAPP_REDIS")
-    serve(Options(host, port, folder, watch_dir, redis, max_report_age, keep_warm, busy_poll, guard, drain))
+    hosts = tuple(name for names in allow_host or () for name in names.split(","))
+    serve(Options(host, port, folder, watch_dir, redis, max_report_age, keep_warm, busy_poll, guard, drain, hosts))
 
 
 @commands.command()
@@ -62,14 +66,14 @@ def demo(
     port: Annotated[int | None, Option(min=0, max=65535, show_default="8080, or any if that is taken")] = None,
 ) -> None:
     """Run the xApp and simulated networks in a closed loop."""
-    from xapp.demo import run_demo
+    from xapp.demo.launcher import run_demo
 
     run_demo(seconds, port)
 
 
 @commands.command()
 def token(
-    kpi: Annotated[bool, Option("--kpi", help="The token for nodes, which opens only /kpis.")] = False,
+    kpi: Annotated[bool, Option("--kpi", help="The token for nodes, which changes no policy.")] = False,
     data_dir: DataDir = None,
 ) -> None:
     """Print the token that guards every write."""

@@ -1,6 +1,5 @@
 """The xApp over REST."""
 
-import ipaddress
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -49,14 +48,14 @@ class Client(BaseClient):
 
     def send(self, request: Request) -> Answer | Refusal:
         try:
-            return self._read(read_answer, self.call("POST", "/decide", encode(request)))
+            return self._read(read_answer, self.call("POST", "/decide", encode(request), self.kpi_token))
         except Refused as error:
             return Refusal(node=request.node, seq=request.seq, error=details_of(error))
 
     def decide_batch(self, requests: Sequence[Request]) -> list[Answer | Refusal]:
         results = []
         for body in documents("requests", requests, MAX_BATCH_BYTES):
-            reply = self._read(_read_responses, self.call("POST", "/decide/batch", body))
+            reply = self._read(_read_responses, self.call("POST", "/decide/batch", body, self.kpi_token))
             results += [read_result(item) for item in reply.responses]
         return results
 
@@ -123,7 +122,7 @@ class Client(BaseClient):
     def _token(self) -> str | None:
         if token := self._given_token or tokens.from_environment("XAPP_TOKEN"):
             return token
-        return tokens.stored_token(tokens.default_data_dir()) if _is_loopback(self._connection.host) else None
+        return tokens.stored_token(tokens.default_data_dir()) if tokens.is_loopback(self._connection.host) else None
 
     def _change(self, method: str, path: str, body: bytes = b"") -> dict[str, Any]:
         self.close()  # On a new connection nothing is ever sent twice.
@@ -135,10 +134,3 @@ class Client(BaseClient):
             return read(reply)
         except msgspec.DecodeError, UnicodeDecodeError:
             raise NoAnswer(f"what answers at {self._connection.url} is not an xApp") from None
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

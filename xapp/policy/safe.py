@@ -81,6 +81,11 @@ class SafePolicy:
         return self.policy.codec.action_shape(self.size)
 
 
+def rows_of(decisions: Any, rows: slice) -> Any:
+    """Return some rows of a batch of decisions."""
+    return type(decisions)(*(each[rows] for each in decisions)) if isinstance(decisions, tuple) else decisions[rows]
+
+
 def _replace_rows(decisions: Any, others: Any, rows: list[int]) -> Any:
     if isinstance(decisions, tuple):
         return type(decisions)(*(_replace_rows(*pair, rows) for pair in zip(decisions, others, strict=True)))

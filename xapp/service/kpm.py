@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import cast
+from collections.abc import Callable, Iterator
+from typing import Any, cast
 
 import msgspec
 from prometheus_client.core import CounterMetricFamily, Metric, SummaryMetricFamily
@@ -16,12 +16,11 @@ from xapp.oran.steering import Steering, Use
 from xapp.parsing import Reader, quoted
 from xapp.problems.cell import PROBLEM
 from xapp.problems.cell.messages import CellDecision
-from xapp.service.decider import Decided, Plan, Received
-from xapp.service.engine import Group
+from xapp.service.batches import Origin
+from xapp.service.engine import Engine
 from xapp.service.metrics import MAX_SLICES, Mean
-from xapp.service.routing import Route
-from xapp.service.service import Service
-from xapp.wire import Kpi
+from xapp.service.routing import Rollout
+from xapp.wire import Answer, Kpi, Request
 
 UNTRUSTED_LABELS = 8
 
@@ -34,33 +33,32 @@ _read_request = Reader(_Received)
 
 
 class Kpm(Collector):
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def __init__(self, engine: Engine, take_kpis: Callable[[list[Kpi]], None], observe: Callable[[Any], None]) -> None:
+        self._engine, self._take_kpis, self._observe = engine, take_kpis, observe
         self._call_soon = asyncio.get_running_loop().call_soon
         self._labels: set[str] = set()
         self._ratios: defaultdict[tuple[str, str], Mean] = defaultdict(Mean)
         self._ignored: defaultdict[str, int] = defaultdict(int)
         self._left_out = dict.fromkeys(KINDS, 0)
-        service.metrics.registry.register(self)
 
     def answer(self, body: bytes, trusted: bool) -> KpmAnswer:
         """`trusted` is whether the caller has the KPI token. Raises XappError."""
-        service, request = self._service, _read_request(body)
-        route = service.engine.route(request.policy)
-        decider = route.choose(request.node, request.seq)
-        if (problem := decider.policy.problem) is not PROBLEM:
+        request = _read_request(body)
+        rollout = self._engine.rollout(request.policy)
+        loaded = rollout.choose(request.node, request.seq)
+        if (problem := loaded.policy.problem) is not PROBLEM:
             raise BadInput(f'policy: {quoted(request.policy)} decides problem "{problem.name}", but /kpm needs "cell"')
         steering = Steering(request)
-        decision, reason, made = None, None, None
+        decision, reason = None, None
         if steering.blind:
             reason = steering.notes[0]
         else:
-            plan = decider.plan_report(steering.report)
-            made = plan, (decided := plan.decide([steering.report]))
-            decision, reason = cast(CellDecision, decided.decisions[0]), decided.reasons.get(0)
-        quotas = steering.quotas(decision, service.engine.targets)
-        if service.engine.targets:
-            service.findings.note(quotas.outcomes)
+            parsed = Request(request.policy, request.node, request.seq, report=steering.report)
+            decided = cast(Answer, self._engine.decide(parsed, Origin("kpm", trusted=False)))
+            decision, reason = cast(CellDecision, decided.decision), decided.reason
+        quotas = steering.quotas(decision, self._engine.targets)
+        if self._engine.targets and trusted:
+            self._observe(quotas.outcomes)
         achieved = steering.achieved()
         uses = steering.uses() if achieved and _follows_a_quota(request) else None
         steering.notes += [
@@ -73,19 +71,17 @@ class Kpm(Collector):
         def after_the_reply() -> None:
             for kind, left_out in steering.omissions.by_kind.items():
                 self._left_out[kind] += left_out.count
-            if made:
-                self._note(steering, *made)
             if achieved and uses is not None:
-                labels = {name: self._label(name, place, trusted) for place, name in enumerate(steering.names)}
-                self._credit(route, request, achieved, labels, trusted)
+                labels = {name: self._label(name, index, trusted) for index, name in enumerate(steering.names)}
+                self._credit(rollout, request, achieved, labels, trusted)
                 self._watch(uses, labels)
 
         self._call_soon(after_the_reply)
         return KpmAnswer(
             node=request.node,
             seq=request.seq,
-            policy=decider.name,
-            version=decider.policy.version,
+            policy=loaded.name,
+            version=loaded.policy.version,
             source="policy" if reason is None else "fallback",
             reason=reason,
             quotas=quotas.dl,
@@ -96,22 +92,16 @@ class Kpm(Collector):
             left_out=steering.omissions.by_kind,
         )
 
-    def _note(self, steering: Steering, plan: Plan, decided: Decided) -> None:
-        """As if the report had come to /decide, which is how a shadow reads it."""
-        request, report = steering.request, steering.report
-        received = Received(request.policy, request.node, request.seq, report=msgspec.Raw(msgspec.json.encode(report)))
-        self._service.afterwork.note(Group(plan, [0], [received], [report]), decided)
-
     def _credit(
-        self, route: Route, request: KpmRequest, achieved: Achieved, labels: dict[str, str], trusted: bool
+        self, rollout: Rollout, request: KpmRequest, achieved: Achieved, labels: dict[str, str], trusted: bool
     ) -> None:
         """To the version that the request names, or else the one that this node's last report would have met."""
         seq = None if request.seq is None else request.seq - 1
         previous = request.previous
         if not isinstance(previous, Previous):
-            previous = Previous(route.choose(request.node, seq).policy.version)
+            previous = Previous(rollout.choose(request.node, seq).policy.version)
             # Where versions take turns by the clock, whose turn that was cannot be told.
-            trusted &= seq is not None or route.trial is None or route.trial.split != "blocks"
+            trusted &= seq is not None or rollout.trial is None or rollout.trial.split != "blocks"
         satisfaction = {labels[name]: value for name, value in achieved.satisfaction.items()}
         kpi = Kpi(
             policy=request.policy,
@@ -122,7 +112,8 @@ class Kpm(Collector):
             score=achieved.score,
             satisfaction=satisfaction,
         )
-        self._service.take_kpis([kpi], trusted=trusted)
+        if trusted:
+            self._take_kpis([kpi])
 
     def _watch(self, uses: list[Use], labels: dict[str, str]) -> None:
         for use in uses:
@@ -132,10 +123,10 @@ class Kpm(Collector):
                     self._ratios[label, kind].add(pct)
             self._ignored[label] += use.ignored
 
-    def _label(self, name: str, place: int, trusted: bool) -> str:
+    def _label(self, name: str, index: int, trusted: bool) -> str:
         """Only a caller with the token names slices. Any other's go by their place in its list."""
         if not trusted:
-            return f"slice{place + 1}" if place < UNTRUSTED_LABELS else "other"
+            return f"slice{index + 1}" if index < UNTRUSTED_LABELS else "other"
         if len(self._labels) < MAX_SLICES:
             self._labels.add(name)
         return name if name in self._labels else "other"

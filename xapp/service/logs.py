@@ -3,14 +3,12 @@
 import logging
 import sys
 import time
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
-from xapp.service.decider import Decided
-from xapp.service.engine import Group
+from xapp.service.batches import BatchResult
 from xapp.wire import MAX_NAME_LENGTH, Refusal
 
 QUIET_S = 1.0
@@ -56,15 +54,13 @@ class DecisionLog:
     def __init__(self) -> None:
         self._quiet_until = {"fallback": 0.0, "refused": 0.0}
 
-    def decided(self, recent: Sequence[tuple[Group, Decided]]) -> None:
-        for group, decided in recent:
-            if decided.reasons and self._due("fallback"):
-                row, reason = next(iter(decided.reasons.items()))
-                log.warning("fallback", extra={**_about(group, row), "reason": reason})
+    def decided(self, result: BatchResult) -> None:
+        if result.reasons and self._due("fallback"):
+            row, reason = next(iter(result.reasons.items()))
+            log.warning("fallback", extra={**_about(result, row), "reason": reason})
         if log.isEnabledFor(logging.DEBUG):
-            for group, _ in recent:
-                for row in range(len(group.requests)):
-                    log.debug("decided", extra=_about(group, row))
+            for row in range(len(result.requests)):
+                log.debug("decided", extra=_about(result, row))
 
     def refused(self, refusal: Refusal) -> None:
         if self._due("refused"):
@@ -78,6 +74,6 @@ class DecisionLog:
         return True
 
 
-def _about(group: Group, row: int) -> dict[str, Any]:
-    request = group.requests[row]
-    return {"policy": group.plan.name, "version": group.plan.policy.version, "node": request.node, "seq": request.seq}
+def _about(result: BatchResult, row: int) -> dict[str, Any]:
+    runner, request = result.runner, result.requests[row]
+    return {"policy": runner.name, "version": runner.policy.version, "node": request.node, "seq": request.seq}

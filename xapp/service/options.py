@@ -16,3 +16,4 @@ class Options:
     busy_poll: bool
     guard: bool
     drain_s: int
+    proxy_hosts: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""The policies in force: from stored states to the engine's routes, and operators' changes to them."""
+"""The policies in force: from stored states to the engine's rollouts, and operators' changes to them."""
 
 import asyncio
 import logging
@@ -19,12 +19,12 @@ from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
 from xapp.policy.validation import validate_in_background
 from xapp.problems import get_problem
-from xapp.service.afterwork import DELAY_S
-from xapp.service.decider import Decider
 from xapp.service.engine import Engine
+from xapp.service.loaded_policy import LoadedPolicy
 from xapp.service.memory import release_free_memory
 from xapp.service.metrics import Metrics
-from xapp.service.routing import Route
+from xapp.service.routing import Rollout
+from xapp.service.sampler import PERIOD_S
 from xapp.service.store import policy_state as states
 from xapp.service.store.merge import merge
 from xapp.service.store.policy_state import Candidate, PolicyState, Trial
@@ -41,13 +41,16 @@ _read_state = Reader(PolicyState, "record")
 
 
 class Policies(Collector):
+    """The stored policies, which it keeps in force in the engine."""
+
     def __init__(self, store: Store, engine: Engine, metrics: Metrics) -> None:
         self.states: dict[str, PolicyState] = {}
         """By name, deleted ones included."""
         self._store = store
         self._engine = engine
         self._metrics = metrics
-        self._pushed: WeakValueDictionary[tuple[str, str], Decider] = WeakValueDictionary()
+        self._loaded: WeakValueDictionary[tuple[str, str], LoadedPolicy] = WeakValueDictionary()
+        """A cache, by name and version. An entry lasts as long as a rollout or a push refers to it."""
         self._validating = asyncio.Lock()
         self._changes = metrics.counter("policy_changes", "Swaps, rollbacks and other changes.", "action", "by")
         for action, by in product(get_args(states.Action), get_args(states.Actor)):
@@ -55,18 +58,18 @@ class Policies(Collector):
         self._opened = False
         store.kinds[KIND] = Kind(_read_state, self._prepare, self._withdraw, lambda a, b: _edit(merge(a, b)))
         engine.why_unavailable = self._why_unavailable
-        metrics.registry.register(self)
 
     def add_shipped(self) -> None:
         """Serve the package's policies under the names that no operator has touched."""
         for name, path in shipped_files().items():
             if name not in self.states and not self._why_unavailable(name):
-                decider = _load(name, path.read_bytes())
-                self._switch(name, PolicyState(decider.policy.problem.name, decider.policy.version), Route(decider))
+                loaded = _load(name, path.read_bytes())
+                self._loaded[name, loaded.policy.version] = loaded
+                self._switch(name, PolicyState(loaded.policy.problem.name, loaded.policy.version), Rollout(loaded))
         self._opened = True
 
     async def live_file(self, name: str) -> bytes:
-        version = self._engine.route(name).live.policy.version
+        version = self._engine.rollout(name).live.policy.version
         return await self._file(name, version)
 
     async def push(
@@ -84,8 +87,7 @@ class Policies(Collector):
         if is_new := await asyncio.to_thread(self._store.folder.file, version) is None:
             async with self._validating:
                 await validate_in_background(content)
-        # `_prepare` finds it there, for as long as this reference lasts, and need not load it again.
-        self._pushed[name, version] = pushed = await asyncio.to_thread(_load, name, content)
+        pushed = await self._version(name, version, content)
         problem = pushed.policy.problem.name
 
         def edit(state: PolicyState | None) -> PolicyState | None:
@@ -102,7 +104,7 @@ class Policies(Collector):
             if watched and state and state.watched == version:
                 return None
             if state is None or state.live is None:
-                if len(self._engine.routes) >= MAX_POLICIES:
+                if len(self._engine.rollouts) >= MAX_POLICIES:
                     raise TooLarge(f"an xApp holds at most {MAX_POLICIES} policies. Delete one first.")
                 state = replace(state, problem=problem) if state else PolicyState(problem)
             if state.problem != problem:
@@ -130,7 +132,7 @@ class Policies(Collector):
             if state is None and self._why_unavailable(name):
                 return PolicyState(problem="")
             if state is None:
-                self._engine.route(name)
+                self._engine.rollout(name)
             elif version is None or version == state.live:
                 return states.delete(state)
             elif state.live and not any(c.action == "delete" and c.version == version for c in state.history):
@@ -144,7 +146,7 @@ class Policies(Collector):
 
         def edit_existing(state: PolicyState | None) -> PolicyState | None:
             if state is None or state.live is None:
-                self._engine.route(name)
+                self._engine.rollout(name)
             assert state
             return edit(state)
 
@@ -178,26 +180,22 @@ class Policies(Collector):
         if state.live is None:
             return lambda: self._switch(name, state, None)
         await asyncio.to_thread(get_problem, state.problem)  # Or a missing plug-in would be told as a missing file.
-        old = self._engine.routes.get(name)
-        loaded = {d.policy.version: d for d in (old.live, old.shadow, old.treatment, old.control) if d} if old else {}
-
-        async def decider(version: str) -> Decider:
-            if version not in loaded and (pushed := self._pushed.get((name, version))):
-                loaded[version] = pushed
-            if version not in loaded:
-                loaded[version] = await asyncio.to_thread(_load, name, await self._file(name, version))
-            return loaded[version]
-
         candidate, trial = state.candidate, state.trial
         splits = trial and trial.split != "none"
-        route = Route(
-            live=await decider(state.live),
-            shadow=await decider(candidate.version) if candidate and candidate.stage == "shadow" else None,
+        rollout = Rollout(
+            live=await self._version(name, state.live),
+            shadow=await self._version(name, candidate.version) if candidate and candidate.stage == "shadow" else None,
             trial=trial,
-            treatment=await decider(trial.version) if trial and splits else None,
-            control=await decider(trial.control) if trial and splits else None,
+            treatment=await self._version(name, trial.version) if trial and splits else None,
+            control=await self._version(name, trial.control) if trial and splits else None,
         )
-        return lambda: self._switch(name, state, route)
+        return lambda: self._switch(name, state, rollout)
+
+    async def _version(self, name: str, version: str, content: bytes | None = None) -> LoadedPolicy:
+        if (loaded := self._loaded.get((name, version))) is None:
+            loaded = await asyncio.to_thread(_load, name, content or await self._file(name, version))
+            self._loaded[name, version] = loaded
+        return loaded
 
     async def _file(self, name: str, version: str) -> bytes:
         if stored := await asyncio.to_thread(self._store.folder.file, version):
@@ -211,17 +209,17 @@ class Policies(Collector):
 
     def _withdraw(self, name: str) -> None:
         self.states.pop(name, None)
-        self._engine.routes = {key: route for key, route in self._engine.routes.items() if key != name}
+        self._engine.rollouts = {key: rollout for key, rollout in self._engine.rollouts.items() if key != name}
 
-    def _switch(self, name: str, state: PolicyState, route: Route | None) -> None:
+    def _switch(self, name: str, state: PolicyState, rollout: Rollout | None) -> None:
         before = self.states.get(name)
         self.states[name] = state
-        routes = {**self._engine.routes, name: route}
-        self._engine.routes = {key: value for key, value in sorted(routes.items()) if value}
-        if route is None:
+        rollouts = {**self._engine.rollouts, name: rollout}
+        self._engine.rollouts = {key: value for key, value in sorted(rollouts.items()) if value}
+        if rollout is None:
             self._metrics.forget(name)
-        # By then afterwork has let go of the version before.
-        asyncio.get_running_loop().call_later(2 * DELAY_S, release_free_memory)
+        # By then the sampler has let go of the version before.
+        asyncio.get_running_loop().call_later(2 * PERIOD_S, release_free_memory)
         seen = set(before.history if before else ())
         for change in state.history if self._opened else ():
             if change not in seen:
@@ -234,7 +232,7 @@ def _edit(state: PolicyState | None) -> Edit | None:
     return Edit(state, state.versions) if state else None
 
 
-def _load(name: str, content: bytes) -> Decider:
-    decider = Decider(name, Policy(content))
-    decider.warm()
-    return decider
+def _load(name: str, content: bytes) -> LoadedPolicy:
+    loaded = LoadedPolicy(name, Policy(content))
+    loaded.warm()
+    return loaded

@@ -2,24 +2,24 @@
 
 from dataclasses import dataclass
 
-from xapp.service.decider import Decider
+from xapp.service.loaded_policy import LoadedPolicy
 from xapp.service.rollout.blocks import block_is_treated, block_of, node_is_treated
 from xapp.service.store.policy_state import Trial
 
 
 @dataclass(frozen=True, slots=True)
-class Route:
+class Rollout:
     """What is in force for one policy name. A change makes a new one."""
 
-    live: Decider
-    shadow: Decider | None = None
+    live: LoadedPolicy
+    shadow: LoadedPolicy | None = None
     trial: Trial | None = None
-    treatment: Decider | None = None
+    treatment: LoadedPolicy | None = None
     """The version on trial, while the trial splits the traffic."""
-    control: Decider | None = None
+    control: LoadedPolicy | None = None
     """What it is compared with."""
 
-    def choose(self, node: str | None, seq: int | None) -> Decider:
+    def choose(self, node: str | None, seq: int | None) -> LoadedPolicy:
         trial = self.trial
         if trial is None or self.treatment is None or self.control is None:
             return self.live

@@ -1,4 +1,4 @@
-"""A scrape, written in bites. In one piece it would hold up decisions for milliseconds."""
+"""Writes a Prometheus scrape in chunks. In one piece it would hold up decisions for milliseconds."""
 
 import asyncio
 from time import perf_counter
@@ -7,9 +7,9 @@ from typing import NamedTuple
 from prometheus_client import Metric, generate_latest
 from prometheus_client.registry import Collector
 
-BITE_LINES = 24
-PATIENCE_S = 0.25
-"""After this the rest is written at once. Under a flood each bite waits for a long turn of the loop."""
+CHUNK_LINES = 24
+DEADLINE_S = 0.25
+"""After this the rest is written at once. Under a flood each chunk waits for a long turn of the loop."""
 
 
 class _Only(NamedTuple):
@@ -21,13 +21,13 @@ class _Only(NamedTuple):
 
 async def scrape(registry: Collector) -> bytes:
     """Each family is of one moment, so a histogram's buckets agree with its count."""
-    parts, hurry_s = [], perf_counter() + PATIENCE_S
+    parts, deadline_s = [], perf_counter() + DEADLINE_S
     for family in registry.collect():
         samples = family.samples
-        for start in range(0, len(samples) or 1, BITE_LINES):
-            if perf_counter() < hurry_s:
+        for start in range(0, len(samples) or 1, CHUNK_LINES):
+            if perf_counter() < deadline_s:
                 await asyncio.sleep(0)
-            family.samples = samples[start : start + BITE_LINES]
+            family.samples = samples[start : start + CHUNK_LINES]
             text = generate_latest(_Only(family))
             # The HELP and TYPE lines may stand only once.
             parts.append(text.split(b"\n", 2)[2] if start else text)

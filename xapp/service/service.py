@@ -1,93 +1,87 @@
-"""The parts of one xApp, put together."""
+"""The one place where the parts of the service are built and wired together. It knows no transport."""
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any
 
-from xapp.service.a1.findings import Findings
-from xapp.service.afterwork import Afterwork
+from xapp.service.a1.last_seen import OwnLastSeen
+from xapp.service.a1.policies import A1Policies
 from xapp.service.engine import MAX_BATCH, Engine
+from xapp.service.jobs import Job, in_background
+from xapp.service.keep_warm import BusyPoll, CacheWarmer
+from xapp.service.kpm import Kpm
 from xapp.service.logs import DecisionLog
 from xapp.service.metrics import Metrics
 from xapp.service.options import Options
+from xapp.service.page.history import History
+from xapp.service.page.recent_nodes import RecentNodes
 from xapp.service.policies import Policies
-from xapp.service.redis.evidence import RedisEvidence
-from xapp.service.redis.kpis import KpiStream
-from xapp.service.redis.link import Link
-from xapp.service.redis.mirror import RedisMirror
-from xapp.service.redis.reports import ReportStream
-from xapp.service.redis.upkeep import Upkeep
 from xapp.service.rollout.guard import Guard
 from xapp.service.rollout.shadow import Shadows
+from xapp.service.sampler import DecisionSampler
+from xapp.service.shared.connection import RedisConnection
+from xapp.service.shared.evidence import RedisEvidence
+from xapp.service.shared.last_seen import RedisLastSeen
+from xapp.service.shared.store import RedisStore
 from xapp.service.store.folder import Folder
 from xapp.service.store.store import Store
-from xapp.service.warmth import BusyPoll, Rehearsal
 from xapp.service.watch import Watcher
 from xapp.tokens import from_environment
 from xapp.wire import Kpi
 
-log = logging.getLogger(__name__)
-
-type Job = Callable[[], Coroutine[Any, Any, None]]
-
 
 class Service:
-    """Made on the running loop."""
+    """One xApp, without its transports. Make it on the running loop."""
 
     def __init__(self, options: Options) -> None:
         self.options = options
         self.draining = False
-        decision_log = DecisionLog()
-        self.metrics = Metrics(decision_log.refused)
-        self.afterwork = Afterwork()
-        self.engine = Engine(self.afterwork.note)
-        self.findings = Findings()
+        decision_log, sampler = DecisionLog(), DecisionSampler()
+        self.metrics = metrics = Metrics(decision_log.refused)
+        self.engine = engine = Engine(sampler.record)
 
-        self.link = link = Link(options.redis, self.metrics) if options.redis else None
-        folder = Folder(options.data_dir, shared=link is not None)
+        self.redis = redis = RedisConnection(options.redis, metrics) if options.redis else None
+        folder = Folder(options.data_dir, shared=redis is not None)
         self.token = from_environment("XAPP_TOKEN") or folder.token()
-        self._mirror = mirror = RedisMirror(link, folder, self.token) if link else None
-        self.store = Store(folder, mirror)
-        self.policies = Policies(self.store, self.engine, self.metrics)
-        self.guard = Guard(self.policies, self.engine, RedisEvidence(link) if link else None, options.guard)
-        self.shadows = Shadows(self.engine)
-        self.metrics.registry.register(self.shadows)
-        self.afterwork.listeners += [self.shadows.decided, self.guard.decided, decision_log.decided]
-        if options.keep_warm:
-            self.afterwork.listeners.append(Rehearsal(self.engine, self.afterwork).decided)
-        if options.busy_poll:
-            self.afterwork.listeners.append(BusyPoll().decided)
-        self.kpi_listeners: list[Callable[[Kpi, str], None]] = [self.metrics.achieved]
-        """Each gets a KPI of a policy in force, and its version's stage."""
+        self._shared = RedisStore(redis, folder, self.token) if redis else None
+        self.caught_up = self._shared.caught_up if self._shared else None
+        """Set once the store has caught up with Redis, if there is one."""
+        self.store = Store(folder, self._shared)
 
-        self.jobs: list[Job] = [self.guard.run]
-        """Each runs for as long as the service does."""
+        self.policies = Policies(self.store, engine, metrics)
+        self.guard = Guard(self.policies, engine, RedisEvidence(redis) if redis else None, options.guard)
+        self.shadows = Shadows(engine)
+        self.a1 = A1Policies(self.store, engine, metrics, RedisLastSeen(redis) if redis else OwnLastSeen())
+        self.kpm = Kpm(engine, self.take_kpis, self.a1.observe)
+        self.history, self.recent_nodes = History(metrics), RecentNodes()
+        for collector in (self.policies, self.shadows, self.a1, self.kpm):
+            metrics.registry.register(collector)
+
+        listeners = (decision_log, self.guard, self.a1, self.shadows, self.history, self.recent_nodes)
+        sampler.listeners = [listener.decided for listener in listeners]
+        if options.keep_warm:
+            sampler.listeners.append(CacheWarmer(engine, sampler).decided)
+        if options.busy_poll:
+            sampler.listeners.append(BusyPoll().decided)
+
+        self._jobs: list[Job] = [self.guard.run, self.a1.run]
         if options.watch_dir:
-            self.jobs.append(Watcher(options.watch_dir, self.policies).run)
-        self._reports = None
-        if link and mirror:
-            upkeep = Upkeep(link, self.metrics)
-            self._reports = ReportStream(link, upkeep, self.engine, self.metrics, options.max_report_age_s)
-            streams = (self._reports, KpiStream(link, upkeep, self.take_many_kpis), upkeep)
-            self.jobs += [
-                partial(mirror.follow, self.store),
-                *(partial(_after, mirror.caught_up, s.run) for s in streams),
-            ]
+            self._jobs.append(Watcher(options.watch_dir, self.policies).run)
+        if self._shared:
+            self._jobs.append(partial(self._shared.follow, self.store))
 
     @property
     def not_ready(self) -> str | None:
         """Why this replica should get no traffic, if it should not."""
         if self.draining:
             return "the xApp is shutting down"
-        if self._mirror and not self._mirror.caught_up.is_set():
-            return f"the xApp has not yet caught up with Redis: {self._mirror.why_behind}"
+        if self._shared and not self._shared.caught_up.is_set():
+            return f"the xApp has not yet caught up with Redis: {self._shared.why_behind}"
         return None
 
-    def take_kpis(self, kpis: Sequence[Kpi], trusted: bool = True) -> None:
-        """KPIs of a policy that is not in force are passed over. The guard hears only trusted ones."""
+    def take_kpis(self, kpis: Sequence[Kpi]) -> None:
+        """Count KPIs that came with a token. Those of a policy that is not in force are passed over."""
         for kpi in kpis:
             state = self.policies.states.get(kpi.policy)
             if state is None or state.live is None:
@@ -95,13 +89,13 @@ class Service:
             stage = "live" if kpi.version == state.live else "previous"
             if state.candidate and kpi.version == state.candidate.version:
                 stage = state.candidate.stage
-            for listener in self.kpi_listeners:
-                listener(kpi, stage)
-            if trusted and state.trial:
+            self.metrics.achieved(kpi, stage)
+            self.history.achieved(state.problem, kpi)
+            if state.trial:
                 self.guard.add(kpi)
 
     async def take_many_kpis(self, kpis: Sequence[Kpi]) -> None:
-        """The same, with decisions in between."""
+        """Count KPIs in steps, between which reports are decided."""
         for start in range(0, len(kpis), MAX_BATCH):
             if start:
                 await asyncio.sleep(0)
@@ -109,34 +103,15 @@ class Service:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Inside, every policy is loaded and warm."""
+        """Run the service for the length of the block, inside which every policy is loaded and warm."""
         await self.store.open()
-        if self._mirror:
-            await self._mirror.join(self.store)
+        if self._shared:
+            await self._shared.join(self.store)
         self.policies.add_shipped()
-        tasks = [asyncio.create_task(_keep_running(job)) for job in self.jobs]
         try:
-            yield
+            async with in_background(*self._jobs):
+                yield
         finally:
-            if self._reports:
-                await self._reports.finish()
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks, timeout=2)
-            if self.link:
-                await self.link.close()
+            if self.redis:
+                await self.redis.close()
             self.store.folder.close()
-
-
-async def _after(event: asyncio.Event, job: Job) -> None:
-    await event.wait()
-    await job()
-
-
-async def _keep_running(job: Job) -> None:
-    while True:
-        try:
-            return await job()
-        except Exception:
-            log.exception("a background job failed, and starts again")
-            await asyncio.sleep(1)

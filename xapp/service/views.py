@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from xapp.problems.base import Feature, Json
-from xapp.service.decider import Decider
-from xapp.service.rollout.shadow import ShadowTally
+from xapp.service.loaded_policy import LoadedPolicy
+from xapp.service.rollout.shadow import ShadowStats
 from xapp.service.service import Service
 from xapp.service.store.policy_state import Candidate, Change
 from xapp.wire import Request, Stage
@@ -33,7 +33,7 @@ class PolicySummary(msgspec.Struct):
     candidate: Candidate | None
     previous: tuple[str, ...]
     guard: GuardView | None
-    shadow: ShadowTally | None
+    shadow: ShadowStats | None
     recipe: str
     last_change: Change | None
 
@@ -44,7 +44,7 @@ class PolicyList(msgspec.Struct):
     """The reason for each stored policy or A1 policy that is not in force."""
 
 
-class NumberView(msgspec.Struct):
+class FeatureView(msgspec.Struct):
     name: str
     unit: str
     low: float
@@ -54,16 +54,16 @@ class NumberView(msgspec.Struct):
 class PolicyDetail(PolicySummary):
     metadata: Json
     candidate_metadata: Json | None
-    state_layout: list[NumberView]
+    state_layout: list[FeatureView]
     """The `state` that /decide takes, at the policy's own size. Empty where it takes only reports."""
-    action_layout: list[NumberView]
+    action_layout: list[FeatureView]
     example: Request
     example_state: list[float] | None
     history: tuple[Change, ...]
 
 
 def summary(service: Service, name: str) -> PolicySummary:
-    policy = service.engine.route(name).live.policy
+    policy = service.engine.rollout(name).live.policy
     state = service.policies.states[name]
     guard = None
     if trial := state.trial:
@@ -79,32 +79,32 @@ def summary(service: Service, name: str) -> PolicySummary:
         candidate=state.candidate,
         previous=state.previous,
         guard=guard,
-        shadow=service.shadows.tally(name),
+        shadow=service.shadows.stats(name),
         recipe=policy.metadata.recipe,
         last_change=state.history[-1] if state.history else None,
     )
 
 
 def detail(service: Service, name: str) -> PolicyDetail:
-    route, state = service.engine.route(name), service.policies.states[name]
-    policy, vector = route.live.policy, route.live.policy.codec.vector
-    candidate = (route.shadow or route.treatment) if state.candidate else None
-    example = route.live.example
+    rollout, state = service.engine.rollout(name), service.policies.states[name]
+    policy, vector = rollout.live.policy, rollout.live.policy.codec.vector
+    candidate = (rollout.shadow or rollout.treatment) if state.candidate else None
+    example = rollout.live.example
     return PolicyDetail(
         **msgspec.structs.asdict(summary(service, name)),
-        metadata=_metadata(route.live),
+        metadata=_metadata(rollout.live),
         candidate_metadata=_metadata(candidate) if candidate else None,
-        state_layout=[_number(number) for number in vector.state_layout(policy.size)] if vector else [],
-        action_layout=[_number(number) for number in policy.codec.action_layout(policy.size)],
+        state_layout=[_feature(feature) for feature in vector.state_layout(policy.size)] if vector else [],
+        action_layout=[_feature(feature) for feature in policy.codec.action_layout(policy.size)],
         example=example,
         example_state=vector.encode(policy.problem.stack([example.report]))[0].tolist() if vector else None,
         history=state.history,
     )
 
 
-def _metadata(decider: Decider) -> dict[str, Any]:
-    return {key: value for key, value in msgspec.structs.asdict(decider.policy.metadata).items() if key != "checks"}
+def _metadata(loaded: LoadedPolicy) -> dict[str, Any]:
+    return {key: value for key, value in msgspec.structs.asdict(loaded.policy.metadata).items() if key != "checks"}
 
 
-def _number(number: Feature) -> NumberView:
-    return NumberView(number.name, number.unit, number.low, number.high)
+def _feature(feature: Feature) -> FeatureView:
+    return FeatureView(feature.name, feature.unit, feature.low, feature.high)

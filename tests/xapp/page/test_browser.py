@@ -13,8 +13,8 @@ from tests.support.policy_files import linear_policy
 from tests.support.processes import TOKEN, Xapp, environment, eventually, program
 from xapp.client import Kpi
 from xapp.commands import TIED
+from xapp.demo.messages import DEMO
 from xapp.policy.metadata import version_of
-from xapp.steering import DEMO
 
 HOSTILE = "<img src=x onerror=alert(1)><b id=injected>\"'&amp;"
 PATIENCE_MS = 60_000
@@ -216,12 +216,12 @@ def test_hostile_names_stay_text_and_fit_a_narrow_window(visit, own):
     cell = page.locator("#problem-cell")
     for name in names:
         expect(cell.get_by_role("figure", name="Allocation")).to_contain_text(name)
-    for place in (
+    for index in (
         cell.get_by_role("figure", name="Satisfaction"),
         page.locator("#nodes"),
         card_of(page, "constructor"),
     ):
-        expect(place).to_contain_text(HOSTILE)
+        expect(index).to_contain_text(HOSTILE)
     expect(page.locator("#fallbacks")).to_contain_text("but the policy was trained for")
     expect(page.locator("#try .outcome")).to_contain_text(HOSTILE[:20])
     assert page.locator("#injected, main img").count() == 0

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from xapp.service.metrics import Metrics
-from xapp.service.page import heard, history
+from xapp.service.page import history, recent_nodes
 from xapp.wire import Answer, Kpi
 
 KPI = Kpi(policy="p", version="v", score=1)
@@ -17,7 +17,7 @@ def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0, timers=[])
     loop = SimpleNamespace(call_later=lambda _, call, *arguments: clock.timers.append(lambda: call(*arguments)))
     monkeypatch.setattr(asyncio, "get_running_loop", lambda: loop)
-    for module in (history, heard):
+    for module in (history, recent_nodes):
         monkeypatch.setattr(module, "monotonic", lambda: clock.now)
     return clock
 
@@ -62,8 +62,8 @@ def test_a_policy_that_is_deleted_and_pushed_again_counts_from_zero(clock):
 
 
 def test_a_node_is_forgotten_a_minute_after_its_last_report(clock):
-    nodes = heard.Latest(limit=10)
+    nodes = recent_nodes.Latest(limit=10)
     for name, time in (("a", 0), ("b", 1), ("a", 30)):
-        nodes.note(name, name, "p", None, time)
+        nodes.record(name, name, "p", None, time)
     clock.now = history.WINDOW_S + 2
-    assert [(sighting.node, sighting.ago_s) for sighting in nodes.newest(5)] == [("a", history.WINDOW_S - 28)]
+    assert [(last.node, last.ago_s) for last in nodes.newest(5)] == [("a", history.WINDOW_S - 28)]

@@ -7,9 +7,9 @@ from tests.support.policy_files import linear_policy
 from tests.support.problems import NAMES
 from tests.support.processes import Xapp, eventually
 from xapp.client import Kpi, Request
-from xapp.service.page.heard import MAX_NODES, MAX_REASONS, SHOWN_NODES
+from xapp.demo.messages import DEMO
+from xapp.service.page.recent_nodes import MAX_NODES, MAX_REASONS, SHOWN_NODES
 from xapp.service.page.tick import MAX_SLICES, MAX_VERSIONS
-from xapp.steering import DEMO
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,9 @@ from xapp.client import Client, Kpi, NoAnswer, Refused, Request
 from xapp.policy.metadata import INPUT, OUTPUT
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
-from xapp.service.decider import Decider, Received
+from xapp.problems.backhaul import PROBLEM
+from xapp.problems.backhaul.scenario import Scenario
+from xapp.service.loaded_policy import LoadedPolicy
 from xapp.tokens import kpi_token
 from xapp.wire import MAX_BATCH_ITEMS, MAX_REQUEST_BYTES
 
@@ -69,7 +71,8 @@ def test_a_state_is_read_as_the_report_that_it_encodes(xapp, name):
 
 
 def test_a_state_that_two_policies_would_read_differently_needs_a_name(xapp, state):
-    short, long = xapp.client.policy("qgjra")["example_state"], state[:5] + state[5:19] * 2
+    short = xapp.client.policy("qgjra")["example_state"]
+    long = PROBLEM.codecs["rapo"].encode(PROBLEM.stack([PROBLEM.example(Scenario(haas=2))]))[0]
     with pytest.raises(Refused, match="Name the one"):
         xapp.client.decide(state=short)
     for name in ("backhaul", "qgjra"):
@@ -179,12 +182,14 @@ def test_a_state_that_the_graph_fails_on_costs_the_rest_of_its_batch_nothing(sta
         helper.make_node("Cast", ["number"], ["row"], to=TensorProto.INT64),
         helper.make_node("Gather", ["table", "row"], [OUTPUT]),
     ]
-    decider = Decider("lookup", Policy(graph_policy("backhaul", nodes, {"table": np.full((400, 15), 1 / 4)})))
-    plan, _ = decider.plan(Received(state=state))
-    decided = plan.decide([state, [*state[:4], 400, *state[5:]], state])
-    assert list(decided.reasons) == [1]
-    assert decided.reasons[1].startswith("the model failed")
-    assert decided.decisions[0] == decided.decisions[2] == plan.decide([state]).decisions[0] != decided.decisions[1]
+    loaded = LoadedPolicy("lookup", Policy(graph_policy("backhaul", nodes, {"table": np.full((400, 15), 1 / 4)})))
+    runner, _ = loaded.prepare(state, None)
+    _, decisions, reasons = runner.decide([state, [*state[:4], 400, *state[5:]], state])
+    assert list(reasons) == [1]
+    assert reasons[1].startswith("the model failed")
+    assert (
+        decisions[0].tolist() == decisions[2].tolist() == runner.decide([state])[1][0].tolist() != decisions[1].tolist()
+    )
 
 
 def test_an_infeasible_action_falls_back_and_is_logged_and_counted(start_xapp):

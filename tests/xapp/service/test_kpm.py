@@ -97,7 +97,7 @@ def test_only_a_caller_with_the_token_names_slices_in_metrics_or_reaches_the_gua
         return json.dumps(xapp.client.policy("quota"))
 
     send(xapp.http, canary, range(40), most=30)
-    assert xapp.metric("xapp_kpi_score_sum", policy="quota", stage="canary") == 30
+    assert xapp.metric("xapp_kpi_score_sum", policy="quota", stage="canary") == 0
     assert xapp.metric("xapp_kpm_ignored_controls_total", slice="slice1") == 40
     assert xapp.metric("xapp_kpm_prb_percent_sum", slice="slice1", kind="max") == 40 * 30
     assert xapp.metric("xapp_kpm_prb_percent_sum", slice="slice1", kind="observed") == 40 * 50
@@ -153,7 +153,7 @@ def test_a_slice_that_wakes_among_full_buffers_is_served_within_three_reports(xa
 def test_the_fast_path_and_fastapi_answer_alike_and_in_order(xapp):
     def request(seq, header=""):
         sent = json.dumps(body(seq=seq))
-        return f"POST /kpm HTTP/1.1\r\nhost: x\r\n{header}content-length: {len(sent)}\r\n\r\n{sent}".encode()
+        return f"POST /kpm HTTP/1.1\r\nhost: localhost\r\n{header}content-length: {len(sent)}\r\n\r\n{sent}".encode()
 
     with socket.create_connection(("127.0.0.1", xapp.port), timeout=60) as connection:
         connection.sendall(request(1) + request(2) + request(3, "connection: close\r\n"))

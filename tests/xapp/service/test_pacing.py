@@ -14,34 +14,36 @@ from hypothesis import strategies as st
 
 from tests.support.large_reports import batch_of, large_request, post
 from tests.support.processes import eventually
-from tests.xapp.service.test_protocol import Peer
+from tests.xapp.transports.test_protocol import Peer
 from xapp import wire
 from xapp.errors import Malformed, XappError
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
+from xapp.service.batches import Origin
 from xapp.service.cost import Cost
-from xapp.service.decider import Decider
 from xapp.service.engine import MAX_BATCH, Engine
-from xapp.service.http import batch_body
-from xapp.service.http.batcher import Batcher
+from xapp.service.loaded_policy import LoadedPolicy
 from xapp.service.metrics import Metrics
 from xapp.service.pacing import TIME_BUDGET_S, Pacer
-from xapp.service.routing import Route
+from xapp.service.routing import Rollout
+from xapp.transports.http import batch_body
+from xapp.transports.http.batcher import Batcher
 
 SMALL = large_request(nodes=2, prbs=3, node="small")
+REST = Origin("rest", False)
 
 
 @pytest.fixture
 def engine():
     engine = Engine(lambda *_: None)
-    engine.routes = {"aoi": Route(Decider("aoi", Policy(shipped_files()["aoi"].read_bytes())))}
+    engine.rollouts = {"aoi": Rollout(LoadedPolicy("aoi", Policy(shipped_files()["aoi"].read_bytes())))}
     return engine
 
 
 def test_the_largest_reports_are_read_and_decided_one_at_a_time(engine):
     bodies = [large_request()] * MAX_BATCH
     tracemalloc.start()
-    counts = [len(engine.decide_some(bodies)) for _ in range(3)]
+    counts = [len(engine.decide_some(bodies, [REST] * MAX_BATCH)) for _ in range(3)]
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert counts == [1, 1, 1]
@@ -50,7 +52,7 @@ def test_the_largest_reports_are_read_and_decided_one_at_a_time(engine):
 
 @pytest.mark.parametrize("slow", ["size", "stack"])
 def test_small_reports_are_cut_too_where_a_problem_is_slow_to_read_or_decide_them(engine, monkeypatch, slow):
-    problem = engine.routes["aoi"].live.policy.problem
+    problem = engine.rollouts["aoi"].live.policy.problem
     method = getattr(problem, slow)
 
     def slowly(given):
@@ -60,7 +62,7 @@ def test_small_reports_are_cut_too_where_a_problem_is_slow_to_read_or_decide_the
         return method(given)
 
     monkeypatch.setattr(problem, slow, slowly)
-    assert {len(engine.decide_some([SMALL] * MAX_BATCH)) for _ in range(10)} <= {1, 2, 3}
+    assert {len(engine.decide_some([SMALL] * MAX_BATCH, [REST] * MAX_BATCH)) for _ in range(10)} <= {1, 2, 3}
 
 
 def test_cheap_reports_soon_fill_whole_batches_and_dear_ones_at_once_do_not():
@@ -84,10 +86,10 @@ def test_a_node_goes_ahead_of_the_large_reports_that_came_before_it(engine, conn
     async def run():
         batcher, callers = Batcher(engine, Metrics(lambda _: None)), [Caller() for _ in range(connections)]
         for seq in range(8):
-            batcher.add(callers[seq % connections], [large_request(seq)], time.perf_counter())
+            batcher.add(callers[seq % connections], [(large_request(seq), REST)], time.perf_counter())
         while not answered:
             await asyncio.sleep(0)
-        batcher.add(Caller(), [SMALL], time.perf_counter())
+        batcher.add(Caller(), [(SMALL, REST)], time.perf_counter())
         while len(answered) < 9:
             await asyncio.sleep(0)
 

@@ -5,17 +5,17 @@ import pytest
 from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics, generate_latest
 
 from xapp.service import scrape as scraping
-from xapp.service.scrape import BITE_LINES, scrape
+from xapp.service.scrape import CHUNK_LINES, scrape
 
 
-@pytest.mark.parametrize("patience_s", [math.inf, 0])
-def test_a_scrape_is_the_librarys_own_text_and_lets_others_in_while_it_has_time(monkeypatch, patience_s):
-    monkeypatch.setattr(scraping, "PATIENCE_S", patience_s)
+@pytest.mark.parametrize("deadline_s", [math.inf, 0])
+def test_a_scrape_is_the_librarys_own_text_and_lets_others_in_while_it_has_time(monkeypatch, deadline_s):
+    monkeypatch.setattr(scraping, "DEADLINE_S", deadline_s)
     disable_created_metrics()
     registry = CollectorRegistry()
     Counter("unused", "No samples.", ["name"], registry=registry)
     seconds = Histogram("seconds", "Two\nlines.", ["name"], registry=registry)
-    for count in range(BITE_LINES):
+    for count in range(CHUNK_LINES):
         seconds.labels(f'a "name"\n{count}').observe(count)
 
     async def run():
@@ -27,4 +27,4 @@ def test_a_scrape_is_the_librarys_own_text_and_lets_others_in_while_it_has_time(
 
     text, turns = asyncio.run(run())
     assert text == generate_latest(registry)
-    assert turns > text.count(b"\n") / BITE_LINES if patience_s else turns == 1
+    assert turns > text.count(b"\n") / CHUNK_LINES if deadline_s else turns == 1

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import cache
 from urllib.parse import urlsplit
 
+import httpx
 import msgspec
 
 from xapp.errors import Malformed
@@ -20,18 +21,17 @@ PAUSES_S = (0.0, 1.0, 4.0, 16.0)
 MAX_DESTINATION_LENGTH = 2048
 
 log = logging.getLogger(__name__)
-_STATUS_LINE = re.compile(rb"HTTP/1\.[01] (\d{3})")
 _tls = cache(ssl.create_default_context)
 
 
 def check_destination(url: str) -> None:
-    """What passes can stand in a request line and a header as it is."""
+    """Raise Malformed unless notifications can be sent to this URL."""
     try:
         parts = urlsplit(url)
-        sound = parts.scheme in ("http", "https") and (parts.hostname or "").encode("idna") and parts.port != 0
+        valid = parts.scheme in ("http", "https") and (parts.hostname or "").encode("idna") and parts.port != 0
     except ValueError:
-        sound = False
-    if not sound or "@" in parts.netloc or not re.fullmatch(r"[!-~]+", url) or len(url) > MAX_DESTINATION_LENGTH:
+        valid = False
+    if not valid or "@" in parts.netloc or not re.fullmatch(r"[!-~]+", url) or len(url) > MAX_DESTINATION_LENGTH:
         raise Malformed(
             f"notificationDestination: expected an http or https URL of at most {MAX_DESTINATION_LENGTH} ASCII "
             "characters, with no spaces and no user name"
@@ -77,26 +77,20 @@ class Notifier:
 
 
 async def _post(url: str, body: bytes) -> tuple[str | None, bool]:
-    """What went wrong, and whether to try again: only if the receiver cannot have acted on it. Nothing past the status
-    line is read, so no redirect is followed and no reply can fill the memory."""
-    parts, writer = urlsplit(url), None
-    secure = parts.scheme == "https"
-    head = (
-        f"POST {parts.path or '/'}{'?' * bool(parts.query)}{parts.query} HTTP/1.1\r\nhost: {parts.netloc}\r\n"
-        f"content-type: application/json\r\ncontent-length: {len(body)}\r\nconnection: close\r\n\r\n"
-    )
+    """Return what went wrong, and whether to try again, which is only if the receiver cannot have acted on it.
+
+    The reply's body is not read, so none can fill the memory.
+    """
+    # The shorter limit on connecting tells a receiver that was never reached from one that is slow to answer.
+    limits = httpx.Timeout(None, connect=0.9 * TIME_LIMIT_S)
     try:
-        async with asyncio.timeout(TIME_LIMIT_S):
-            tls = await asyncio.to_thread(_tls) if secure else None
-            reader, writer = await asyncio.open_connection(parts.hostname, parts.port or (80, 443)[secure], ssl=tls)
-            writer.write(head.encode() + body)
-            found = _STATUS_LINE.match(await reader.readline())
-    except (OSError, ValueError) as error:  # ValueError is a line past the reader's limit.
-        return str(error) or f"no answer within {TIME_LIMIT_S:g} s", writer is None
-    finally:
-        if writer:
-            writer.close()
-    if found is None:
-        return "the answer is not HTTP", False
-    code = int(found[1])
+        async with (
+            httpx.AsyncClient(verify=await asyncio.to_thread(_tls), timeout=limits, trust_env=False) as client,
+            asyncio.timeout(TIME_LIMIT_S),
+            client.stream("POST", url, content=body, headers={"content-type": "application/json"}) as reply,
+        ):
+            code = reply.status_code
+    except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
+        unreached = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+        return str(error) or f"no answer within {TIME_LIMIT_S:g} s", unreached
     return None if 200 <= code < 300 else f"the answer is {code}", code >= 500 or code == 429

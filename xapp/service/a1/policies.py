@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 from msgspec import UNSET
@@ -14,14 +14,17 @@ from prometheus_client.registry import Collector
 
 from xapp.errors import Conflict, NotFound, TooLarge, XappError
 from xapp.parsing import Reader, quoted
-from xapp.problems.targets import SliceKey, SliceTarget, Targets
-from xapp.service.a1 import verdicts
+from xapp.problems.targets import Outcome, SliceKey, SliceTarget, Targets
+from xapp.service.a1 import enforcement
+from xapp.service.a1.enforcement import Enforcement
+from xapp.service.a1.last_seen import LastSeen
 from xapp.service.a1.notifier import Notifier
 from xapp.service.a1.policy_type import SliceSlaPolicy, Status
-from xapp.service.a1.sightings import OwnSightings, PooledSightings
-from xapp.service.a1.verdicts import Verdict
-from xapp.service.service import Service
-from xapp.service.store.store import Edit, Kind
+from xapp.service.batches import BatchResult
+from xapp.service.engine import Engine
+from xapp.service.loaded_policy import StateRunner
+from xapp.service.metrics import Metrics
+from xapp.service.store.store import Edit, Kind, Store
 
 KIND = "a1"
 MAX_POLICIES = 256
@@ -39,26 +42,40 @@ class Entry(msgspec.Struct, frozen=True):
     created_ms: int
     stated_ms: int
     """When the policy last changed. What was seen before then says nothing of it."""
-    verdict: Verdict
+    verdict: Enforcement
 
 
 _read_entry: Reader[Entry | None] = Reader(Entry | None, "record")  # type: ignore[arg-type]
 
 
 class A1Policies(Collector):
-    def __init__(self, service: Service) -> None:
+    """The stored A1 policies, whose targets it keeps in force in the engine."""
+
+    def __init__(self, store: Store, engine: Engine, metrics: Metrics, last_seen: LastSeen) -> None:
         self.entries: dict[str, Entry] = {}
         """By id, oldest first."""
-        self._store, self._engine, self._findings = service.store, service.engine, service.findings
-        self._objections: dict[str, Verdict] = {}
+        self._store, self._engine, self._last_seen = store, engine, last_seen
+        self._unenforceable: dict[str, Enforcement] = {}
         self._targets: dict[str, SliceTarget] = {}
-        self._judge = verdicts.Judge()
-        self._sightings = PooledSightings(service.link) if service.link else OwnSightings()
-        self._notifier = Notifier(service.metrics, self._destination)
+        self._outcomes: set[tuple[SliceTarget, Outcome]] | None = None
+        """Those since the last review. None if no report that names its slices has come."""
+        self._evaluator = enforcement.StatusEvaluator()
+        self._notifier = Notifier(metrics, self._destination)
         self._any = asyncio.Event()
-        service.store.kinds[KIND] = Kind(_read_entry, self._prepare)
-        service.jobs.append(self._keep_reviewing)
-        service.metrics.registry.register(self)
+        store.kinds[KIND] = Kind(_read_entry, self._prepare)
+
+    def decided(self, result: BatchResult) -> None:
+        """Record what a batch did for the targets, if it came with a token and was decided under those in force."""
+        targets, problem = result.targets, result.runner.policy.problem
+        if not (result.origin.trusted and targets and targets is self._engine.targets):
+            return
+        if (outcomes := problem.outcomes(result.decisions, result.reports, targets)) is not None:
+            # A state has no throughputs, so nothing shows whether one is held.
+            unmeasured = isinstance(result.runner, StateRunner)
+            self.observe((target, "unsupported" if unmeasured else outcome) for target, outcome in outcomes)
+
+    def observe(self, outcomes: Iterable[tuple[SliceTarget, Outcome]]) -> None:
+        self._outcomes = {*(self._outcomes or ()), *outcomes}
 
     def entry(self, policy_id: str) -> Entry:
         if policy_id not in self.entries:
@@ -78,9 +95,9 @@ class A1Policies(Collector):
                 raise TooLarge(f"an xApp holds at most {MAX_POLICIES} A1 policies. Delete one first.")
             now_ms = max([time.time_ns() // 1_000_000, *(entry.stated_ms + 1 for entry in self.entries.values())])
             created_ms = old.created_ms if old and old.policy.slice == policy.slice else now_ms
-            new = Entry(policy, destination, created_ms, now_ms, verdicts.ENFORCED)
-            _, objections = _arrange(_oldest_first({**self.entries, policy_id: new}))
-            return replace(new, verdict=objections.get(policy_id, verdicts.ENFORCED))
+            new = Entry(policy, destination, created_ms, now_ms, enforcement.ENFORCED)
+            _, unenforceable = _arrange(_oldest_first({**self.entries, policy_id: new}))
+            return replace(new, verdict=unenforceable.get(policy_id, enforcement.ENFORCED))
 
         return await self._change(policy_id, edit) is None
 
@@ -109,11 +126,12 @@ class A1Policies(Collector):
 
         await self._store.change(KIND, policy_id, as_record, {})
         # Whoever creates a policy takes it to be enforced until told otherwise.
-        if new and new.verdict.status != (old.verdict if old else verdicts.ENFORCED).status:
+        if new and new.verdict.status != (old.verdict if old else enforcement.ENFORCED).status:
             self._notifier.notify(policy_id, new.verdict.status)
         return old
 
-    async def _keep_reviewing(self) -> None:
+    async def run(self) -> None:
+        """Review the statuses, for ever."""
         while await self._any.wait():
             await asyncio.sleep(REVIEW_S)
             try:
@@ -122,19 +140,23 @@ class A1Policies(Collector):
                 log.debug("the A1 statuses wait", extra={"detail": str(error)})
 
     async def _review(self) -> None:
-        entries, objections = self.entries, self._objections
+        entries, unenforceable = self.entries, self._unenforceable
         keys = {policy_id: f"{entries[policy_id].stated_ms} {policy_id}" for policy_id in self._targets}
-        reported, outcomes = self._findings.take()
-        new = [verdicts.sighting(keys[t.policy_id], how) for t, how in outcomes if self._targets.get(t.policy_id) == t]
-        seen_s = await self._sightings.exchange([*new, verdicts.REPORTED] if reported else [])
-        observed = self._judge.verdicts(keys.values(), seen_s)
+        outcomes, self._outcomes = self._outcomes, None
+        new = [
+            enforcement.event(keys[t.policy_id], how)
+            for t, how in outcomes or ()
+            if self._targets.get(t.policy_id) == t
+        ]
+        seen_s = await self._last_seen.exchange([*new, enforcement.REPORTED] if outcomes is not None else [])
+        observed = self._evaluator.evaluate(keys.values(), seen_s)
         for policy_id, entry in entries.items():
-            standing = entry.verdict if entry.verdict.observed else verdicts.ENFORCED
-            verdict = objections.get(policy_id) or observed.get(keys[policy_id], standing)
+            unchanged = entry.verdict if entry.verdict.observed else enforcement.ENFORCED
+            verdict = unenforceable.get(policy_id) or observed.get(keys[policy_id], unchanged)
             if verdict != entry.verdict:
-                await self._pronounce(policy_id, entry, verdict)
+                await self._set_status(policy_id, entry, verdict)
 
-    async def _pronounce(self, policy_id: str, judged: Entry, verdict: Verdict) -> None:
+    async def _set_status(self, policy_id: str, judged: Entry, verdict: Enforcement) -> None:
         # Whoever changed the entry meanwhile may have known more.
         await self._change(policy_id, lambda now: replace(judged, verdict=verdict) if now is judged else now)
 
@@ -151,7 +173,7 @@ class A1Policies(Collector):
             return
         self.entries = _oldest_first({key: e for key, e in {**self.entries, policy_id: entry}.items() if e})
         if old is None or entry is None or (old.created_ms, old.policy) != (entry.created_ms, entry.policy):
-            by_slice, self._objections = _arrange(self.entries)
+            by_slice, self._unenforceable = _arrange(self.entries)
             self._targets = {target.policy_id: target for target in by_slice.values()}
             self._engine.targets = Targets(by_slice)
         (self._any.set if self.entries else self._any.clear)()
@@ -166,18 +188,18 @@ def _oldest_first(entries: dict[str, Entry]) -> dict[str, Entry]:
     return dict(sorted(entries.items(), key=lambda item: (item[1].created_ms, item[0])))
 
 
-def _arrange(entries: dict[str, Entry]) -> tuple[dict[SliceKey, SliceTarget], dict[str, Verdict]]:
+def _arrange(entries: dict[str, Entry]) -> tuple[dict[SliceKey, SliceTarget], dict[str, Enforcement]]:
     """The targets, and why each policy that can never be enforced in full cannot."""
     targets: dict[SliceKey, SliceTarget] = {}
-    objections = {}
+    unenforceable = {}
     for policy_id, entry in entries.items():
         policy = entry.policy
         if policy.slice_sla_resources is not UNSET:
-            objections[policy_id] = verdicts.NAMES_CELLS
+            unenforceable[policy_id] = enforcement.NAMES_CELLS
         elif policy.slice in targets:
-            objections[policy_id] = verdicts.SLICE_TAKEN
+            unenforceable[policy_id] = enforcement.SLICE_TAKEN
         else:
             targets[policy.slice] = policy.target(policy_id)
-            if objection := verdicts.objection(policy):
-                objections[policy_id] = objection
-    return targets, objections
+            if found := enforcement.never_enforced(policy):
+                unenforceable[policy_id] = found
+    return targets, unenforceable

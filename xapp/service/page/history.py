@@ -3,14 +3,12 @@
 import asyncio
 import random
 from collections import deque
-from collections.abc import Sequence
 from itertools import takewhile
-from time import monotonic, perf_counter
+from time import monotonic
 
 import msgspec
 
-from xapp.service.decider import Decided
-from xapp.service.engine import Group
+from xapp.service.batches import BatchResult
 from xapp.service.metrics import Latencies, Metrics
 from xapp.service.page.tick import PolicyCounts, Tick
 from xapp.wire import Kpi
@@ -18,9 +16,6 @@ from xapp.wire import Kpi
 TICK_S = 0.25
 WINDOW_S = 60
 TICKS = round(WINDOW_S / TICK_S)
-BITE_S = 50e-6
-SURE_POLICIES = 3
-"""Each bite looks at one report of this many policies, however long that takes."""
 
 
 class History:
@@ -32,18 +27,13 @@ class History:
         """As JSON, written once for all the pages."""
         self._counted: dict[Latencies, tuple[list[int], int]] = {}
 
-    def decided(self, recent: Sequence[tuple[Group, Decided]]) -> None:
-        deadline = perf_counter() + BITE_S
-        tick = self._tick()
-        latest = {group.plan.name: place for place, (group, _) in enumerate(recent)}
-        sure = random.sample([*latest.values()], min(len(latest), SURE_POLICIES))
-        for place in sure:
-            _sample(tick, *recent[place])
-        for place, (group, decided) in enumerate(recent):
-            if perf_counter() > deadline:
-                break
-            if place not in sure:
-                _sample(tick, group, decided)
+    def decided(self, result: BatchResult) -> None:
+        """Add one report of the batch, drawn at random, to the open tick."""
+        row, problem = random.randrange(len(result.inputs)), result.runner.policy.problem
+        report = result.inputs[row]
+        if result.requests[row].state is not None:
+            [report] = problem.unstack(result.runner.stack([report]))
+        self._tick().problem(problem.name).add_report(problem.slice_summary(result.messages[row], report))
 
     def achieved(self, problem: str, kpi: Kpi) -> None:
         self._tick().problem(problem).add_kpi(kpi)
@@ -78,13 +68,3 @@ class History:
                 counts = latencies.counts.copy()
             self._counted[latencies] = counts, latencies.fallbacks
         self._closed.append((tick.number, msgspec.Raw(msgspec.json.encode(tick))))
-
-
-def _sample(tick: Tick, group: Group, decided: Decided) -> None:
-    row = random.randrange(len(group.inputs))
-    if row in decided.faults:
-        return
-    problem, report = group.plan.policy.problem, group.inputs[row]
-    if group.requests[row].state is not None:
-        [report] = problem.unstack(group.plan.reports([report]))
-    tick.problem(problem.name).add_report(problem.slice_summary(decided.decisions[row], report))

@@ -5,15 +5,14 @@ Every replica judges the same evidence, and the store's compare-and-set lets onl
 
 import asyncio
 import logging
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from time import monotonic
 from typing import Protocol
 
 from xapp.errors import NotFound, Unavailable, XappError
-from xapp.service.decider import Decided
-from xapp.service.engine import Engine, Group
+from xapp.service.batches import BatchResult
+from xapp.service.engine import Engine
 from xapp.service.policies import Policies
 from xapp.service.rollout.evidence import BetweenNodes, PairedBlocks, Sums
 from xapp.service.rollout.verdict import FEW_NODES, TOO_FEW_NODES, Verdict, judge
@@ -67,9 +66,9 @@ class Guard:
 
     def add(self, kpi: Kpi) -> None:
         """Count a KPI that came with a token."""
-        route = self._engine.routes[kpi.policy]
-        if (trial := route.trial) and kpi.version in (trial.version, trial.control):
-            block, washed_out = route.block(kpi.seq)
+        rollout = self._engine.rollouts[kpi.policy]
+        if (trial := rollout.trial) and kpi.version in (trial.version, trial.control):
+            block, washed_out = rollout.block(kpi.seq)
             sums = Sums(kpi.version == trial.version, kpi.node or "", block)
             if trial.split == "nodes" or (trial.split == "blocks" and washed_out):
                 sums.count, sums.score, sums.magnitude = 1, kpi.score, abs(kpi.score)
@@ -77,13 +76,13 @@ class Guard:
             self._of(trial).queue(sums)
             self._news.set()
 
-    def decided(self, recent: Sequence[tuple[Group, Decided]]) -> None:
-        """Where no KPIs come, the reports show whether a canary has only a few nodes to be shared among."""
-        canaries = {name: trial for name, trial in self._trials().items() if trial.split == "nodes"}
-        for group, _ in recent if canaries else ():
-            trial = canaries.get(group.plan.name)
-            if trial and len(reporters := self._of(trial).reporters) < REPORTS_TO_COUNT_NODES:
-                reporters += [request.node for request in group.requests]
+    def decided(self, result: BatchResult) -> None:
+        """Count a canary's nodes from reports that came with a token, which shows too few even where no KPIs come."""
+        rollout = self._engine.rollouts.get(result.runner.name)
+        if result.origin.trusted and rollout and rollout.trial and rollout.trial.split == "nodes":
+            reporters = self._of(rollout.trial).reporters
+            if len(reporters) < REPORTS_TO_COUNT_NODES:
+                reporters += [request.node for request in result.requests]
                 self._news.set()
 
     def verdict(self, trial: Trial) -> Verdict:
@@ -95,7 +94,7 @@ class Guard:
 
     def cleared(self, name: str) -> Trial | None:
         """The policy's trial, if its version has been found not worse."""
-        trial = self._engine.route(name).trial
+        trial = self._engine.rollout(name).trial
         return trial if trial and self.verdict(trial).finding == "not worse" else None
 
     async def run(self) -> None:
@@ -166,9 +165,9 @@ class Guard:
 
     def _of(self, trial: Trial) -> _Progress:
         if trial.id not in self._progress:
-            problems = (each.live.policy.problem for each in self._engine.routes.values() if each.trial == trial)
+            problems = (each.live.policy.problem for each in self._engine.rollouts.values() if each.trial == trial)
             self._progress[trial.id] = _Progress(trial, max((each.washout_periods for each in problems), default=0))
         return self._progress[trial.id]
 
     def _trials(self) -> dict[str, Trial]:
-        return {name: route.trial for name, route in self._engine.routes.items() if route.trial}
+        return {name: rollout.trial for name, rollout in self._engine.rollouts.items() if rollout.trial}

@@ -119,7 +119,7 @@ class Folder:
                     path.rename(path.with_suffix(f".damaged-{time.time_ns()}"))
                     stored = None
                 if stored is None or stored.revision <= record.revision:
-                    _place(partial, path)
+                    _position(partial, path)
                 partial.unlink(missing_ok=True)
             self.damaged = {name: why for name, why in self.damaged.items() if name != path.name}
 
@@ -208,7 +208,7 @@ def _record(path: Path) -> Record:
 
 def _write(path: Path, content: bytes) -> None:
     """Atomic and durable, with mode 0600."""
-    _place(_draft(path, content), path)
+    _position(_draft(path, content), path)
 
 
 def _draft(path: Path, content: bytes) -> Path:
@@ -224,7 +224,7 @@ def _draft(path: Path, content: bytes) -> Path:
     return Path(partial)
 
 
-def _place(partial: Path, path: Path) -> None:
+def _position(partial: Path, path: Path) -> None:
     partial.replace(path)
     folder = os.open(path.parent, os.O_RDONLY)
     try:

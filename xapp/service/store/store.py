@@ -42,7 +42,7 @@ class Kind[T]:
     """Joins our value with a later one that was written without knowledge of it. None takes the later one as it is."""
 
 
-class Mirror(Protocol):
+class SharedStore(Protocol):
     """The copy that replicas share. Every method raises Unavailable while it is out of reach."""
 
     async def revisions(self, ours: Mapping[str, Record]) -> dict[str, int]:
@@ -66,12 +66,12 @@ class Mirror(Protocol):
 class Store:
     """The records of one replica. One that cannot be put into effect is kept, and is unavailable until it is mended."""
 
-    def __init__(self, folder: Folder, mirror: Mirror | None) -> None:
+    def __init__(self, folder: Folder, shared: SharedStore | None) -> None:
         self.folder = folder
         self.records: dict[str, Record] = {}
         self.kinds: dict[str, Kind[Any]] = {}
         """By the name that records give. A kind from a later release is kept and passed on, and does nothing here."""
-        self._mirror = mirror
+        self._shared = shared
         self._lock = asyncio.Lock()
         self._unavailable: dict[str, str] = {}
         self._refused: dict[str, int] = {}
@@ -135,31 +135,31 @@ class Store:
         switch = await self._prepare(record)
         # Before the shared copy, or the other replicas would serve a change that this one then refuses.
         save = await asyncio.to_thread(self.folder.draft, record)
-        if self._mirror and not await self._mirror.replace(record, known, self.folder.file):
+        if self._shared and not await self._shared.replace(record, known, self.folder.file):
             return False
         await self._commit(record, save, switch)
         return True
 
     async def _catch_up(self) -> None:
-        if (mirror := self._mirror) is None:
+        if (shared := self._shared) is None:
             return
-        theirs = await mirror.revisions(self.records)
-        lost = await mirror.lost_files(
+        theirs = await shared.revisions(self.records)
+        lost = await shared.lost_files(
             [r for r in self.records.values() if r.files and r.revision == theirs.get(r.key)]
         )
         restorable = {key for key, versions in lost.items() if len(await self._missing(versions)) < len(versions)}
         for key, record in list(self.records.items()):
             if record.revision > theirs.get(key, 0) or key in restorable:
-                await mirror.replace(record, record.revision, self.folder.file)
+                await shared.replace(record, record.revision, self.folder.file)
         for key, revision in theirs.items():
             if key in self._retry or key not in self.records or revision > self.records[key].revision:
-                await self._take(mirror, key, revision)
-        await mirror.require_whole(len(theirs.keys() | self.records.keys()))
+                await self._take(shared, key, revision)
+        await shared.require_whole(len(theirs.keys() | self.records.keys()))
 
-    async def _take(self, mirror: Mirror, key: str, revision: int) -> None:
+    async def _take(self, shared: SharedStore, key: str, revision: int) -> None:
         ours, readable = self.records.get(key), None
         try:
-            if (record := await mirror.record(key)) is None or (ours and record.revision < ours.revision):
+            if (record := await shared.record(key)) is None or (ours and record.revision < ours.revision):
                 return
             value, readable = self._read(record), record
             await self._fetch_files(record)
@@ -186,10 +186,10 @@ class Store:
 
     async def _fetch_files(self, record: Record) -> None:
         """Get from the shared copy the files that the folder lacks, and check each like an upload."""
-        if self._mirror is None:
+        if self._shared is None:
             return
         for version in await self._missing(set(record.files) - self._bad_files):
-            if content := await self._mirror.file(record.key, version):
+            if content := await self._shared.file(record.key, version):
                 try:
                     await validate_in_background(content)
                 except (BadInput, TooLarge) as error:

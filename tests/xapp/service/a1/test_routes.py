@@ -35,7 +35,7 @@ def status(xapp, name):
 
 def first_slice_prbs(xapp, name="cell"):
     example = xapp.http.get(f"/policies/{name}").json()["example"]
-    return xapp.http.post("/decide", json=example).json()["decision"]["prbs"]["dl"][0]
+    return xapp.admin.post("/decide", json=example).json()["decision"]["prbs"]["dl"][0]
 
 
 @pytest.fixture(autouse=True)
@@ -154,7 +154,7 @@ def test_a_target_changes_the_quotas_of_kpm_and_its_status_follows_them(xapp):
     body = {"prbs": 52, "indication": {"ueMeasData": {"0": measured, "1": measured}}, "slices": slices}
 
     def quota():
-        return xapp.http.post("/kpm", json=body).json()["quotas"][0]
+        return xapp.admin.post("/kpm", json=body).json()["quotas"][0]
 
     free, cell_kbps = quota(), 7100 / 11 * 52
     put(xapp, "p", policy(guaDlThptPerSlice=0.8 * cell_kbps))
@@ -180,7 +180,7 @@ def test_a_second_plmn_waits_for_the_slice(xapp):
 
 def test_a_state_cannot_show_a_throughput_held(xapp):
     put(xapp, "p", policy())
-    assert xapp.http.post("/decide", json={"policy": "qgjra", "state": [0.5] * 19}).status_code == 200
+    assert xapp.admin.post("/decide", json={"policy": "qgjra", "state": [0.5] * 19}).status_code == 200
     eventually(lambda: status(xapp, "p") == not_enforced("STATEMENT_NOT_APPLICABLE"))
 
 

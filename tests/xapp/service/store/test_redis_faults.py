@@ -16,7 +16,7 @@ from xapp.client import RedisClient
 from xapp.errors import Conflict
 from xapp.policy.metadata import version_of
 from xapp.service.metrics import Metrics
-from xapp.service.redis.link import Link
+from xapp.service.shared.connection import RedisConnection
 
 REPORT = {"hour": 1, "gain": [1] * 4, "demand_bps": {"embb": [1e7] * 4, "urllc": [3e5] * 4, "mmtc": [1e5] * 4}}
 A, B, C = (linear_policy(seed=seed) for seed in range(3))
@@ -205,13 +205,13 @@ def test_redis_keys_of_format_1_open_whole(start_xapp, tmp_path, request):
 
 def test_a_redis_that_is_too_old_is_refused_by_its_version(redis_server, monkeypatch):
     async def check():
-        link = Link(redis_server.url, Metrics(print))
+        connection = RedisConnection(redis_server.url, Metrics(print))
         try:
-            await link.check()
+            await connection.check()
         finally:
-            await link.close()
+            await connection.close()
 
-    monkeypatch.setattr("xapp.service.redis.link.OLDEST_REDIS", (99, 0))
+    monkeypatch.setattr("xapp.service.shared.connection.OLDEST_REDIS", (99, 0))
     version = redis_server.client.info()["redis_version"]
     with pytest.raises(Conflict, match=f"needs Redis 99.0 or later, but this one is {version}"):
         asyncio.run(check())

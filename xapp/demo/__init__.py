@@ -1,0 +1,1 @@
+"""`xapp demo`: its launcher, and the controls through which its page steers the simulators."""

@@ -1,0 +1,76 @@
+"""What passes through the engine: requests with their origin, and the result of each batch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from xapp.errors import BadInput
+from xapp.parsing import Reader
+from xapp.policy.safe import rows_of
+from xapp.problems.targets import Targets
+from xapp.service.loaded_policy import BatchRunner
+from xapp.wire import Answer, Request
+
+
+class RawRequest(Request, gc=False):
+    """A request whose report is still JSON, since its type depends on the policy."""
+
+    report: msgspec.Raw = msgspec.Raw()
+
+
+_read_raw_request = Reader(RawRequest)
+
+
+def read_request(body: bytes | msgspec.Raw) -> Request:
+    """Return the request in a body of `/decide`, or raise XappError."""
+    request = _read_raw_request(body)
+    has_report = len(request.report) > 4 or bytes(request.report) not in (b"", b"null")
+    if has_report is (request.state is not None):
+        raise BadInput(f'give either "state" or "report", but the body has {"both" if has_report else "neither"}')
+    return request
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Origin:
+    """The way by which requests came, and how its bodies are read and its answers written."""
+
+    transport: str
+    """The label in the metrics."""
+    trusted: bool
+    """Whether the caller has the KPI token. Only such reports bear on a rollout, an A1 status or a KPI metric."""
+    read: Callable[[Any], Request] = read_request
+    write: Callable[[Answer], bytes] = msgspec.json.Encoder().encode
+    on_decided: Callable[[BatchResult], None] | None = None
+    """Gets every batch, before its replies are sent."""
+
+
+class BatchResult(msgspec.Struct, gc=False):
+    """A batch that has been decided. The lists and the arrays all have one row for each request."""
+
+    runner: BatchRunner
+    origin: Origin
+    targets: Targets
+    requests: list[Request]
+    inputs: list[Any]
+    """Each request's state, or its report once read."""
+    reports: Any
+    decisions: Any
+    messages: Sequence[Any]
+    """The decisions, as on the wire."""
+    reasons: dict[int, str]
+    """By row, why the rule decided."""
+
+    def rows(self, start: int, count: int) -> BatchResult:
+        """Return a result that holds only these rows."""
+        span = slice(start, start + count)
+        return msgspec.structs.replace(
+            self,
+            requests=self.requests[span],
+            inputs=self.inputs[span],
+            reports=self.runner.stack(self.inputs[span]),
+            decisions=rows_of(self.decisions, span),
+            messages=self.messages[span],
+            reasons={row - start: reason for row, reason in self.reasons.items() if start <= row < span.stop},
+        )

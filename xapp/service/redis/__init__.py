@@ -1,1 +1,0 @@
-"""Redis: reports and decisions on streams, and what replicas share."""

@@ -1,0 +1,84 @@
+"""Samples decided batches for all that follows a reply: shadows, the guard, A1, logs and the page."""
+
+import asyncio
+import logging
+import math
+import random
+from collections.abc import Callable
+from itertools import zip_longest
+from time import thread_time
+
+from xapp.service.batches import BatchResult
+
+PERIOD_S = 0.05
+TIME_BUDGET_S = 0.0008
+"""The CPU time that listeners get in one period. One batch of each policy is handed over in any case."""
+MAX_BATCHES = 64
+MAX_ELEMENTS = 512
+"""A reservoir grows no further past this many reports times their counts, such as nodes × PRBs."""
+MAX_ROWS = 32
+"""Of a larger batch, listeners get a random run of this many rows."""
+
+log = logging.getLogger(__name__)
+
+
+class _Reservoir:
+    __slots__ = ("batches", "elements", "seen")
+
+    def __init__(self) -> None:
+        self.batches: list[BatchResult] = []
+        self.elements = self.seen = 0
+
+
+class DecisionSampler:
+    """Keeps a reservoir of batches for each policy, and hands them to the listeners once a period.
+
+    The draw is random, since nodes that report in a fixed order would otherwise hide behind each other.
+    """
+
+    def __init__(self) -> None:
+        self.listeners: list[Callable[[BatchResult], None]] = []
+        self.recorded = 0
+        """How many batches there have been."""
+        self._reservoirs: dict[str, _Reservoir] = {}
+        self._publishing: asyncio.Task[None] | None = None
+
+    def record(self, result: BatchResult) -> None:
+        """Offer a batch to its policy's reservoir."""
+        self.recorded += 1
+        if (reservoir := self._reservoirs.get(result.runner.name)) is None:
+            reservoir = self._reservoirs[result.runner.name] = _Reservoir()
+            self._publishing = self._publishing or asyncio.create_task(self._publish())
+        batches = reservoir.batches
+        reservoir.seen += 1
+        if reservoir.elements < MAX_ELEMENTS and len(batches) < MAX_BATCHES:
+            reservoir.elements += len(result.inputs) * math.prod(result.runner.size)
+            batches.append(result)
+        elif (index := int(random.random() * reservoir.seen)) < len(batches):
+            batches[index] = result
+
+    async def _publish(self) -> None:
+        while self._reservoirs:
+            await asyncio.sleep(PERIOD_S)
+            drawn = [random.sample(each.batches, len(each.batches)) for each in self._reservoirs.values()]
+            self._reservoirs, spent_s = {}, 0.0
+            for turn, results in enumerate(zip_longest(*drawn)):
+                for result in filter(None, results):
+                    if not turn or spent_s < TIME_BUDGET_S:
+                        spent_s += self._hand_over(result)
+                        await asyncio.sleep(0)
+        self._publishing = None
+
+    def _hand_over(self, result: BatchResult) -> float:
+        """Return the CPU time that the listeners took."""
+        started_s, count = thread_time(), len(result.inputs)
+        try:
+            if count > MAX_ROWS:
+                # Around a fallback if there is one, so that a rare reason is still logged.
+                centre = random.choice([*result.reasons] or range(count))
+                result = result.rows(min(max(centre - MAX_ROWS // 2, 0), count - MAX_ROWS), MAX_ROWS)
+            for listener in self.listeners:
+                listener(result)
+        except Exception:
+            log.exception("a sample of decisions was lost", extra={"policy": result.runner.name})
+        return thread_time() - started_s

@@ -1,0 +1,96 @@
+"""The requests in the body of /decide/batch. A large body is read in pieces, since reading it whole takes 20 ms."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+
+from xapp.errors import Malformed, TooLarge
+from xapp.parsing import Reader
+from xapp.service.pacing import Pacer
+from xapp.wire import MAX_BATCH_ITEMS, MAX_REQUEST_BYTES
+
+_OPENING, _CLOSING = b'{"requests":[', b"]}"
+_ITEM_DEPTH = 2
+
+
+class _Bodies(msgspec.Struct, forbid_unknown_fields=True):
+    requests: list[msgspec.Raw]
+
+
+_read_bodies = Reader(_Bodies)
+
+
+def split(batch: bytes, earlier: int = 0) -> list[msgspec.Raw]:
+    """The requests of a batch, each still JSON. `earlier` more count towards the limit. Raises XappError."""
+    if earlier + len(bodies := _read_bodies(batch).requests) > MAX_BATCH_ITEMS:
+        raise TooLarge(f"requests: a batch holds at most {MAX_BATCH_ITEMS} items")
+    return bodies
+
+
+async def split_in_steps(chunks: deque[bytes], pacer: Pacer) -> list[msgspec.Raw]:
+    """The same for a body in chunks, which it uses up."""
+    if sum(map(len, chunks)) <= MAX_REQUEST_BYTES:
+        return split(b"".join(chunks))
+    bodies: list[msgspec.Raw] = []
+    for offset, piece in _pieces(chunks):
+        try:
+            found = split(piece, len(bodies))
+        except Malformed as error:
+            raise _moved(error, offset) from None
+        if not found and (offset or chunks):
+            raise Malformed("the body is not valid JSON: a comma in requests has no item beside it")
+        bodies += found
+        await pacer.wait()
+    return bodies
+
+
+def _moved(error: Malformed, offset: int) -> Malformed:
+    return Malformed(re.sub(r"(?<=\(byte )\d+", lambda byte: str(int(byte[0]) + offset), str(error)))
+
+
+def _pieces(chunks: deque[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Yield smaller batches that hold the same requests, each with the offset from its positions to the body's."""
+    scanner, position, offset = _Scanner(), 0, 0
+    parts: list[bytes] = []
+    while chunks:
+        chunk = chunks.popleft()
+        # The last chunk is left whole, so that only the last piece finds no chunks remaining.
+        if not chunks or (comma := scanner.last_comma(chunk)) is None:
+            parts.append(chunk)
+        else:
+            yield offset, b"".join([*parts, chunk[:comma], _CLOSING])
+            parts, offset = [_OPENING, chunk[comma + 1 :]], position + comma + 1 - len(_OPENING)
+        position += len(chunk)
+    yield offset, b"".join(parts)
+
+
+class _Scanner:
+    """Follows the nesting of JSON from chunk to chunk. It checks nothing: a wrong cut gives a piece that is refused."""
+
+    def __init__(self) -> None:
+        self._depth = 0
+        self._in_string = False
+        self._escaping = False
+
+    def last_comma(self, chunk: bytes) -> int | None:
+        """Return the position of the chunk's last comma between two requests."""
+        if self._escaping or b"\\" in chunk:
+            blanked = (b"_" + chunk[1:] if self._escaping else chunk).replace(b"\\\\", b"__").replace(b'\\"', b"__")
+            chunk, self._escaping = blanked, blanked.endswith(b"\\")
+        text = np.frombuffer(chunk, np.uint8)
+        folded = text | 0x20  # This turns [ and ] into { and }.
+        indices = np.flatnonzero((folded == ord("{")) | (folded == ord("}")) | (text == ord('"')))
+        marks = folded[indices]
+        # Item i of these describes the text between mark i - 1 and mark i.
+        in_string = np.logical_xor.accumulate(np.append(self._in_string, marks == ord('"')))
+        steps = ((marks == ord("{")).astype(np.int8) - (marks == ord("}"))) * ~in_string[1:]
+        depth = np.append(self._depth, steps).cumsum()
+        self._depth, self._in_string = int(depth[-1]), bool(in_string[-1])
+        edges = np.concatenate([[0], indices, [len(chunk)]])
+        for gap in np.flatnonzero((depth == _ITEM_DEPTH) & ~in_string)[:-4:-1]:
+            if (comma := chunk.rfind(b",", edges[gap], edges[gap + 1])) >= 0:
+                return comma
+        return None

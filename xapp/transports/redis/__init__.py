@@ -1,0 +1,1 @@
+"""Reports and KPIs over Redis Streams."""
