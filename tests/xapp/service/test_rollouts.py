@@ -103,9 +103,8 @@ def test_a_rise_in_load_after_a_push_rolls_nothing_back(xapp):
         calm.period()
     new = xapp.client.push("loaded", EQUAL)["version"]
     surge = nodes(xapp, "loaded", 50, urllc_demand_bps=2e6, burst_per_hour=0)
-    run_until(surge, xapp, lambda policy: policy["guard"] is None or policy["guard"]["split"] == "blocks")
-    policy = run_until(surge, xapp, lambda policy: policy["guard"] is None)
-    assert (policy["live"], policy["last_change"]["action"]) == (new, "keep")
+    policy = run_until(surge, xapp, lambda policy: policy["live"] != new or policy["guard"]["verdict"] != "undecided")
+    assert (policy["live"], policy["guard"]["verdict"]) == (new, "not worse")
 
 
 def aoi_nodes(xapp, name, count):
@@ -124,7 +123,9 @@ def test_a_version_that_keeps_aoi_nodes_fresh_stays_over_one_that_lets_them_age(
 def test_a_canary_that_lets_a_few_aoi_nodes_age_is_rolled_back(xapp):
     xapp.client.push("lazier", AOI)
     xapp.client.push("lazier", LAZY, "canary", 50)
-    policy = run_until(aoi_nodes(xapp, "lazier", 7), xapp, lambda policy: policy["candidate"] is None)
+    loop = aoi_nodes(xapp, "lazier", 5)
+    policy = run_until(loop, xapp, lambda policy: not policy["guard"] or policy["guard"]["verdict"] == "not worse")
+    assert policy["candidate"] is None
     assert "clearly worse" in policy["last_change"]["reason"]
 
 
@@ -167,7 +168,12 @@ def test_one_kpi_for_each_block_counts_through_redis_at_a_replica_that_did_not_t
     pushed_to, used = (start_xapp("--redis", redis_server.url) for _ in range(2))
     good, bad = (pushed_to.client.push("sparse", file)["version"] for file in (LIVE, EQUAL))
     eventually(lambda: used.http.get("/policies/sparse").json().get("live") == bad)
+    assert "too few KPIs to know" in pushed_to.client.policy("sparse")["guard"]["reason"]
     assert until_settled(used, "sparse", {good: {"score": 1.0}, bad: {"score": 0.76}}, 10)["live"] == good
+    pushed_to.client.push("sparse", EQUAL, "canary", 50)
+    eventually(lambda: used.client.policy("sparse")["candidate"])
+    policy = until_settled(used, "sparse", {good: {"score": 1.0}, bad: {"score": 1.0, "source": "fallback"}}, 10)
+    assert "keeps falling back: 100% of its decisions against 0%" in policy["last_change"]["reason"]
     assert "Traceback" not in used.log() + pushed_to.log()
 
 

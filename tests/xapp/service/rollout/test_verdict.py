@@ -12,9 +12,8 @@ from xapp.service.rollout.verdict import MAX_PAIRS, judge
 from xapp.service.store.policy_state import Trial
 
 
-def trial_of(split):
-    """Long enough under way that time is no reason to go on."""
-    return Trial("id", "a" * 12, "b" * 12, split, 50, datetime.now(UTC) - timedelta(days=1))
+def trial_of(split, age=timedelta(days=1)):
+    return Trial("id", "a" * 12, "b" * 12, split, 50, datetime.now(UTC) - age)
 
 
 def verdicts(scores, seed, blocks, split="blocks", nodes=3, kpis=10):
@@ -82,6 +81,17 @@ def test_a_trial_that_cannot_tell_says_so_and_is_never_settled():
     assert not any(verdict.final for verdict in (*earlier, last))
     assert last.finding == "undecided"
     assert "not yet known whether it is worse" in last.reason
+
+
+@pytest.mark.parametrize(
+    ("pairs", "minutes", "kept"), [(100, 59, False), (100, 61, True), (MAX_PAIRS - 1, 0, False), (MAX_PAIRS, 0, True)]
+)
+def test_a_version_that_is_as_good_is_kept_after_an_hour_or_enough_pairs(pairs, minutes, kept):
+    evidence = PairedBlocks()
+    for block in range(2 * pairs + 3):
+        evidence.add(Sums(block % 2 == 0, "node", block, 10, 10.0, 10.0))
+    verdict = judge(trial_of("blocks", timedelta(minutes=minutes)), evidence)
+    assert (verdict.finding, verdict.final) == ("not worse", kept)
 
 
 def test_a_pair_that_was_cut_short_hardly_counts():
