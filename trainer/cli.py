@@ -1,8 +1,11 @@
 """The `xapp-train` command."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from rich.console import Console
@@ -12,8 +15,7 @@ from typer import Argument, Exit, Option
 from simulator.replay.options import PrbsOption, SlicesOption
 from simulator.traces import printable, read_slices, read_traces
 from trainer import evaluation, methods, tables
-from trainer.extra import need_extra
-from trainer.reproduce.command import reproduce
+from trainer.reproduce.budget import BUDGETS
 from xapp import commands, plugins
 from xapp.client import Client
 from xapp.errors import BadInput, XappError
@@ -28,6 +30,8 @@ app = commands.command_group("Train policies for the xApp, and score them.")
 _PROBLEMS = ", ".join(plugins.names(plugins.PROBLEMS, installed_only=True))
 _ScenarioFile = Annotated[Path | None, Option(help="A TOML file of scenario keys.")]
 _Seed = Annotated[int, Option(min=0, max=2**32 - 1)]
+_Budget = Literal["default", "paper"]
+_RESULTS = Path("results")
 _Json = Annotated[bool, Option("--json", help="Print the scores as JSON.")]
 
 
@@ -52,7 +56,7 @@ def run(
     as_json: _Json = False,
 ) -> None:
     """Train, evaluate and export a policy. After Ctrl-C or a crash, the same command goes on from where it stopped."""
-    need_extra("training", "onnxscript")
+    _need_extra("training", "onnxscript")
     from trainer import run as runs
     from trainer.recipe import get_recipe
 
@@ -75,13 +79,10 @@ def run(
     if runs.checkpoint_path(out).exists():
         print(f"Resuming from {runs.checkpoint_path(out)}", file=sys.stderr)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TextColumn("{task.fields[latest]}"))
-    try:
-        with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as bar:
-            task = bar.add_task(f"{problem} {recipe}", total=job.rounds, latest="")
-            scores = runs.run(job, out, lambda done, row: bar.update(task, completed=done, latest=_latest(row)), traces)
-    except KeyboardInterrupt:
-        print("Stopped. Run the same command to go on from here.", file=sys.stderr)
-        raise Exit(130) from None
+    bar = Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
+    with _resumable("Stopped. Run the same command to go on from here."), bar:
+        task = bar.add_task(f"{problem} {recipe}", total=job.rounds, latest="")
+        scores = runs.run(job, out, lambda done, row: bar.update(task, completed=done, latest=_latest(row)), traces)
 
     _print(scores, as_json)
     notes = sys.stderr if as_json else sys.stdout
@@ -113,11 +114,9 @@ def evaluate(
     kind = get_problem(problem or (first.problem.name if first else plugins.names(plugins.PROBLEMS)[0]))
     settings = first.scenario if first and first.problem is kind and not scenario else load_scenario(kind, scenario)
     prepared = {name: methods.prepare(name, source, kind, settings) for name, source in sources.items()}
-    scores = evaluation.evaluate(
-        kind.name, settings, {name: method.decide for name, method in prepared.items()}, networks, seed
-    )
-    for result, method in zip(scores.results, prepared.values(), strict=False):
-        result.about = method.about
+    scores = evaluation.evaluate(kind.name, settings, prepared, networks, seed)
+    for result, source in zip(scores.results, sources.values(), strict=False):
+        result.about = methods.about(source, settings)
     _print(scores, as_json)
     if csv:
         tables.write_results(scores, csv)
@@ -126,7 +125,7 @@ def evaluate(
 @app.command()
 def recipes() -> None:
     """List each problem's recipes."""
-    need_extra("training", "onnxscript")
+    _need_extra("training", "onnxscript")
     from trainer.recipe import get_recipes
 
     for problem in all_problems():
@@ -135,11 +134,53 @@ def recipes() -> None:
             print(f"  {name:<18}{recipe.summary}")
 
 
-app.command()(reproduce)
+@app.command()
+def reproduce(
+    paper: Annotated[str | None, Argument(help="rapo-td3, qgjra or d3qn. The default is all three.")] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="The report's folder. Finished runs are kept in it.")] = _RESULTS,
+    seeds: Annotated[int | None, Option(min=1, max=100, help="Seeds for every experiment, sweeps included.")] = None,
+    own: Annotated[
+        list[str] | None,
+        Option("--with", metavar="METHOD", help="A policy's name or file, or module:callable, to compare. Repeatable."),
+    ] = None,
+    budget: Annotated[_Budget, Option(help="How long to train: our shorter budget, or the papers' own.")] = "default",
+    quick: Annotated[bool, Option("--quick", help="A trial of every experiment, in about two minutes.")] = False,
+    jobs: Annotated[int | None, Option(min=1, max=1024, help="Runs at a time. The default is one a core.")] = None,
+    dask: Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")] = None,
+) -> None:
+    """Run the papers' experiments, and write a report of their figures and claims. Run it again to go on."""
+    _need_extra("reproduce", "joblib", "stable_baselines3")
+    if dask and not find_spec("distributed"):
+        raise BadInput("--dask needs Dask: pip install 'dask[distributed]'")
+    if quick and budget == "paper":
+        raise BadInput("--quick and --budget paper are two budgets. Choose one.")
+    if jobs and dask:
+        raise BadInput("--jobs counts this machine's cores, and --dask uses a cluster's. Choose one.")
+    from trainer.reproduce import study
+
+    chosen = BUDGETS["quick" if quick else budget]
+    with _resumable("Stopped. The finished runs are kept: run the same command to go on."):
+        study.run(study.papers(paper, chosen.with_seeds(seeds) if seeds else chosen, own or []), out, jobs, dask)
 
 
 def main() -> None:
     commands.run(app)
+
+
+def _need_extra(purpose: str, *modules: str) -> None:
+    """`xapp-train` comes with the base install, which lacks what most of its commands need."""
+    if missing := [module for module in ("torch", *modules) if not find_spec(module)]:
+        raise BadInput(f"{purpose} needs {', '.join(missing)}. Install the extra: pip install 'slicing-xapp[train]'")
+
+
+@contextmanager
+def _resumable(message: str) -> Iterator[None]:
+    """On Ctrl-C, say how to go on, and exit as an interrupted command does."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(message, file=sys.stderr)
+        raise Exit(130) from None
 
 
 def _latest(row: dict[str, float]) -> str:
@@ -154,7 +195,7 @@ def _print(scores: evaluation.Evaluation, as_json: bool) -> None:
 
 
 def _push(client: Client, name: str, path: Path) -> str:
-    """What it is there now. The file that is already live does not become a canary."""
+    """Push the file, and return what it became. The file that is already live does not become a canary."""
     try:
         with client:
             known = any(policy["name"] == name for policy in client.policies())

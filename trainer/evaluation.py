@@ -1,14 +1,15 @@
-"""Methods side by side on common random numbers: each decides alone, with no fallback."""
+"""Scores of methods side by side, on common random numbers. Each method is scored alone, with no fallback's help."""
 
-import math
+import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simulator.world import AnyWorld, get_world
+from trainer.intervals import half_width
 from xapp.errors import BadInput
 from xapp.problems.arrays import Bools, Floats
 from xapp.problems.base import ScenarioConfig
@@ -18,23 +19,21 @@ NETWORKS = 200
 MAX_SCORES = 50_000_000
 """Networks × periods. Each method keeps that many numbers."""
 SEED = 0
-STREAM = 0xE7A1
-"""Evaluation draws from a stream of its own, so no seed gives it the periods that a run trained on."""
+_STREAM = 0xE7A1
 
 type Decide = Callable[[Any], Any]
-"""From a batch of reports to a batch of decisions, which may come `Screened`."""
+"""Maps a batch of reports to a batch of decisions, or to `CheckedDecisions`."""
 
 
-@dataclass
-class Screened:
-    """Decisions of which some are already known to be infeasible. Those rows hold stand-ins."""
+class CheckedDecisions(NamedTuple):
+    """Decisions, and the rows in which the method failed. Those hold the rule's decisions, and count as infeasible."""
 
     decisions: Any
-    passed: Bools | bool = True
+    failed_rows: Collection[int]
 
 
 @dataclass
-class Result:
+class MethodScores:
     """One method's figures. Intervals are 95% half-widths over the networks, which are independent."""
 
     method: str
@@ -58,18 +57,39 @@ class Result:
 
 @dataclass
 class Evaluation:
+    """The scores of one comparison, as `--json` prints them."""
+
     problem: str
     seed: int
     networks: int
     periods: int
     yardstick: str
-    results: list[Result]
-    """The methods in order, then the rule, then the yardstick."""
+    """The name of the best possible score: the optimum, or a bound."""
+    results: list[MethodScores]
+    """The methods in order, then the rule, then the optimum or bound."""
+
+
+@dataclass
+class Episode:
+    """What a method achieved. Each list has an item for each period: every network's score, or a mean over them."""
+
+    scores: list[Floats] = field(default_factory=list)
+    best_scores: list[Floats] = field(default_factory=list)
+    infeasible: list[float] = field(default_factory=list)
+    decide_ms: list[float] = field(default_factory=list)
+    """The CPU time that the method took for the whole batch."""
+    satisfaction: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    details: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+
+
+def evaluation_world(problem: str, scenario: ScenarioConfig, networks: int, seed: int = SEED) -> AnyWorld:
+    """Return networks on a random stream of their own, so that no seed gives the periods that a run trained on."""
+    return get_world(problem)(scenario, networks, np.random.default_rng([seed, _STREAM]))
 
 
 def check_scenario(problem: str, scenario: ScenarioConfig, networks: int = NETWORKS) -> None:
     """Refuse a scenario that the simulator does not take, or whose episodes are too long to score."""
-    periods = get_world(problem)(scenario, 1, np.random.default_rng(0)).episode_steps
+    periods = evaluation_world(problem, scenario, 1).episode_steps
     if networks * periods > MAX_SCORES:
         raise BadInput(
             f"the scenario's episode has {periods:,} periods, but {networks:,} networks are scored over at most"
@@ -80,69 +100,62 @@ def check_scenario(problem: str, scenario: ScenarioConfig, networks: int = NETWO
 def evaluate(
     problem: str, scenario: ScenarioConfig, methods: Mapping[str, Decide], networks: int = NETWORKS, seed: int = SEED
 ) -> Evaluation:
-    """One episode in each of `networks` networks, the same for every method."""
+    """Score each method, the rule and the optimum on one episode in each of the same `networks` networks."""
     check_scenario(problem, scenario, networks)
     kind = get_world(problem)
 
-    def play(decide: Decide, with_yardstick: bool = False) -> Episode:
-        return play_episode(kind(scenario, networks, np.random.default_rng([seed, STREAM])), decide, with_yardstick)
+    def play(decide: Decide, with_best: bool = False) -> Episode:
+        return play_episode(evaluation_world(problem, scenario, networks, seed), decide, with_best)
 
     episodes = [(name, play(decide)) for name, decide in methods.items()]
-    rule = play(kind.problem.rule, with_yardstick=True)
+    rule = play(kind.problem.rule, with_best=True)
     episodes += [(RULE, rule), (kind.best_score_name, Episode(rule.best_scores))]
-    results = [_result(name, episode, rule) for name, episode in episodes]
+    results = [_scores(name, episode, rule) for name, episode in episodes]
     return Evaluation(problem, seed, networks, len(rule.scores), kind.best_score_name, results)
 
 
-@dataclass
-class Episode:
-    """Each list has one item for each period."""
-
-    scores: list[Floats] = field(default_factory=list)
-    best_scores: list[Floats] = field(default_factory=list)
-    infeasible: list[float] = field(default_factory=list)
-    satisfaction: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
-    details: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
-
-
-def play_episode(world: AnyWorld, decide: Decide, with_yardstick: bool) -> Episode:
+def play_episode(
+    world: AnyWorld,
+    decide: Decide,
+    with_best: bool = False,
+    more_details: Callable[[Any, Any, Any], dict[str, Floats]] | None = None,
+) -> Episode:
+    """Run one episode in a closed loop. `more_details` maps the world, decisions and outcome to further figures."""
     episode = Episode()
     world.reset()
     for _ in range(world.episode_steps):
         reports = world.reports()
-        if with_yardstick:
+        if with_best:
             episode.best_scores.append(world.best_score())
         with np.errstate(all="ignore"):  # A method's NaN is counted as infeasible.
+            began = time.thread_time()
             answer = decide(reports)
-            screened = answer if isinstance(answer, Screened) else Screened(answer)
-            decisions = screened.decisions
-            sound = world.problem.feasible(decisions, reports) & screened.passed
-        outcome = world.step(decisions if sound.all() else _keep_standing(world, decisions, sound))
-        episode.scores.append(np.where(sound, outcome.score, world.worst_score))
-        episode.infeasible.append(1 - float(sound.mean()))
+            episode.decide_ms.append(1e3 * (time.thread_time() - began))
+            decisions, failed_rows = answer if isinstance(answer, CheckedDecisions) else (answer, ())
+            valid = world.problem.feasible(decisions, reports).copy()
+        valid[list(failed_rows)] = False
+        applied = decisions if valid.all() else _or_current_allocation(world, decisions, valid)
+        outcome = world.step(applied)
+        episode.scores.append(np.where(valid, outcome.score, world.worst_score))
+        episode.infeasible.append(1 - float(valid.mean()))
         for name, values in outcome.satisfaction.items():
-            episode.satisfaction[name].append(float((values * sound).mean()))
-        for name, values in outcome.details.items():
+            episode.satisfaction[name].append(float((values * valid).mean()))
+        for name, values in (outcome.details | (more_details(world, applied, outcome) if more_details else {})).items():
             episode.details[name].append(float(values.mean()))
     return episode
 
 
-def _keep_standing(world: AnyWorld, decisions: Any, sound: Bools) -> Any:
+def _or_current_allocation(world: AnyWorld, decisions: Any, valid: Bools) -> Any:
     """A network cannot apply an infeasible decision, so it goes on with its last allocation."""
     problem, reports = world.problem, world.reports()
-    rows = zip(
-        sound,
-        problem.write_decisions(decisions, reports),
-        problem.write_decisions(world.current_allocation(), reports),
-        strict=True,
-    )
-    return problem.read_decisions([new if usable else old for usable, new, old in rows], reports)
+    new, old = (problem.write_decisions(batch, reports) for batch in (decisions, world.current_allocation()))
+    return problem.read_decisions([new[row] if usable else old[row] for row, usable in enumerate(valid)], reports)
 
 
-def _result(name: str, episode: Episode, rule: Episode) -> Result:
+def _scores(name: str, episode: Episode, rule: Episode) -> MethodScores:
     scores = np.array(episode.scores)
     by_network = scores.mean(axis=0)
-    return Result(
+    return MethodScores(
         name,
         *_with_interval(by_network),
         *_with_interval(by_network - np.mean(rule.scores, axis=0)),
@@ -157,4 +170,4 @@ def _result(name: str, episode: Episode, rule: Episode) -> Result:
 
 
 def _with_interval(values: Floats) -> tuple[float, float]:
-    return float(values.mean()), 1.96 * float(values.std(ddof=1)) / math.sqrt(len(values))
+    return float(values.mean()), half_width(values)

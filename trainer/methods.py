@@ -4,34 +4,30 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from trainer.evaluation import Decide, Screened
+from trainer.evaluation import CheckedDecisions, Decide
 from xapp.errors import BadInput
 from xapp.parsing import convert, quoted, suggest
 from xapp.policy.policy import Policy
 from xapp.policy.resolve import resolve_policy
+from xapp.policy.safe import SafePolicy
 from xapp.policy.shipped import shipped_files
 from xapp.problems.base import AnyProblem, Json, ScenarioConfig
 
 _FUNCTION = re.compile(r"([A-Za-z_][\w.]*):(\w+)")
 _OUT_OF_RANGE = re.compile(r": expected (float|int) [<>]=? ")
 
-Source = Policy | Callable[[Json], Any]
-
-
-@dataclass
-class Method:
-    decide: Decide
-    about: dict[str, Any] = field(default_factory=dict)
+type Source = Policy | Callable[[Json], Any]
+"""A loaded policy, or a user's function from one report to one decision."""
 
 
 def find(name: str) -> Source:
+    """Load the shipped policy, policy file or `module:callable` of this name."""
     if policy := resolve_policy(name):
         return policy
     if not (found := _FUNCTION.fullmatch(name)):
@@ -49,23 +45,33 @@ def find(name: str) -> Source:
     return function
 
 
-def prepare(name: str, source: Source, problem: AnyProblem, scenario: ScenarioConfig) -> Method:
+def prepare(name: str, source: Source, problem: AnyProblem, scenario: ScenarioConfig) -> Decide:
+    """Return a method for one scenario. A policy of another problem, or one that does not take the size, is refused."""
     if not isinstance(source, Policy):
-        return Method(lambda reports: _ask(name, source, problem, reports))
+        return lambda reports: _ask(name, source, problem, reports)
     if source.problem is not problem:
         raise BadInput(f'{name} decides "{source.problem.name}", not "{problem.name}". Evaluate one problem at a time.')
-    size = problem.scenario_size(scenario)
-    if reason := source.size_out_of_range_reason(size):
+    if reason := source.size_out_of_range_reason(problem.scenario_size(scenario)):
         raise BadInput(f"{name}: {reason}")
-    about = {"version": source.version} | {
-        key: getattr(source.metadata, key) for key in ("recipe", "reward", "departures")
-    }
-    if reason := source.out_of_range_reason(scenario, size):
-        about["outside_ranges"] = reason
-    return Method(source.decide, about)
+    return unaided(source, scenario)
 
 
-def _ask(name: str, function: Callable[[Json], Any], problem: AnyProblem, reports: Any) -> Screened:
+def about(source: Source, scenario: ScenarioConfig) -> dict[str, Any]:
+    """Return how a policy was made, and why the service would not use it in this scenario. A function has nothing."""
+    if not isinstance(source, Policy):
+        return {}
+    made = {key: getattr(source.metadata, key) for key in ("recipe", "reward", "departures")}
+    reason = source.out_of_range_reason(scenario, source.problem.scenario_size(scenario))
+    return {"version": source.version} | made | ({"outside_ranges": reason} if reason else {})
+
+
+def unaided(policy: Policy, scenario: ScenarioConfig) -> Decide:
+    """Return a policy as a method. It decides outside its ranges too, and a row that falls back counts as failed."""
+    safe = SafePolicy(policy, scenario, policy.problem.scenario_size(scenario), in_range_only=False)
+    return lambda reports: CheckedDecisions(*safe.decide(reports))
+
+
+def _ask(name: str, function: Callable[[Json], Any], problem: AnyProblem, reports: Any) -> CheckedDecisions:
     """Each report goes to the function as the JSON that `/decide` takes, with every key of the scenario."""
     decisions = []
     for report in problem.unstack(reports):
@@ -74,25 +80,24 @@ def _ask(name: str, function: Callable[[Json], Any], problem: AnyProblem, report
         except Exception as error:  # A user's function may fail in any way.
             raise BadInput(f"{name} raised {type(error).__name__}: {error}") from None
         decisions.append(_read(answer, problem, f"{name}: decision"))
-    in_range = np.array([decision is not None for decision in decisions])
-    if not in_range.all():
+    if failed_rows := [row for row, decision in enumerate(decisions) if decision is None]:
         stand_ins = problem.write_decisions(problem.rule(reports), reports)
         decisions = [own or stand_in for own, stand_in in zip(decisions, stand_ins, strict=True)]
     try:
-        return Screened(problem.read_decisions(decisions, reports), in_range)
+        return CheckedDecisions(problem.read_decisions(decisions, reports), failed_rows)
     except BadInput as error:
         raise BadInput(f"{name}: {error}") from None
 
 
 def _every_key(value: Any) -> Any:
-    """Settings as JSON with their defaults, which msgspec omits, down to those of each slice or node."""
+    """Return a scenario as JSON with its defaults, which msgspec omits, down to those of each slice or node."""
     if isinstance(value, ScenarioConfig):
         return {key: _every_key(item) for key, item in msgspec.structs.asdict(value).items()}
     return [_every_key(item) for item in value] if isinstance(value, tuple) else value
 
 
 def _read(answer: Any, problem: AnyProblem, what: str) -> Any:
-    """The decision, or None where a number is outside its range, which makes it infeasible and not malformed."""
+    """Return the decision, or None if a number is outside its range, which is infeasible and not malformed."""
     try:
         return convert(msgspec.to_builtins(answer, enc_hook=_plain), problem.decision_type, what)
     except BadInput as error:

@@ -1,6 +1,6 @@
 """Layers that the actors and critics share."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -18,9 +18,9 @@ def fast_arithmetic() -> torch.autocast:
     return torch.autocast("cpu", torch.bfloat16, enabled=_NATIVE_BFLOAT16)
 
 
-def mlp(*widths: int) -> nn.Sequential:
-    """Return a multilayer perceptron: linear layers of these widths, with ReLU between them."""
-    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU(inplace=True))]
+def mlp(*widths: int, activation: Callable[[], nn.Module] = lambda: nn.ReLU(inplace=True)) -> nn.Sequential:
+    """Return a multilayer perceptron: linear layers of these widths, with an activation between them."""
+    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), activation())]
     return nn.Sequential(*layers[:-1])
 
 

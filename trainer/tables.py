@@ -1,23 +1,26 @@
-"""An evaluation for people, and for spreadsheets."""
+"""Tables of scores for the terminal, and CSV files."""
 
+import csv
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from trainer.evaluation import Evaluation, Result
-from trainer.writing import write_csv
+from trainer.evaluation import Evaluation, MethodScores
 
 
 def show(evaluation: Evaluation) -> None:
+    """Print the scores as a table, then each policy's recipe, reward and departures."""
     results = evaluation.results
     table = Table("", box=box.SIMPLE_HEAD, pad_edge=False)
     for result in results:
         table.add_column(Text(result.method), justify="right", overflow="fold")
-    columns = [_cells(result, evaluation.yardstick) for result in results]
+    columns = [_column(result, evaluation.yardstick) for result in results]
     for label in columns[0]:
         table.add_row(Text(label), *(column.get(label, "") for column in columns))
     console = Console(markup=False, highlight=False, emoji=False)
@@ -35,8 +38,8 @@ def show(evaluation: Evaluation) -> None:
                 print(f"  The service would let the rule decide here: {reason}.")
 
 
-def verdict(result: Result) -> str:
-    """How a method compares with the rule, in a sentence."""
+def verdict(result: MethodScores) -> str:
+    """Return a sentence on how a method compares with the rule."""
     gap = f"{abs(result.over_rule):.4f} ± {result.over_rule_interval:.4f}"
     if abs(result.over_rule) <= result.over_rule_interval:
         return "This policy and the rule score the same here, within the interval."
@@ -46,6 +49,7 @@ def verdict(result: Result) -> str:
 
 
 def write_results(evaluation: Evaluation, path: Path) -> None:
+    """Write the scores as CSV, with one row for each method."""
     rows = []
     for result in evaluation.results:
         row = asdict(result)
@@ -56,11 +60,25 @@ def write_results(evaluation: Evaluation, path: Path) -> None:
     write_csv(rows, path)
 
 
-def _cells(result: Result, yardstick: str) -> dict[str, str]:
+def write_csv(rows: Iterable[Mapping[str, Any]], path: Path) -> None:
+    """Write rows as CSV, with a column for each key that any row has."""
+    escaped = [{key: _escaped(value) for key, value in row.items()} for row in rows]
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list({key: None for row in escaped for key in row}))
+        writer.writeheader()
+        writer.writerows(escaped)
+
+
+def _escaped(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def _column(result: MethodScores, best: str) -> dict[str, str]:
     return {
         "score": f"{result.score:.4f} ± {result.interval:.4f}",
         "over the rule": f"{result.over_rule:+.4f} ± {result.over_rule_interval:.4f}",
-        f"over the {yardstick}": f"{result.over_yardstick:+.4f} ± {result.over_yardstick_interval:.4f}",
+        f"over the {best}": f"{result.over_yardstick:+.4f} ± {result.over_yardstick_interval:.4f}",
         "5th percentile": f"{result.fifth_percentile:.4f}",
         "worst period": f"{result.worst_period:.4f}",
         "worst network": f"{result.worst_network:.4f}",

@@ -25,7 +25,7 @@ def short(report):
     return even(report | {"gain": [1.0]})
 
 def by_rate(report):
-    rates = [part["dl_bps"] * part["ue_share"] for part in report["scenario"]["slices"]]
+    rates = [slice_["dl_bps"] * slice_["ue_share"] for slice_ in report["scenario"]["slices"]]
     prbs = [round(240 * rate / sum(rates)) for rate in rates]
     prbs[0] += report["scenario"]["prbs"] - sum(prbs)
     return {"dl_symbols": 20, "sul_threshold_dbm": -108, "prbs": {"dl": prbs, "ul": prbs}}

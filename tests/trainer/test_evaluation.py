@@ -3,8 +3,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
-from trainer.evaluation import evaluate
+from trainer.evaluation import evaluate, evaluation_world
+from trainer.export import TorchPolicy
+from trainer.intervals import t_critical
+from trainer.methods import find, unaided
 from trainer.tables import verdict, write_results
 from xapp.problems.backhaul import PROBLEM
 from xapp.problems.backhaul.scenario import Scenario
@@ -44,6 +48,36 @@ def test_an_infeasible_decision_fails_and_spoils_no_other(factor):
     assert (result.infeasible, result.worst_network) == (0.5, 0)
     assert result.score == pytest.approx(2.96 / 2, abs=0.02)
     assert result.satisfaction["urllc"] == pytest.approx(0.5, abs=0.01)
+
+
+def test_a_policy_gets_no_help_from_the_rule_where_its_model_fails():
+    def actor(states):
+        if (states[:, 0, 0] > median).any():
+            raise RuntimeError("out of memory")
+        return torch.ones(len(states), 4, 3)
+
+    world = evaluation_world("backhaul", Scenario(day_periods=10), 50)
+    world.reset()
+    median = np.median(PROBLEM.codecs["fleet"].encode(world.reports())[:, 0, 0])
+    result = scores({"failing": unaided(TorchPolicy(actor, "backhaul", "fleet"), world.scenario)}).results[0]
+    assert 0.3 < result.infeasible < 0.7
+    assert result.worst_period == 0
+    assert result.score < scores({"even": even}).results[0].score
+
+
+def test_a_policy_decides_for_itself_outside_its_ranges():
+    policy, scenario = find("rapo-td3"), Scenario(day_periods=10, bandwidth_hz=2e7)
+    assert policy.out_of_range_reason(scenario, policy.size)
+    safe, bare, rule, _ = evaluate("backhaul", scenario, {"a": unaided(policy, scenario), "b": policy.decide}).results
+    assert (safe.infeasible, safe.score) == (0, bare.score)
+    assert safe.score != rule.score
+
+
+@pytest.mark.parametrize(
+    ("degrees_of_freedom", "tabulated"), [(1, 12.7062), (2, 4.3027), (9, 2.2622), (29, 2.0452), (9999, 1.9602)]
+)
+def test_the_critical_values_are_those_of_students_table(degrees_of_freedom, tabulated):
+    assert t_critical(degrees_of_freedom) == pytest.approx(tabulated, abs=1e-4)
 
 
 def test_the_verdict_says_plainly_who_is_better():

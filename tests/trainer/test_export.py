@@ -33,7 +33,7 @@ def exported(actor):
 
 def test_the_file_acts_as_the_actor_does_at_any_size_and_holds_no_source_path():
     actor = PerHaa()
-    content = exported(actor)
+    content, _ = exported(actor)
     onnx.checker.check_model(onnx.load_from_string(content))
     assert Path(__file__).name.encode() not in content
     for shape in ((1, 1, 6), (3, 9, 6)):
@@ -49,8 +49,8 @@ def test_a_graph_that_differs_from_the_actor_is_refused():
 def test_a_graph_that_differs_only_beyond_the_files_own_checks_is_refused():
     class LaterRowsDiffer(PerHaa):
         def forward(self, states):
-            place = torch.ones_like(states[:, :1, :1]).cumsum(dim=0)
-            return torch.where(place > 32, super().forward(states), self.layer(states).sigmoid())
+            row = torch.ones_like(states[:, :1, :1]).cumsum(dim=0)
+            return torch.where(row > 32, super().forward(states), self.layer(states).sigmoid())
 
     with pytest.raises(XappError, match="differs from the torch actor on 88% of states"):
         exported(LaterRowsDiffer(factor_in_export=0.9))

@@ -21,9 +21,9 @@ class TrainingEnv:
     """Normalises states. It does not learn, and is exported as the actor's first layer."""
     ranges: Ranges
     """The training ranges of a policy that learns here."""
-    usual_reward: float = 0.0
+    reward_offset: float = 0.0
     reward_scale: float = 1.0
-    """Learners get (reward − usual_reward) × reward_scale. That changes no policy's rank, and puts the values near
+    """Learners get (reward − reward_offset) × reward_scale. That changes no policy's rank, and puts the values near
     zero, where a value network starts."""
 
     def reset(self, seed: int | None = None) -> Tensor:
@@ -34,7 +34,7 @@ class TrainingEnv:
     def step(self, actions: NDArray[Any]) -> tuple[Tensor, Floats, bool, dict[str, Any]]:
         """Return the scaled states, the normalised rewards, whether the episode ended, and the curve's columns."""
         states, rewards, _, truncated, info = self.env.step(actions)
-        normalised = (rewards - self.usual_reward) * self.reward_scale
+        normalised = (rewards - self.reward_offset) * self.reward_scale
         columns = {"reward": rewards, "score": info["score"]} | self.more_columns(info)
         return self.scale(torch.from_numpy(states)), normalised, bool(truncated[0]), columns
 

@@ -106,7 +106,7 @@ class _RapoEnv(TrainingEnv):
         self._cyclical = config.cyclical_penalty
         self._episode, self._episodes = 0, max(1, total_steps // scenario.day_periods)
         sample, first = _sample_states(scenario, seed), _first_shares(scenario.fleet)
-        quantities = np.array([number.quantity for number in PROBLEM.codecs["rapo"].state_layout((scenario.fleet,))])
+        quantities = np.array([feature.quantity for feature in PROBLEM.codecs["rapo"].state_layout((scenario.fleet,))])
 
         centre, spread = sample.mean(axis=0, dtype=np.float64), sample.std(axis=0, dtype=np.float64)
         centre[-2 - len(first) : -2] = first.numpy()

@@ -111,9 +111,9 @@ class TunedTraining(GradientTraining):
             world.step(world.current_allocation())
             day.append(CODEC.encode(world.reports()))
         states = np.concatenate(day)
-        for number, highest in zip(CODEC.state_layout(()), states.max(axis=(0, 1)).tolist(), strict=True):
-            if number.quantity in self._ranges:
-                self._widen(number.quantity, highest)
+        for feature, highest in zip(CODEC.state_layout(()), states.max(axis=(0, 1)).tolist(), strict=True):
+            if feature.quantity in self._ranges:
+                self._widen(feature.quantity, highest)
         return states
 
     def _random_states(self, haas: int) -> Floats:

@@ -31,9 +31,11 @@ class Dnsie(Heuristic):
         spare = _both_directions(states, "prb_share") - states[:, :, QUANTITIES.index("floor_share"), None]
         # Full slices are told apart by how far they fall short.
         load = _both_directions(states, "load") + 1 - _both_directions(states, "satisfaction")
-        most, least = load.amax(dim=1, keepdim=True), load.amin(dim=1, keepdim=True)
-        takers, givers = (load >= most).float(), (load <= least).float()
-        given = torch.minimum(spare, _LARGEST_STEP * step) * givers * (most > high).float() * (least < low).float()
+        max_load, min_load = load.amax(dim=1, keepdim=True), load.amin(dim=1, keepdim=True)
+        takers, givers = (load >= max_load).float(), (load <= min_load).float()
+        given = (
+            torch.minimum(spare, _LARGEST_STEP * step) * givers * (max_load > high).float() * (min_load < low).float()
+        )
         claims = spare - given + takers * given.sum(dim=1, keepdim=True) / takers.sum(dim=1, keepdim=True)
         nothing = states[:, :, :1] * 0
         return torch.cat((claims, nothing + symbols, nothing), dim=2)
@@ -59,8 +61,8 @@ class StaticSearch(DnsieSearch):
     """The same search for one constant action, starting from PRBs in proportion to the required rates."""
 
     def start(self, scenario: Scenario, seed: int, rounds: int) -> HillClimbing:
-        grid = params_of(scenario)
-        symbols = float(np.interp(STATIC_DL_SYMBOLS, (grid.symbols[0], grid.symbols[-1]), (0, 1)))
-        claims = grid.required_bps / (grid.required_bps.sum(axis=1, keepdims=True) + TINY)
+        params = params_of(scenario)
+        symbols = float(np.interp(STATIC_DL_SYMBOLS, (params.symbols[0], params.symbols[-1]), (0, 1)))
+        claims = params.required_bps / (params.required_bps.sum(axis=1, keepdims=True) + TINY)
         env = SlicingVectorEnv(PROBLEM.name, self.num_envs, scenario, codec="qgjra")
         return HillClimbing(env, Heuristic([0.0, symbols, *claims.ravel().tolist()]), seed, rounds, self.candidates)

@@ -33,9 +33,9 @@ class ScenarioSampler:
         self.max_ues = max(2 * self.own_ues[1], 60)
         self._top_bps = _RATE_FACTOR * max(float(params_of(own).required_bps.max()), 1e3)
         self.slices = range(min(SLICES[0], len(own.slices)), max(SLICES[1], len(own.slices)) + 1)
-        most_prbs = min(max(round(1.1 * own.prbs), self.slices[-1]), MAX_PRBS)
+        max_prbs = min(max(round(1.1 * own.prbs), self.slices[-1]), MAX_PRBS)
         self._keys: dict[str, tuple[float, float]] = {
-            "prbs": (min(max(own.prbs // 5, self.slices[-1]), own.prbs), most_prbs),
+            "prbs": (min(max(own.prbs // 5, self.slices[-1]), own.prbs), max_prbs),
             "sul_prbs": (0, min(2 * own.sul_prbs, MAX_PRBS)),
             "prb_hz": (own.prb_hz / 2, own.prb_hz * 2),
             "radius_m": (max(own.radius_m * 0.6, 70), min(own.radius_m * 1.5, 4500)),
@@ -44,12 +44,12 @@ class ScenarioSampler:
 
     def ranges(self) -> dict[str, tuple[float, float]]:
         """Return the training ranges that the draws cover."""
-        least_symbols = min(DYNAMIC_DL_SYMBOLS[0], PROBLEM.operating_point(self.own)["least_dl_symbols"])
+        min_symbols = min(DYNAMIC_DL_SYMBOLS[0], PROBLEM.operating_point(self.own)["least_dl_symbols"])
         return {
             "slices": (self.slices[0], self.slices[-1]),
             **self._keys,
-            "least_dl_symbols": (least_symbols, SYMBOLS),
-            "most_dl_symbols": (least_symbols, SYMBOLS),
+            "least_dl_symbols": (min_symbols, SYMBOLS),
+            "most_dl_symbols": (min_symbols, SYMBOLS),
             **{
                 f"slices[{index}].{direction}_bps": (0, self._top_bps)
                 for index in range(self.slices[-1])
@@ -66,20 +66,20 @@ class ScenarioSampler:
     def other_cells(self, slices: int, count: int) -> CellBatch:
         """Draw cells of one random scenario with this many slices, from lightly loaded to overloaded."""
         rng = self._rng
-        grid = CellParams(self.scenario(slices))
+        params = CellParams(self.scenario(slices))
         mix = rng.dirichlet(np.full(slices, rng.choice([1.0, 10.0, 100.0])))
-        ue_prbs = typical_ue_prbs(grid) @ mix
-        held = grid.airtime(np.array(float(grid.symbols[0]))) + 1e-9
-        full_ues = grid.scenario.prbs / ((ue_prbs.sum() if grid.dynamic else (ue_prbs / held).max()) + 1e-9)
+        ue_prbs = typical_ue_prbs(params) @ mix
+        airtime = params.airtime(np.array(float(params.symbols[0]))) + 1e-9
+        full_ues = params.scenario.prbs / ((ue_prbs.sum() if params.dynamic else (ue_prbs / airtime).max()) + 1e-9)
         total_ues = np.clip(full_ues * rng.uniform(*_LOADS), 2, self.max_ues) * rng.uniform(0.7, 1.1, count)
-        return self._cells(grid, total_ues, mix)
+        return self._cells(params, total_ues, mix)
 
     def drifted(self, cells: CellBatch) -> CellBatch:
         """Return the same cells with the same decisions in force, after some UEs have joined or left."""
-        crowd, reports = cells.population, cells.reports
-        ues = self._rng.binomial(crowd.ues, 0.9) + self._rng.poisson(crowd.ues * self._rng.uniform(0, 0.45))
-        crowd.resize(np.minimum(ues, self.max_ues))
-        return CellBatch(reports.params, crowd, reports.weight, reports.in_force)
+        population, reports = cells.population, cells.reports
+        ues = self._rng.binomial(population.ues, 0.9) + self._rng.poisson(population.ues * self._rng.uniform(0, 0.45))
+        population.resize(np.minimum(ues, self.max_ues))
+        return CellBatch(reports.params, population, reports.weight, reports.in_force)
 
     def scenario(self, slices: int) -> Scenario:
         """Draw a scenario with this many slices. Each key keeps the user's value half of the time."""
@@ -105,18 +105,20 @@ class ScenarioSampler:
         # In decades under the top rate: a level for the cell, one for each direction, and one for each slice.
         decades = rng.normal(-1.15, 0.3) + rng.normal(0, 0.25, 2) + rng.normal(0, rng.uniform(0.1, 0.6), (slices, 2))
         rates_bps = self._top_bps * np.minimum(10**decades, 1) * (rng.random((slices, 2)) > 0.03)
-        parts = tuple(Slice(dl_bps=dl_bps, ul_bps=ul_bps) for dl_bps, ul_bps in rates_bps.tolist())
-        return structs.replace(self.own, slices=parts, weights="rotating", traffic="fluid", **keys)
+        drawn = tuple(Slice(dl_bps=dl_bps, ul_bps=ul_bps) for dl_bps, ul_bps in rates_bps.tolist())
+        return structs.replace(self.own, slices=drawn, weights="rotating", traffic="fluid", **keys)
 
-    def _cells(self, grid: CellParams, total_ues: Floats, mix: Floats) -> CellBatch:
+    def _cells(self, params: CellParams, total_ues: Floats, mix: Floats) -> CellBatch:
         rng, count = self._rng, len(total_ues)
-        crowd = UePopulation(grid.scenario.radius_m, rng.multinomial(total_ues.astype(int), mix / mix.sum()), rng)
-        return CellBatch(grid, crowd, self._weights(grid, count), self._start(grid, count))
+        population = UePopulation(
+            params.scenario.radius_m, rng.multinomial(total_ues.astype(int), mix / mix.sum()), rng
+        )
+        return CellBatch(params, population, self._weights(params, count), self._start(params, count))
 
-    def _weights(self, grid: CellParams, count: int) -> Floats:
+    def _weights(self, params: CellParams, count: int) -> Floats:
         """Draw slice weights: the scenario's own or even ones, those with one raised, or any."""
-        rng, pools = self._rng, 2 * grid.slices
-        stated = grid.scenario.weights
+        rng, pools = self._rng, 2 * params.slices
+        stated = params.scenario.weights
         kind = rng.choice(3, (count, 1), p=[0.3, 0.4, 0.3])
         plain = np.array(stated) if isinstance(stated, tuple) else np.ones(pools)
         raised = np.where(np.arange(pools) == rng.integers(pools, size=(count, 1)), RAISED_WEIGHT, 1)
@@ -125,23 +127,26 @@ class ScenarioSampler:
         shares: Floats = weight / weight.sum(axis=1, keepdims=True)
         return shares.reshape(count, 2, -1)
 
-    def _start(self, grid: CellParams, count: int) -> Floats:
+    def _start(self, params: CellParams, count: int) -> Floats:
         """Draw the allocations in force: an even split, or any other, even one under the floors."""
         rng = self._rng
-        start = grid.even(count)
-        odd = start[: count // 2]
-        odd[:, 0], odd[:, 1] = rng.choice(grid.symbols, len(odd)), rng.choice(grid.thresholds_dbm, len(odd))
-        shares = rng.dirichlet(np.full(grid.slices, rng.choice([0.7, 5.0])), (len(odd), 2))
-        prbs_of(odd)[:] = largest_remainder(shares * grid.scenario.prbs, grid.scenario.prbs)
+        start = params.even(count)
+        uneven = start[: count // 2]
+        uneven[:, 0], uneven[:, 1] = (
+            rng.choice(params.symbols, len(uneven)),
+            rng.choice(params.thresholds_dbm, len(uneven)),
+        )
+        shares = rng.dirichlet(np.full(params.slices, rng.choice([0.7, 5.0])), (len(uneven), 2))
+        prbs_of(uneven)[:] = largest_remainder(shares * params.scenario.prbs, params.scenario.prbs)
         return start
 
 
 class CellBatch:
     """Cells of one scenario whose UEs stand still, and what they last reported."""
 
-    def __init__(self, grid: CellParams, crowd: UePopulation, weight: Floats, in_force: Floats) -> None:
-        self.population = crowd
-        self.links = links = Links(grid, crowd.distance_m, crowd.ues)
+    def __init__(self, params: CellParams, population: UePopulation, weight: Floats, in_force: Floats) -> None:
+        self.population = population
+        self.links = links = Links(params, population.distance_m, population.ues)
         self.reports = links.report(in_force, links.apply(in_force), weight)
         self.age = 0
         self.last_move = np.zeros(in_force.shape)

@@ -19,10 +19,10 @@ def utility_gradient(links: Links, reports: Reports, exact: Floats, beta: float,
     at one point would send the actor back and forth across it. So a third run takes both steps, to the whole values
     beside `exact`.
     """
-    grid, decisions = links.params, reports.in_force
-    capacity_prbs, settings = grid.capacity_prbs(decisions), decisions[:, :2]
+    params, decisions = links.params, reports.in_force
+    capacity_prbs, settings = params.capacity_prbs(decisions), decisions[:, :2]
     # Balance counts only among the main band's pools, so that it never holds SUL back.
-    imbalance = beta * (reports.load - reports.load.mean(axis=(1, 2), keepdims=True)) / grid.slices
+    imbalance = beta * (reports.load - reports.load.mean(axis=(1, 2), keepdims=True)) / params.slices
 
     def gain(service: SliceQos) -> Floats:
         satisfied = reports.weight * (service.satisfaction - reports.satisfaction)
@@ -32,9 +32,9 @@ def utility_gradient(links: Links, reports: Reports, exact: Floats, beta: float,
     delta_prbs = capacity_prbs * np.where(rng.random(capacity_prbs.shape) < 0.5, _EPSILON, -_EPSILON)
     by_capacity = gain(links.serve(capacity_prbs + delta_prbs, settings[:, THRESHOLD])) / delta_prbs
     gradient = np.zeros(decisions.shape)
-    prbs_of(gradient)[:] = by_capacity * grid.airtime(settings[:, SYMBOLS])[..., None]
+    prbs_of(gradient)[:] = by_capacity * params.airtime(settings[:, SYMBOLS])[..., None]
 
-    low, high = grid.settings_range
+    low, high = params.settings_range
     if (low < high).any():
         step = np.where((settings == low) | ((exact[:, :2] > settings) & (settings < high)), 1, -1)
         capacity_prbs[:, 0] *= 1 + step[:, SYMBOLS, None] / settings[:, SYMBOLS, None]

@@ -9,7 +9,7 @@ from xapp.problems.cell.rrc import SYMBOLS
 from xapp.problems.cell.scenario import DIRECTIONS
 from xapp.problems.cell.slice_codec import SYMBOLS_RANGE, THRESHOLD_RANGE_DB
 
-QUANTITIES = [number.quantity for number in PROBLEM.codecs["slices"].state_layout((1,))]
+QUANTITIES = [feature.quantity for feature in PROBLEM.codecs["slices"].state_layout((1,))]
 """The columns of a slice's state."""
 
 # `1 − x` terms magnify the last few percent before a pool is full or a slice is satisfied.

@@ -89,14 +89,14 @@ class TunedTraining(GradientTraining):
         return {"score": float(radio.quality(own.reports.satisfaction, own.reports.weight).mean())}
 
     def _renewed(self, cells: CellBatch) -> CellBatch:
-        config, sampler, grid = self._config, self._sampler, cells.reports.params
+        config, sampler, params = self._config, self._sampler, cells.reports.params
         if cells.age < len(config.price_by_age):
             return cells
         if self._rng.random() < config.drift:
             return sampler.drifted(cells)
-        if grid.scenario == sampler.own:
+        if params.scenario == sampler.own:
             return sampler.own_cells(config.own_cells)
-        return sampler.other_cells(grid.slices, config.other_cells)
+        return sampler.other_cells(params.slices, config.other_cells)
 
     def _surrogate_loss(self, groups: list[CellBatch]) -> Tensor:
         """Let the actor decide for groups of one size. Return a loss that has the gradient of their mean utility."""
@@ -114,10 +114,10 @@ class TunedTraining(GradientTraining):
 
         They are by each slice's share of the spare PRBs, (cells, directions, slices), and by the summed votes.
         """
-        config, before, grid = self._config, cells.reports, cells.reports.params
-        scale, shift = vote_scale(grid)
+        config, before, params = self._config, cells.reports, cells.reports.params
+        scale, shift = vote_scale(params)
         claims = actions[..., :2].transpose(0, 2, 1) + TINY
-        prbs = (grid.spread(claims) + grid.floor_prbs).reshape(len(claims), -1)
+        prbs = (params.spread(claims) + params.floor_prbs).reshape(len(claims), -1)
         exact = np.concatenate((actions[..., 2:].sum(axis=1) * scale + shift, prbs), axis=1)
 
         decisions = _CODEC.decode(actions, before)
@@ -129,10 +129,10 @@ class TunedTraining(GradientTraining):
         moved[moved * cells.last_move < 0] *= config.reversal_factor
         cells.age += 1
         cells.last_move = decisions - before.in_force
-        gradient[:, SYMBOLS] -= config.move_price / rrc.SYMBOLS * moved[:, SYMBOLS] * grid.dynamic
-        gradient[:, THRESHOLD] -= config.threshold_price * moved[:, THRESHOLD] * (grid.scenario.sul_prbs > 0)
-        by_prbs = prbs_of(gradient) - config.move_price / (4 * grid.scenario.prbs) * prbs_of(moved)
-        return by_prbs * grid.spare_prbs, gradient[:, :2] * scale
+        gradient[:, SYMBOLS] -= config.move_price / rrc.SYMBOLS * moved[:, SYMBOLS] * params.dynamic
+        gradient[:, THRESHOLD] -= config.threshold_price * moved[:, THRESHOLD] * (params.scenario.sul_prbs > 0)
+        by_prbs = prbs_of(gradient) - config.move_price / (4 * params.scenario.prbs) * prbs_of(moved)
+        return by_prbs * params.spare_prbs, gradient[:, :2] * scale
 
 
 def _state_ranges(rows: Floats, sampler: ScenarioSampler) -> Ranges:

@@ -6,9 +6,10 @@ from typing import Self
 
 
 @dataclass(frozen=True)
-class Effort:
+class RunBudget:
+    """How long every recipe of one paper trains, and on how many seeds."""
+
     rounds: int
-    """Of every recipe that a paper compares."""
     seeds: int = 1
     """For the paper's headline comparisons."""
     sweep_seeds: int = 1
@@ -16,21 +17,24 @@ class Effort:
 
 @dataclass(frozen=True)
 class Budget:
-    efforts: Mapping[str, Effort]
-    """By problem."""
+    """The training and testing of a whole report."""
+
+    by_problem: Mapping[str, RunBudget]
     networks: int = 100
-    looks: int = 20
+    eval_points: int = 20
     """How often a headline run is tested while it trains."""
     periods: int | None = None
     """Where a test's episode is cut short."""
-    trial: bool = False
+    quick: bool = False
 
     def with_seeds(self, seeds: int) -> Self:
-        return replace(self, efforts={name: Effort(each.rounds, seeds, seeds) for name, each in self.efforts.items()})
+        """Return this budget with as many seeds for every experiment."""
+        by_problem = {name: RunBudget(each.rounds, seeds, seeds) for name, each in self.by_problem.items()}
+        return replace(self, by_problem=by_problem)
 
 
 BUDGETS = {
-    "default": Budget({"backhaul": Effort(100, 3), "cell": Effort(50, 3), "aoi": Effort(40, 3)}),
-    "paper": Budget({"backhaul": Effort(500, 3, 3), "cell": Effort(50, 3, 3), "aoi": Effort(300, 10, 10)}),
-    "quick": Budget({"backhaul": Effort(7), "cell": Effort(3), "aoi": Effort(2)}, 30, 5, 200, trial=True),
+    "default": Budget({"backhaul": RunBudget(100, 3), "cell": RunBudget(50, 3), "aoi": RunBudget(40, 3)}),
+    "paper": Budget({"backhaul": RunBudget(500, 3, 3), "cell": RunBudget(50, 3, 3), "aoi": RunBudget(300, 10, 10)}),
+    "quick": Budget({"backhaul": RunBudget(7), "cell": RunBudget(3), "aoi": RunBudget(2)}, 30, 5, 200, quick=True),
 }

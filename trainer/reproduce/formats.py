@@ -9,6 +9,8 @@ from trainer.reproduce.findings import Figure, Table
 
 
 class Heading(NamedTuple):
+    """A heading, of level 1 to 3."""
+
     level: int
     text: str
 
@@ -42,6 +44,7 @@ _LATEX = {
 
 
 def html(title: str, blocks: Iterable[Block]) -> str:
+    """Return the report as one HTML page."""
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     body = "\n".join(map(_html, blocks))
     return (
@@ -50,11 +53,12 @@ def html(title: str, blocks: Iterable[Block]) -> str:
 
 
 def markdown(blocks: Iterable[Block]) -> str:
+    """Return the report as Markdown."""
     return "\n\n".join(map(_markdown, blocks)) + "\n"
 
 
 def latex(table: Table) -> str:
-    """A tabular for the booktabs package."""
+    """Return a tabular for the booktabs package."""
 
     def line(cells: Sequence[object]) -> str:
         return " & ".join(str(cell).translate(str.maketrans(_LATEX)) for cell in cells) + r" \\"

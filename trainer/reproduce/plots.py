@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
-from trainer.reproduce.findings import Figure, Panel, Series
+from trainer.reproduce.findings import Figure, Series, Subplot
 from xapp.problems.arrays import Floats
 
-_LOOK: dict[Any, Any] = {
+_RC_PARAMS: dict[Any, Any] = {
     "font.size": 10,
     "axes.titlesize": 10,
     "text.parse_math": False,  # A user's method may have a $ in its name.
@@ -26,31 +26,32 @@ _LOOK: dict[Any, Any] = {
 _MARKED_POINTS = 10
 
 
-def draw(figure: Figure, folder: Path, trial: bool) -> None:
-    panels = figure.panels
-    columns = 1 if panels[0].bars else min(len(panels), 2)
-    rows = -(-len(panels) // columns)
-    with matplotlib.rc_context(_LOOK), warnings.catch_warnings():
+def draw(figure: Figure, folder: Path, quick: bool) -> None:
+    """Write a figure's PNG and PDF. With `quick`, it says that it is from a trial."""
+    subplots = figure.subplots
+    columns = 1 if subplots[0].bars else min(len(subplots), 2)
+    rows = -(-len(subplots) // columns)
+    with matplotlib.rc_context(_RC_PARAMS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        canvas = Canvas(figsize=(9, 2.8 * rows + (1.8 if len(panels) == 1 else 0.9)), layout="constrained")
+        canvas = Canvas(figsize=(9, 2.8 * rows + (1.8 if len(subplots) == 1 else 0.9)), layout="constrained")
         legend: dict[str, Artist] = {}
-        for place, panel in enumerate(panels, start=1):
-            legend |= _panel(canvas.add_subplot(rows, columns, place), panel)
+        for index, subplot in enumerate(subplots, start=1):
+            legend |= _subplot(canvas.add_subplot(rows, columns, index), subplot)
         canvas.legend(legend.values(), legend, loc="outside lower center", ncols=3, frameon=False)
-        if trial:
+        if quick:
             canvas.suptitle("Trial run: not a result", color="#b00020", fontsize=10)
         for suffix in ("png", "pdf"):
             canvas.savefig(folder / f"{figure.name}.{suffix}", dpi=110)
 
 
-def _panel(axes: Axes, panel: Panel) -> dict[str, Artist]:
-    axes.set(xlabel=panel.x_label, ylabel=panel.y_label, title=panel.title, axisbelow=True)
-    axes.grid(axis="y" if panel.bars else "both", alpha=0.25)
+def _subplot(axes: Axes, subplot: Subplot) -> dict[str, Artist]:
+    axes.set(xlabel=subplot.x_label, ylabel=subplot.y_label, title=subplot.title, axisbelow=True)
+    axes.grid(axis="y" if subplot.bars else "both", alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
-    shown = [series for series in panel.series if not np.isnan(series.samples).all()]
-    if panel.bars:
-        return {each.style.label: _bars(axes, each, place, len(shown)) for place, each in enumerate(shown)}
-    if panel.log:
+    shown = [series for series in subplot.series if not np.isnan(series.samples).all()]
+    if subplot.bars:
+        return {each.style.label: _bars(axes, each, index, len(shown)) for index, each in enumerate(shown)}
+    if subplot.log:
         axes.set_yscale("log")
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter(FormatStrFormatter("%g"))
@@ -58,30 +59,29 @@ def _panel(axes: Axes, panel: Panel) -> dict[str, Artist]:
     return {each.style.label: _line(axes, each) for each in shown}
 
 
-def _spread(series: Series) -> Floats:
-    """The mean, the least and the most over the seeds."""
+def _mean_and_range(series: Series) -> Floats:
+    """Return the mean, the minimum and the maximum over the seeds."""
     samples = np.ma.masked_invalid(series.samples)
-    spread: Floats = np.ma.stack((samples.mean(axis=0), samples.min(axis=0), samples.max(axis=0))).filled(np.nan)
-    return spread
+    return np.ma.filled(np.ma.stack((samples.mean(axis=0), samples.min(axis=0), samples.max(axis=0))), np.nan)
 
 
 def _line(axes: Axes, series: Series) -> Artist:
-    mean, least, most = _spread(series)
+    mean, low, high = _mean_and_range(series)
     style, few = series.style, len(series.x) <= _MARKED_POINTS
-    marker = "o" if few and style.dashes == "-" else ""
-    (line,) = axes.plot(series.x, mean, color=style.colour, linestyle=style.dashes, marker=marker, markersize=3.5)
+    marker = "o" if few and style.linestyle == "-" else ""
+    (line,) = axes.plot(series.x, mean, color=style.colour, linestyle=style.linestyle, marker=marker, markersize=3.5)
     if len(series.samples) > 1:
-        axes.fill_between(series.x, least, most, color=style.colour, alpha=0.15, linewidth=0)
+        axes.fill_between(series.x, low, high, color=style.colour, alpha=0.15, linewidth=0)
     if few:
         axes.set_xticks(series.x)
     return line
 
 
-def _bars(axes: Axes, series: Series, place: int, count: int) -> Artist:
-    mean, least, most = _spread(series)
+def _bars(axes: Axes, series: Series, index: int, count: int) -> Artist:
+    mean, low, high = _mean_and_range(series)
     groups, width = np.arange(len(series.x)), 0.84 / count
-    middles = groups + (place - (count - 1) / 2) * width
+    middles = groups + (index - (count - 1) / 2) * width
     axes.set_xticks(groups, series.x)
-    axes.vlines(middles, least, most, color="black", linewidth=1)
+    axes.vlines(middles, low, high, color="black", linewidth=1)
     bar: Artist = axes.bar(middles, mean, width, color=series.style.colour)[0]
     return bar

@@ -1,12 +1,14 @@
-"""Each method's name and look, which are the same throughout a report."""
+"""Each method's label, colour and line style, which are the same throughout a report."""
 
 from typing import NamedTuple
 
 
 class Style(NamedTuple):
+    """How a method is named and drawn."""
+
     label: str
     colour: str
-    dashes: str = "-"
+    linestyle: str = "-"
 
 
 _BLUE, _ORANGE, _RED, _PURPLE, _CYAN = "#0060b0", "#e69f00", "#d62728", "#8e5bb5", "#45b8e0"
@@ -33,7 +35,7 @@ _STYLES = {
     "qgjra-no-sul": Style("QGJRA, no SUL", _RED),
     "dnsie": Style("DNSIE, no SUL", _PURPLE),
     "static": Style("Static, no SUL", _BROWN),
-    "yardstick-no-sul": Style("Optimum, no SUL", "#555555", "-."),
+    "optimum-no-sul": Style("Optimum, no SUL", "#555555", "-."),
     "d3qn": Style("Improved D3QN", _BLUE),
     "plain-d3qn": Style("D3QN", _ORANGE),
     "dqn": Style("DQN", _RED),
@@ -46,12 +48,14 @@ _STYLES = {
 
 
 def style_of(name: str, problem: str) -> Style:
+    """Return the style of a recipe, a reference method or a service."""
     if name == "tuned":
         return Style(f"Our tuned policy (shipped as {problem})", "#009e60")
-    if name == "yardstick":
+    if name == "optimum":
         return Style("Lower bound" if problem == "aoi" else "Optimum", "#000000", ":")
     return _STYLES[name]
 
 
-def own_style(name: str, place: int) -> Style:
-    return Style(name, _OWN[place % len(_OWN)], "-.")
+def own_style(name: str, index: int) -> Style:
+    """Return the style of one of the user's own methods."""
+    return Style(name, _OWN[index % len(_OWN)], "-.")

@@ -13,6 +13,6 @@ def test_the_function_that_the_manual_names_is_proportional_fair():
     (name,) = re.findall(r"simulator[\w.]+:\w+", (Path(__file__).parents[3] / "docs/aoi.md").read_text())
     world = WORLD(Scenario(), 20, np.random.default_rng(0))
     world.reset()
-    decided = methods.prepare(name, methods.find(name), PROBLEM, Scenario()).decide(world.reports()).decisions
+    decided = methods.prepare(name, methods.find(name), PROBLEM, Scenario())(world.reports()).decisions
     assert decided.power_w.any()
     np.testing.assert_allclose(decided.power_w, rule.proportional_fair(world.reports()).power_w)

@@ -12,7 +12,7 @@ from trainer.aoi.d3qn import D3qn, best_actions
 from trainer.aoi.q_network import QNetwork
 from trainer.export import export
 from xapp.policy.metadata import Metadata
-from xapp.policy.policy import Policy, open_session
+from xapp.policy.policy import open_session
 from xapp.policy.writing import scenario_keys
 from xapp.problems.aoi import PROBLEM
 from xapp.problems.aoi.paper_codec import allocations
@@ -81,10 +81,10 @@ def test_the_exported_arg_max_does_not_hide_nan():
         recipe="",
         checks=[],
     )
-    content = export(training.artifact.actor, metadata, [Scenario()])
+    content, policy = export(training.artifact.actor, metadata, [Scenario()])
     world = WORLD(Scenario(), 50, np.random.default_rng(0))
     world.reset()
-    assert PROBLEM.feasible(Policy(content).decide(world.reports()), world.reports()).all()
+    assert PROBLEM.feasible(policy.decide(world.reports()), world.reports()).all()
 
     model = onnx.load_from_string(content)
     (bias,) = (tensor for tensor in model.graph.initializer if tensor.name.endswith("body.6.bias"))

@@ -6,7 +6,7 @@ import torch
 
 from simulator.aoi import WORLD
 from trainer.aoi.dataset import Expert
-from trainer.aoi.tuned import TunedTraining
+from trainer.aoi.tuned import Tuned
 from xapp.problems.aoi import PROBLEM
 from xapp.problems.aoi.scenario import Node, Scenario
 
@@ -14,7 +14,7 @@ from xapp.problems.aoi.scenario import Node, Scenario
 def test_one_round_comes_near_the_bound_and_can_be_checkpointed():
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    training = TunedTraining(Scenario(), 0, 1)
+    training = Tuned().start(Scenario(), 0, 1)
     training.advance()
     actor, codec = pickle.loads(pickle.dumps(training)).artifact.actor, PROBLEM.codecs["paced-bids"]
     world = WORLD(Scenario(), 100, np.random.default_rng(1))

@@ -7,6 +7,8 @@ from trainer.backhaul.fleet_actor import Bids, clear
 from trainer.backhaul.sla_probability import SlaProbability
 from trainer.backhaul.tuned import CODEC, Tuned
 from trainer.evaluation import evaluate
+from trainer.export import TorchPolicy
+from trainer.methods import unaided
 from xapp.problems.backhaul import PROBLEM
 from xapp.problems.backhaul.scenario import Scenario
 
@@ -32,8 +34,5 @@ def test_a_few_seconds_of_training_beat_the_rule_on_stale_reports():
     training = Tuned().start(scenario, 0, 2)
     for _ in range(2):
         training.advance()
-
-    def decide(reports):
-        return CODEC.decode(training.artifact.actor(torch.from_numpy(CODEC.encode(reports))).detach().numpy(), reports)
-
+    decide = unaided(TorchPolicy(training.artifact.actor, "backhaul", "fleet"), scenario)
     assert evaluate("backhaul", scenario, {"tuned": decide}).results[0].over_rule > 0.03

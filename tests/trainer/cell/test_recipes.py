@@ -12,6 +12,7 @@ from trainer.cell.domain_randomisation import ScenarioSampler
 from trainer.cell.finite_differences import utility_gradient
 from trainer.cell.qgjra import Qgjra
 from trainer.cell.tuned import Tuned
+from trainer.export import TorchPolicy
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
 from xapp.policy.training_ranges import out_of_range_reason
@@ -19,7 +20,7 @@ from xapp.problems.cell import PROBLEM
 from xapp.problems.cell.allocation import prbs_of
 from xapp.problems.cell.scenario import Scenario, Slice
 
-EIGHT = tuple(Slice(dl_bps=4e5 * (1 + part), ul_bps=2e5 * (8 - part)) for part in range(8))
+EIGHT = tuple(Slice(dl_bps=4e5 * (1 + index), ul_bps=2e5 * (8 - index)) for index in range(8))
 
 
 @cache
@@ -42,10 +43,7 @@ def next_outcome(decide, periods, **keys):
 
 
 def as_method(training, codec):
-    codec = PROBLEM.codecs[codec]
-    return lambda reports: codec.decode(
-        training.artifact.actor(torch.tensor(codec.encode(reports))).detach().numpy(), reports
-    )
+    return TorchPolicy(training.artifact.actor, "cell", codec).decide
 
 
 @pytest.mark.parametrize(

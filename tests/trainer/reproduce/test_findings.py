@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from trainer.reproduce.d3qn import settled_at
+from trainer.reproduce.d3qn import converged_at
 from trainer.reproduce.findings import Claim, Estimate
 from trainer.reproduce.qgjra import ues_carried
 
@@ -31,7 +31,7 @@ def test_a_verdict_needs_the_whole_interval_on_one_side(samples, below, short_bu
 
 def test_a_run_converges_where_it_stays_good():
     good = np.array([[1, 1, 1, 1], [1, 0, 1, 1], [0, 1, 1, 0]], bool)
-    assert settled_at(good, np.array([0.0, 10, 20, 30])).tolist() == [0, 20, 30]
+    assert converged_at(good, np.array([0.0, 10, 20, 30])).tolist() == [0, 20, 30]
 
 
 def test_the_load_carried_is_where_q_last_crosses_the_level():

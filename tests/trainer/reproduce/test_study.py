@@ -9,19 +9,19 @@ import pytest
 from distributed import LocalCluster
 
 from tests.support.processes import free_port
-from trainer import cli
+from trainer import aoi, backhaul, cell, cli
 from trainer.reproduce import report, runs, study
-from trainer.reproduce.budget import BUDGETS, Budget, Effort
-from trainer.reproduce.store import Store
+from trainer.reproduce.budget import BUDGETS, Budget, RunBudget
+from trainer.reproduce.cache import RunCache
 from xapp.errors import Unavailable, XappError
 from xapp.policy.shipped import shipped_files
 
-TINY = Budget(dict.fromkeys(("backhaul", "cell", "aoi"), Effort(1)), networks=3, looks=1, periods=10)
+TINY = Budget(dict.fromkeys(("backhaul", "cell", "aoi"), RunBudget(1)), networks=3, eval_points=1, periods=10)
 
 
 def pending(papers, out):
-    store = Store(out)
-    return [job for run, trials in study.needs(papers).items() if (job := store.job(run, trials))]
+    cache = RunCache(out)
+    return [task for run, eval_sets in study.needs(papers).items() if (task := cache.task(run, eval_sets))]
 
 
 def numbers(out):
@@ -29,8 +29,19 @@ def numbers(out):
         return list(csv.DictReader(file))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def short_rounds():
+    """Cuts a round to five steps, but for the recipe that a Dask worker trains too, which this patch cannot reach."""
+    with pytest.MonkeyPatch.context() as patch:
+        for recipes in (backhaul.RECIPES, cell.RECIPES, aoi.RECIPES):
+            for name, recipe in recipes.items():
+                if hasattr(recipe.config, "round_steps") and name != "qgjra-no-sul":
+                    patch.setitem(recipes, name, replace(recipe, config=replace(recipe.config, round_steps=5)))
+        yield
+
+
 @pytest.fixture(scope="module")
-def whole(tmp_path_factory):
+def whole(short_rounds, tmp_path_factory):
     out = tmp_path_factory.mktemp("report")
     study.run(study.papers(None, TINY, []), out, cores=1)
     return out
@@ -62,11 +73,11 @@ def test_one_seed_settles_no_claim(whole):
 
 def test_a_changed_setting_reruns_only_what_it_touches(whole):
     assert not pending(study.papers(None, TINY, []), whole)
-    longer = replace(TINY, efforts={**TINY.efforts, "cell": Effort(2)})
-    assert {(job.run.problem, job.run.rounds) for job in pending(study.papers(None, longer, []), whole)} == {
+    longer = replace(TINY, by_problem={**TINY.by_problem, "cell": RunBudget(2)})
+    assert {(task.run.problem, task.run.rounds) for task in pending(study.papers(None, longer, []), whole)} == {
         ("cell", 2)
     }
-    assert {job.run.seed for job in pending(study.papers(None, TINY.with_seeds(2), []), whole)} == {1}
+    assert {task.run.seed for task in pending(study.papers(None, TINY.with_seeds(2), []), whole)} == {1}
 
 
 def test_a_damaged_test_is_made_again_from_the_kept_actor(whole, again, monkeypatch):
@@ -84,23 +95,23 @@ def test_a_failed_run_is_named_and_the_others_are_kept(again, monkeypatch):
     papers = study.papers("qgjra", TINY, ["broken_method:decide"])
     with pytest.raises(XappError, match=r"1 of 2 runs failed(.|\n)*broken_method:decide raised ValueError: no luck"):
         study.run(papers, again, cores=1)
-    assert [job.run.method for job in pending(papers, again)] == ["broken_method:decide"]
+    assert [task.run.method for task in pending(papers, again)] == ["broken_method:decide"]
 
 
 def test_a_stopped_command_keeps_its_runs_and_reports_what_finished(again, monkeypatch):
     for folder in [*again.glob("runs/cell-static-*"), *again.glob("runs/cell-dnsie-*")]:
         shutil.rmtree(folder)
 
-    def work(job):
-        if job.run.method == "static":
+    def work(task):
+        if task.run.method == "static":
             raise KeyboardInterrupt
-        return runs.work(job)
+        return runs.work(task)
 
     monkeypatch.setattr(study, "work", work)
     papers = study.papers("qgjra", TINY, [])
     with pytest.raises(KeyboardInterrupt):
         study.run(papers, again, cores=1)
-    assert [job.run.method for job in pending(papers, again)] == ["static"]
+    assert [task.run.method for task in pending(papers, again)] == ["static"]
     assert (again / "results.md").read_text("utf-8").count("not all finished") == 2
 
 

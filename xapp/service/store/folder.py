@@ -12,7 +12,6 @@ import fcntl
 import hashlib
 import logging
 import os
-import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -21,6 +20,7 @@ from pathlib import Path
 import msgspec
 
 from xapp.errors import BadInput, Conflict, StorageFailed, XappError
+from xapp.files import commit_draft, write_atomically, write_draft
 from xapp.parsing import Reader
 from xapp.policy.metadata import version_of
 from xapp.service.store.record import Record
@@ -28,6 +28,7 @@ from xapp.tokens import TOKEN_FILE, new_token, stored_token
 
 FORMAT = "1"
 SHARED_GRACE_S = 600
+_MODE = 0o600
 
 log = logging.getLogger(__name__)
 _read_record = Reader(Record, "record")
@@ -54,7 +55,7 @@ class Folder:
                 (path / name).mkdir(exist_ok=True)
             with self._turn():
                 if not (path / "format").exists():
-                    _write(path / "format", FORMAT.encode())
+                    write_atomically(path / "format", FORMAT.encode(), _MODE)
             found = (path / "format").read_bytes().strip()
         if found != FORMAT.encode():
             self.close()
@@ -70,7 +71,7 @@ class Folder:
         with self._storing(), self._turn():
             if (token := stored_token(self.path)) is None:
                 token = new_token()
-                _write(self.path / TOKEN_FILE, f"{token}\n".encode())
+                write_atomically(self.path / TOKEN_FILE, f"{token}\n".encode(), _MODE)
             return token
 
     def fingerprints(self, token: str) -> list[str]:
@@ -84,7 +85,7 @@ class Folder:
 
     def save_fingerprints(self, fingerprints: Collection[str]) -> None:
         with self._storing():
-            _write(self.path / "deployment", "".join(f"{fingerprint}\n" for fingerprint in fingerprints).encode())
+            write_atomically(self.path / "deployment", "".join(f"{each}\n" for each in fingerprints).encode(), _MODE)
 
     def open_records(self, check: Callable[[Record], object]) -> Iterator[Record]:
         """Yield each record that can be read and passes `check`. The others are logged and listed in `damaged`."""
@@ -108,7 +109,7 @@ class Folder:
         """Write a record out, which is what a full disk refuses, and return the call that makes it count."""
         path, document = self.path / "records" / _file_name(record.key), msgspec.json.encode(record)
         with self._storing():
-            partial = _draft(path, document)
+            partial = write_draft(path, document, _MODE)
 
         def save() -> None:
             with self._storing(), self._turn():
@@ -119,7 +120,7 @@ class Folder:
                     path.rename(path.with_suffix(f".damaged-{time.time_ns()}"))
                     stored = None
                 if stored is None or stored.revision <= record.revision:
-                    _position(partial, path)
+                    commit_draft(partial, path)
                 partial.unlink(missing_ok=True)
             self.damaged = {name: why for name, why in self.damaged.items() if name != path.name}
 
@@ -139,7 +140,7 @@ class Folder:
         if not path.exists():
             self.retire([path.stem])
         with self._storing():
-            _write(path, content)
+            write_atomically(path, content, _MODE)
 
     def retire(self, versions: Collection[str]) -> None:
         """Allow `sweep` to delete these versions' files. Where the disk refuses the mark, the file just stays."""
@@ -204,30 +205,3 @@ def _record(path: Path) -> Record:
     if path.name != _file_name(record.key):
         raise BadInput(f"the record that it holds belongs in {_file_name(record.key)}")
     return record
-
-
-def _write(path: Path, content: bytes) -> None:
-    """Atomic and durable, with mode 0600."""
-    _position(_draft(path, content), path)
-
-
-def _draft(path: Path, content: bytes) -> Path:
-    handle, partial = tempfile.mkstemp(prefix=".partial-", dir=path.parent)
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(handle)
-    except OSError:
-        Path(partial).unlink()
-        raise
-    return Path(partial)
-
-
-def _position(partial: Path, path: Path) -> None:
-    partial.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)

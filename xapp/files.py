@@ -1,0 +1,35 @@
+"""Atomic, durable file writes: a crash leaves the old file or the new one, and no reader sees half of either."""
+
+import os
+import secrets
+from pathlib import Path
+
+
+def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
+    """Replace the file at `path`. The umask applies to `mode`."""
+    commit_draft(write_draft(path, content, mode), path)
+
+
+def write_draft(path: Path, content: bytes, mode: int) -> Path:
+    """Write a hidden file `.partial-*` beside `path`, and return it. This is the step that a full disk refuses."""
+    draft = path.with_name(f".partial-{secrets.token_hex(8)}")
+    handle = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(handle)
+    except OSError:
+        draft.unlink()
+        raise
+    return draft
+
+
+def commit_draft(draft: Path, path: Path) -> None:
+    """Rename a draft to `path`, and flush the folder so that the rename survives a power cut."""
+    draft.replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
