@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from benchmarks.scale import scaled
 from simulator.nodes import Nodes
 from simulator.run_stats import RunStats
 
@@ -10,7 +11,7 @@ def served(client, policy, kind, scenario, networks, seed):
     """The episode's summary."""
     world = kind(scenario, networks, np.random.default_rng(seed))
     nodes, stats = Nodes(world, client, policy, "scores"), RunStats()
-    for _ in range(world.episode_steps):
+    for _ in range(scaled(world.episode_steps, 2)):
         stats.add(nodes.period())
     summary = stats.summary()
     assert not summary["missed"], "the figures would not be the policy's"

@@ -5,8 +5,9 @@ import timeit
 
 import numpy as np
 
-from benchmarks.harness import print_table
-from benchmarks.policies import BATCH, cases
+from benchmarks.policies import cases
+from benchmarks.scale import scaled
+from benchmarks.tables import record
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
 from xapp.problems import get_problem
@@ -20,7 +21,7 @@ def least_us(problem, decide, reports):
         decisions = decide(batch)
         return problem.feasible(decisions, batch), problem.write_decisions(decisions, batch)
 
-    return min(timeit.repeat(answer, timer=time.process_time, number=1, repeat=5)) * 1e6
+    return min(timeit.repeat(answer, timer=time.process_time, number=1, repeat=scaled(5, 1))) * 1e6
 
 
 def figures(problem, decide, reports):
@@ -45,9 +46,9 @@ def main():
             problem, reports = policy.problem, [request.report for request in requests]
             rows.append((label, *figures(problem, policy.decide, reports), *figures(problem, problem.rule, reports)))
     aoi = get_problem("aoi")
-    rows.append(("The hardest `aoi` reports", "", "", "", *figures(aoi, aoi.rule, hardest_aoi())))
-    head = ("Median", "Slowest", "A row of a batch")
-    print_table(f"µs, over {BATCH} reports", ("Request", *head, *(f"Rule: {each.lower()}" for each in head)), rows)
+    rows.append(("The hardest `aoi` reports", None, None, None, *figures(aoi, aoi.rule, hardest_aoi())))
+    head = ("Median, µs", "Slowest, µs", "A row of a batch, µs")
+    record("deciding", ("Request", *head, *(f"Rule: {each.lower()}" for each in head)), rows)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from benchmarks.wrk import LOAD_CORE, SERVER_CORE
-from tests.support.processes import RedisServer, eventually, free_port
+from benchmarks.harness import pinned_redis
+from benchmarks.support.processes import eventually, free_port
+from benchmarks.wrk import SERVER_CORE
 from xapp.client import Client, RedisClient
 from xapp.errors import XappError
 
@@ -45,9 +46,9 @@ def rest_floor() -> Iterator[str]:
 @contextmanager
 def redis_floor() -> Iterator[RedisClient]:
     """It answers node "n" and seq 1."""
-    redis = RedisServer(prefix=LOAD_CORE)
-    try:
-        with running(sys.executable, "constant_redis.py", redis.url), RedisClient(redis.url) as client:
-            yield client
-    finally:
-        redis.stop()
+    with (
+        pinned_redis() as redis,
+        running(sys.executable, "constant_redis.py", redis.url),
+        RedisClient(redis.url) as client,
+    ):
+        yield client

@@ -7,11 +7,13 @@ import time
 import gymnasium
 
 import simulator  # noqa: F401  Registers the environments.
-from benchmarks.harness import cpu_s, pinned_xapp, print_table, resident_mb
+from benchmarks.harness import cpu_s, pinned_xapp, resident_mb
+from benchmarks.scale import scaled
+from benchmarks.tables import record
 from xapp import plugins
 
-IDLE_S = 5
-NETWORKS = 1024
+IDLE_S = scaled(5, 0.01)
+NETWORKS = scaled(1024, 2)
 
 
 def command_s(module: str) -> float:
@@ -24,7 +26,7 @@ def steps_per_s(problem: str) -> float:
     networks = gymnasium.make_vec(f"xapp/{problem.capitalize()}-v0", NETWORKS)
     networks.reset(seed=0)
     actions, steps, started = networks.action_space.sample(), 0, time.process_time()
-    while time.process_time() - started < 1.5:
+    while time.process_time() - started < scaled(1.5, 0) or not steps:
         networks.step(actions)
         steps += NETWORKS
     return steps / (time.process_time() - started)
@@ -39,12 +41,12 @@ def main() -> None:
         time.sleep(IDLE_S)
         rows.append(("CPU when idle, % of a core", (cpu_s(xapp.process.pid) - busy_s) / IDLE_S * 100))
     for name, module in (("xapp", "xapp"), ("xapp-sim", "simulator"), ("xapp-train", "trainer")):
-        rows.append((f"`{name} --help`, s", min(command_s(module) for _ in range(2))))
+        rows.append((f"`{name} --help`, s", min(command_s(module) for _ in range(scaled(2, 1)))))
     rows += [
         (f"`{name}` environment, {NETWORKS} networks, steps a CPU second", steps_per_s(name))
         for name in plugins.names(plugins.PROBLEMS)
     ]
-    print_table("Footprint", ("Measure", "Value"), rows)
+    record("footprint", ("Measure", "Value"), rows)
 
 
 if __name__ == "__main__":

@@ -21,9 +21,9 @@ import numpy as np
 from scipy.optimize import brentq
 
 from benchmarks.harness import print_table
+from benchmarks.support.processes import RedisServer, Xapp, eventually
+from benchmarks.support.variants import altered, blended
 from simulator.world import get_world
-from tests.support.processes import RedisServer, Xapp, eventually
-from tests.support.variants import altered, blended
 from xapp.client import Kpi, RedisClient, Request
 from xapp.policy.metadata import version_of
 from xapp.policy.policy import Policy

@@ -1,27 +1,44 @@
 """What the timing benchmarks share."""
 
 import os
+import resource
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from benchmarks.scale import scaled
+from benchmarks.support.processes import RedisServer, Xapp
+from benchmarks.tables import markdown
 from benchmarks.wrk import LOAD_CORE, SERVER_CORE, Load
-from tests.support.processes import Xapp
 
 
 @contextmanager
-def pinned_xapp(*options: str) -> Iterator[Xapp]:
+def running_xapp(*options: str, **keywords: Any) -> Iterator[Xapp]:
     with tempfile.TemporaryDirectory() as folder:
-        xapp = Xapp(Path(folder), *options, prefix=SERVER_CORE)
+        xapp = Xapp(Path(folder), *options, **keywords)
         try:
             yield xapp
         finally:
             xapp.stop()
+
+
+pinned_xapp = partial(running_xapp, prefix=SERVER_CORE)
+
+
+@contextmanager
+def pinned_redis() -> Iterator[RedisServer]:
+    """A Redis on the load's core."""
+    redis = RedisServer(prefix=LOAD_CORE)
+    try:
+        yield redis
+    finally:
+        redis.stop()
 
 
 def time_calls(call: Callable[[], Any], seconds: float = 2, pause_s: float = 0) -> Load:
@@ -30,8 +47,8 @@ def time_calls(call: Callable[[], Any], seconds: float = 2, pause_s: float = 0) 
     os.sched_setaffinity(0, {int(LOAD_CORE[-1])})
     try:
         call()
-        times, started = [], time.perf_counter()
-        while (before := time.perf_counter()) < started + seconds:
+        times, started, seconds = [], time.perf_counter(), scaled(seconds, 0)
+        while (before := time.perf_counter()) < started + seconds or not times:
             call()
             times.append(time.perf_counter() - before)
             if pause_s:
@@ -50,17 +67,12 @@ def cpu_s(pid: int) -> float:
     return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
+def children_cpu_s() -> float:
+    """Return the CPU time of the child processes that have ended."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def print_table(title: str, head: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    """As Markdown."""
-
-    def cell(value: Any) -> str:
-        return (
-            value
-            if isinstance(value, str)
-            else f"{value:,.0f}"
-            if abs(value) >= 10 or value % 1 == 0
-            else f"{value:.2f}"
-        )
-
-    lines = [head, ["---"] * len(head), *([cell(value) for value in row] for row in rows)]
-    print(f"\n{title}\n", *(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)
+    """Print a table that is not kept as JSON."""
+    print(f"\n{title}\n\n{markdown(head, rows)}", end="", flush=True)

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from benchmarks.harness import pinned_xapp, print_table
+from benchmarks.support.processes import Xapp
 from benchmarks.wrk import median, run_wrk
 from simulator.cell.plain import Traffic
 from tests.support.kpm import Loop
-from tests.support.processes import Xapp
 from xapp.oran.plain_cell import Setup
 
 PRBS = 273

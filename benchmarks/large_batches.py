@@ -13,13 +13,15 @@ from pathlib import Path
 import httptools
 import numpy as np
 
-from benchmarks.harness import pinned_xapp, print_table
-from tests.support.large_reports import batch_of, large_request, post
-from tests.support.processes import RedisServer, eventually
+from benchmarks.harness import pinned_redis, pinned_xapp
+from benchmarks.scale import scaled
+from benchmarks.support.large_reports import batch_of, large_request, post
+from benchmarks.support.processes import eventually
+from benchmarks.tables import record
 from xapp import wire
 from xapp.client import RedisClient
 
-REPORTS = 256
+REPORTS = scaled(256, 2)
 PAUSE_S = 0.001
 """Between the other node's requests."""
 
@@ -76,7 +78,7 @@ def measure(redis, load, other_over_redis):
         client.decide(report=report, node="other")
         before_mib, waits_ms, started = peak_mib(xapp.process.pid), [], time.perf_counter()
         (sender := multiprocessing.get_context("fork").Process(target=load, args=(xapp.port,))).start()
-        while sender.is_alive():
+        while sender.is_alive() or not waits_ms:
             asked = time.perf_counter()
             client.decide(report=report, node="other")
             waits_ms.append(1e3 * (time.perf_counter() - asked))
@@ -86,11 +88,12 @@ def measure(redis, load, other_over_redis):
         return np.median(waits_ms), max(waits_ms), seconds, before_mib, peak_mib(xapp.process.pid)
 
 
-def main():
-    redis, bodies = RedisServer(), [large_request(seq) for seq in range(REPORTS)]
+def cases(redis):
+    """Return each way to send the reports: its name, the other node's transport, and the function that sends."""
+    bodies = [large_request(seq) for seq in range(REPORTS)]
     singles, batch = [post("/decide", body) for body in bodies], post("/decide/batch", batch_of(bodies))
     short = [post("/decide/batch", batch_of(bodies[start : start + 16])) for start in range(0, REPORTS, 16)]
-    cases = [
+    return [
         ("One batch", "REST", lambda port: exchange(port, [batch])),
         ("One batch", "Redis", lambda port: exchange(port, [batch])),
         ("16 batches at once, each under 1 MiB", "REST", lambda port: over_connections(port, short)),
@@ -99,12 +102,14 @@ def main():
         ("The Redis stream", "REST", lambda _: over_redis(redis.client, bodies)),
         ("The Redis stream", "Redis", lambda _: over_redis(redis.client, bodies)),
     ]
-    try:
-        rows = [(name, other, *measure(redis, load, other == "Redis")) for name, other, load in cases]
-    finally:
-        redis.stop()
+
+
+def main():
+    with pinned_redis() as redis:
+        chosen = cases(redis)[: scaled(None, 1)]
+        rows = [(name, other, *measure(redis, load, other == "Redis")) for name, other, load in chosen]
     head = ("Sent as", "Other node", "Median wait, ms", "Longest, ms", "All decided, s", "MiB before", "Peak MiB")
-    print_table(f"{REPORTS} of the largest `aoi` reports", head, rows)
+    record("large_batches", head, rows)
 
 
 if __name__ == "__main__":

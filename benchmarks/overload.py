@@ -8,16 +8,18 @@ from contextlib import suppress
 
 import msgspec
 
-from benchmarks.harness import pinned_xapp, print_table, resident_mb
+from benchmarks.harness import pinned_redis, pinned_xapp, resident_mb
+from benchmarks.scale import scaled
 from benchmarks.streams import fill
-from benchmarks.wrk import LOAD_CORE, run_wrk
-from tests.support.processes import RedisServer, Xapp, eventually
+from benchmarks.support.processes import RedisServer, Xapp, eventually
+from benchmarks.tables import record
+from benchmarks.wrk import run_wrk
 from xapp import wire
 from xapp.client import Answer, BaseClient, NoAnswer, RedisClient, Request
 
-SECONDS = 3
-CONNECTIONS = 16
-PROMPT_S = 0.05
+SECONDS = scaled(3, 0.02)
+CONNECTIONS = scaled(16, 2)
+PROMPT_S = scaled(0.05, 5)
 
 
 def until_prompt(client: BaseClient, request: Request, flood_ends: float) -> float:
@@ -86,18 +88,14 @@ def over_redis(xapp: Xapp, redis: RedisServer, request: Request, per_s: float) -
 
 
 def main() -> None:
-    redis = RedisServer(prefix=LOAD_CORE)
-    try:
-        with pinned_xapp("--redis", redis.url) as xapp:
-            request = Request("cell", "n", 1, report=xapp.client.policy("cell")["example"]["report"])
-            capacity = run_wrk(f"{xapp.url}/decide", msgspec.json.encode(request), 32).per_s
-            rows = [over_rest(xapp, request, 10 * capacity), over_redis(xapp, redis, request, 10 * capacity)]
-            memory_mb = resident_mb(xapp.process.pid)
-    finally:
-        redis.stop()
+    with pinned_redis() as redis, pinned_xapp("--redis", redis.url) as xapp:
+        request = Request("cell", "n", 1, report=xapp.client.policy("cell")["example"]["report"])
+        capacity = run_wrk(f"{xapp.url}/decide", msgspec.json.encode(request), 32).per_s
+        rows = [over_rest(xapp, request, 10 * capacity), over_redis(xapp, redis, request, 10 * capacity)]
+        memory_mb = resident_mb(xapp.process.pid)
     head = ("Transport", "Sent", "Decided", "Refused", "Dropped", "Prompt again, s", "Backlog gone, s")
-    print_table(f"{SECONDS} s of `cell` reports, where 32 connections get {capacity:,.0f} a second", head, rows)
-    print(f"\nResident memory afterwards: {memory_mb:.0f} MB")
+    record("overload", head, rows)
+    print(f"\n32 connections get {capacity:,.0f} a second. Resident memory afterwards: {memory_mb:.0f} MB")
 
 
 if __name__ == "__main__":

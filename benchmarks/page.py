@@ -8,16 +8,18 @@ from contextlib import contextmanager
 
 import msgspec
 
-from benchmarks.harness import pinned_xapp, print_table
+from benchmarks.harness import pinned_xapp
+from benchmarks.scale import scaled
+from benchmarks.support.processes import Xapp
+from benchmarks.tables import record
 from benchmarks.wrk import LOAD_CORE, Load, median, run_wrk
-from tests.support.processes import Xapp
 from xapp.client import Client
 from xapp.wire import DEFAULT_POLICY
 
 PAGES = 5
 POLL_S = 0.5
 SCRAPE_S = 1.0
-ROUNDS = 7
+ROUNDS = scaled(7, 1)
 
 
 class _Cursor(msgspec.Struct):
@@ -63,11 +65,11 @@ def main() -> None:
             with watchers(xapp):
                 watched.append(run_wrk(url, body))
     rows = [
-        (title, *load, f"{load.p50_us / median(alone).p50_us - 1:+.1%}")
+        (title, *load, load.p50_us / median(alone).p50_us - 1)
         for title, load in (("nobody", median(alone)), (f"{PAGES} pages and a scrape a second", median(watched)))
     ]
-    head = ("Watching", "p50, µs", "p99, µs", "Requests/s", "Change in p50")
-    print_table(f"/decide on one connection, medians of {ROUNDS} rounds in turns", head, rows)
+    head = ("Watching", "p50, µs", "p99, µs", "Requests/s", ("Change in p50", "+.1%"))
+    record("page", head, rows)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,22 @@
 """Every policy at its smallest, default and largest size, through REST, a batch, the client and Redis."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from benchmarks.harness import pinned_xapp, print_table, time_calls
-from benchmarks.wrk import LOAD_CORE, median, run_wrk
+from benchmarks.harness import pinned_redis, pinned_xapp, time_calls
+from benchmarks.scale import scaled
+from benchmarks.tables import record
+from benchmarks.wrk import median, run_wrk
 from simulator.world import get_world
-from tests.support.processes import RedisServer
 from xapp.client import RedisClient, Request
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
 
-BATCH = 64
+BATCH = scaled(64, 2)
 
 
 def _slices(count: int) -> list[dict[str, Any]]:
@@ -43,7 +45,7 @@ def cases() -> Iterator[tuple[str, list[Request]]]:
         for label, scenario in {"": policy.scenario.brief(), **others}.items():
             world = get_world(problem.name)(scenario, BATCH, np.random.default_rng(0))
             world.reset()
-            for _ in range(7):
+            for _ in range(scaled(7, 1)):
                 world.step(policy.decide(world.reports()))
             yield (
                 f"`{name}` {label or 'report'}",
@@ -56,23 +58,19 @@ def cases() -> Iterator[tuple[str, list[Request]]]:
 
 def main() -> None:
     rows = []
-    redis = RedisServer(prefix=LOAD_CORE)
-    try:
-        with pinned_xapp("--redis", redis.url) as xapp, RedisClient(redis.url) as streams:
-            for label, requests in cases():
-                one = requests[0]
-                assert xapp.client.send(one).source == "policy", label
-                rest = median([run_wrk(f"{xapp.url}/decide", msgspec.json.encode(one), 1, 1) for _ in range(3)])
-                batch = run_wrk(f"{xapp.url}/decide/batch", msgspec.json.encode({"requests": requests}), 4, 1)
-                client = time_calls(lambda one=one: xapp.client.send(one), 1)
-                cold = time_calls(lambda one=one: xapp.client.send(one), 4, 0.01)
-                stream = time_calls(lambda one=one: streams.send(one), 1)
-                pairs = (f"{load.p50_us:.0f} / {load.p99_us:.0f}" for load in (rest, client, cold, stream))
-                rows.append((label, *pairs, batch.per_s * BATCH))
-    finally:
-        redis.stop()
-    head = ("Request", "wrk", "`Client`", "`Client` at 100/s", "`RedisClient`", f"Decisions/s in batches of {BATCH}")
-    print_table("Round trips, p50 / p99 in µs", head, rows)
+    with pinned_redis() as redis, pinned_xapp("--redis", redis.url) as xapp, RedisClient(redis.url) as streams:
+        for label, requests in islice(cases(), scaled(None, 1)):
+            one = requests[0]
+            assert xapp.client.send(one).source == "policy", label
+            rest = median([run_wrk(f"{xapp.url}/decide", msgspec.json.encode(one), 1, 1) for _ in range(scaled(3, 1))])
+            batch = run_wrk(f"{xapp.url}/decide/batch", msgspec.json.encode({"requests": requests}), 4, 1)
+            client = time_calls(lambda one=one: xapp.client.send(one), 1)
+            cold = time_calls(lambda one=one: xapp.client.send(one), 4, 0.01)
+            stream = time_calls(lambda one=one: streams.send(one), 1)
+            pairs = ([load.p50_us, load.p99_us] for load in (rest, client, cold, stream))
+            rows.append((label, *pairs, batch.per_s * BATCH))
+    head = ("Request", "wrk", "`Client`", "`Client` at 100/s", "`RedisClient`", "Decisions/s in batches")
+    record("policies", head, rows)
 
 
 if __name__ == "__main__":

@@ -8,16 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import print_table
+from benchmarks.scale import scaled
+from benchmarks.support.traces import row, write_metrics
+from benchmarks.tables import record
 from simulator.replay.command import replay_traces
-from tests.support.traces import row, write_metrics
 
 UES = 6
 
 
 def main() -> None:
     rng, rows = np.random.default_rng(0), []
-    for count in (60_000, 600_000):
+    for count in scaled((60_000, 600_000), (120,)):
         with tempfile.TemporaryDirectory() as folder:
             for ue in range(UES):
                 requested = rng.integers(5000, size=count // UES).tolist()
@@ -28,7 +29,7 @@ def main() -> None:
                 replay_traces([Path(folder)], plot_path=Path(folder, "replay.svg"))
             seconds = time.process_time() - began
         rows.append([count, seconds, count / seconds])
-    print_table("Replay, with every method, the table and the plot", ["Rows", "Seconds", "Rows/s"], rows)
+    record("replay", ["Rows", "Seconds", "Rows/s"], rows)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,9 @@ from functools import cache, partial
 import numpy as np
 
 from benchmarks.closed_loop import served
-from benchmarks.harness import pinned_xapp, print_table
+from benchmarks.harness import pinned_xapp
+from benchmarks.scale import scaled
+from benchmarks.tables import record
 from simulator.aoi import WORLD
 from simulator.aoi.channels import Channel, ChannelWorld
 from xapp.problems.aoi.rule import keep_fresh, proportional_fair
@@ -70,13 +72,9 @@ def played(method, scenario, cells, channel=None):
     kind = partial(ChannelWorld, channel=channel) if channel else WORLD
     world = kind(scenario, cells, np.random.default_rng(SEED))
     world.reset()
-    outcomes = [world.step(method(world.reports())) for _ in range(world.episode_steps)]
-    reliability = np.mean([list(outcome.satisfaction.values()) for outcome in outcomes], axis=(0, 2))
+    outcomes = [world.step(method(world.reports())) for _ in range(scaled(world.episode_steps, 2))]
+    reliability = np.mean([list(outcome.satisfaction.values()) for outcome in outcomes], axis=(0, 2)).tolist()
     return np.mean([outcome.details["power_w"] for outcome in outcomes]), reliability
-
-
-def shares(values):
-    return ", ".join(f"{value:.4f}" for value in values)
 
 
 def channel_row(client, name, scenario, cells, channel):
@@ -84,9 +82,9 @@ def channel_row(client, name, scenario, cells, channel):
     for kind in (ChannelWorld, NoBudgetWorld):
         result = served(client, "aoi", partial(kind, channel=channel), scenario, cells, SEED)
         assert not result["fallback_share"], "the figures would not be the policy's"
-        figures.append((result["details"]["power_w"], result["satisfaction"].values()))
+        figures.append((result["details"]["power_w"], [*result["satisfaction"].values()]))
     figures.append(played(keep_fresh, scenario, cells, channel))
-    return name, *(text for power_w, reliability in figures for text in (f"{power_w:.3g}", shares(reliability)))
+    return name, *(figure for pair in figures for figure in pair)
 
 
 def row(client, policy, name, scenario, cells):
@@ -94,21 +92,21 @@ def row(client, policy, name, scenario, cells):
     spent_w, bound_w = result["details"]["power_w"], result["details"]["bound_w"]
     nodes, prbs = scenario.size
     # With fewer PRBs than nodes, proportional fair never serves some of them.
-    fair = f"{played(proportional_fair, scenario, cells)[0]:.3g}" if nodes <= prbs else ""
-    reliability = shares(result["satisfaction"].values())
-    powers = (f"{spent_w:.3g}", f"{bound_w:.3g}", f"{spent_w / bound_w:.2f}")
-    rule = f"{played(keep_fresh, scenario, cells)[0]:.3g}"
-    return f"`{policy}`", name, *powers, rule, fair, reliability, f"{result['fallback_share']:.2%}"
+    fair_w = played(proportional_fair, scenario, cells)[0] if nodes <= prbs else None
+    powers = (spent_w, bound_w, spent_w / bound_w, played(keep_fresh, scenario, cells)[0], fair_w)
+    return f"`{policy}`", name, *powers, [*result["satisfaction"].values()], result["fallback_share"]
 
 
 def main():
     with pinned_xapp() as xapp:
-        rows = [row(xapp.client, *run) for run in RUNS]
-        channel_rows = [channel_row(xapp.client, *run) for run in CHANNELS]
-    head = ("Policy", "Case", "Power, W", "Bound, W", "× bound", "Rule, W", "Fair, W", "Reliability", "Fallbacks")
-    print_table("Power and reliability", head, rows)
-    head = ("Channel", "`aoi`, W", "Reliability", "With no budget, W", "Reliability", "Rule, W", "Reliability")
-    print_table("Other channels", head, channel_rows)
+        rows = [row(xapp.client, *run) for run in RUNS[: scaled(None, 1)]]
+        channel_rows = [channel_row(xapp.client, *run) for run in CHANNELS[: scaled(None, 1)]]
+    spent, bound, rule, fair = ((f"{name}, W", ".3g") for name in ("Power", "Bound", "Rule", "Fair"))
+    reliability = ("Reliability", ".4f")
+    columns = ("Policy", "Case", spent, bound, ("× bound", ".2f"), rule, fair, reliability, ("Fallbacks", ".2%"))
+    record("scores_aoi", columns, rows)
+    pairs = (((f"{name}, W", ".3g"), reliability) for name in ("`aoi`", "With no budget", "Rule"))
+    record("scores_aoi_channels", ("Channel", *(column for pair in pairs for column in pair)), channel_rows)
 
 
 if __name__ == "__main__":

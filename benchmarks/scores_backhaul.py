@@ -3,13 +3,15 @@
 import sys
 
 from benchmarks.closed_loop import served
-from benchmarks.harness import pinned_xapp, print_table
+from benchmarks.harness import pinned_xapp
+from benchmarks.scale import scaled
+from benchmarks.tables import record
 from simulator.backhaul import WORLD
 from xapp.problems.backhaul.scenario import Scenario
 
 SEED = 2027
 """No policy was trained or chosen on it."""
-FLEETS = 200
+FLEETS = scaled(200, 2)
 SURGE = Scenario(burst_per_hour=1000)
 CASES = [
     ("rapo-td3", "default", Scenario()),
@@ -28,15 +30,15 @@ CASES = [
 def row(client, seed, policy, label, scenario):
     found = served(client, policy, WORLD, scenario, FLEETS, seed)
     scores = (found["score"], found["rule_score"], found["best_score"], found["satisfaction"]["urllc"])
-    return f"`{policy}`", label, *(f"{score:.4f}" for score in scores), f"{found['fallback_share']:.2%}"
+    return f"`{policy}`", label, *scores, found["fallback_share"]
 
 
-def main():
-    seed = int(sys.argv[1]) if sys.argv[1:] else SEED
+def main(seed=SEED):
     with pinned_xapp() as xapp:
         rows = [row(xapp.client, seed, *case) for case in CASES]
-    print_table("Scores", ("Policy", "Scenario", "Score", "Rule", "Optimum", "URLLC", "Fallbacks"), rows)
+    scores = ((heading, ".4f") for heading in ("Score", "Rule", "Optimum", "URLLC"))
+    record("scores_backhaul", ("Policy", "Scenario", *scores, ("Fallbacks", ".2%")), rows)
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -6,7 +6,9 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from benchmarks.harness import pinned_xapp, print_table
+from benchmarks.harness import pinned_xapp
+from benchmarks.scale import scaled
+from benchmarks.tables import record
 from simulator.cell import WORLD
 from simulator.cell.baselines import static
 from xapp.client import Client, Request
@@ -16,9 +18,10 @@ from xapp.problems.cell.scenario import Scenario, Slice
 
 SEED = 16180
 """No policy was trained or chosen on it."""
-CELLS = 600
-LOADS = range(30, 121, 10)
-DECISIONS = 10
+CELLS = scaled(600, 2)
+LOADS = range(30, scaled(121, 31), 10)
+DECISIONS = scaled(10, 5)
+GAPS = (("Gap", ".4f"), ("95th percentile", ".4f"))
 
 
 def slices(*rates_mbps):
@@ -61,7 +64,7 @@ class Served:
     def fallbacks(self):
         """Since it was last asked."""
         sources, self.sources = self.sources, []
-        return f"{1 - sources.count('policy') / len(sources):.2%}"
+        return 1 - sources.count("policy") / len(sources)
 
 
 def play(decide, scenario, cells, periods, best_at=()):
@@ -81,7 +84,15 @@ def third_decision(decide, scenario, cells):
     """The optimum's mean, and the mean and 95th percentile of how far the third decision is under it."""
     outcomes, _, (best,), _ = play(decide, scenario, cells, 3, best_at=[2])
     gap = best - outcomes[2].score
-    return [f"{best.mean():.3f}", f"{gap.mean():.4f}", f"{np.quantile(gap, 0.95):.4f}"]
+    return [best.mean(), gap.mean(), np.quantile(gap, 0.95)]
+
+
+def columns(spec, *headings):
+    return [(heading, spec) for heading in headings]
+
+
+def print_fallbacks(*methods):
+    print("\nFallbacks:", ", ".join(f"{method.policy} {method.fallbacks():.2%}" for method in methods))
 
 
 def episode(ours, paper):
@@ -89,50 +100,56 @@ def episode(ours, paper):
     played = [play(method, scenario, CELLS, len(LOADS))[0] for method in (ours, paper, PROBLEM.rule)]
     fixed, _, best, _ = play(static, scenario, CELLS, len(LOADS), best_at=range(len(LOADS)))
     rotating = play(paper, Scenario(), CELLS, len(LOADS))[0]
-    head = ("UEs", "Optimum", "`cell`", "`qgjra`", "Rule", "Static", "`qgjra`, one raised", "ς, `cell`", "ς, `qgjra`")
+    head = ["UEs", *columns(".3f", "Optimum", "`cell`", "`qgjra`", "Rule", "Static", "`qgjra`, one raised")]
+    head += columns(".4f", "ς, `cell`", "ς, `qgjra`")
     rows = []
     for period, ues in enumerate(LOADS):
         scores = [best[period], *(outcomes[period].score for outcomes in (*played, fixed, rotating))]
         variances = [outcomes[period].details["load_variance"] for outcomes in played[:2]]
-        rows.append((ues, *(f"{each.mean():.3f}" for each in scores), *(f"{each.mean():.4f}" for each in variances)))
-    print_table(f"Fallbacks: cell {ours.fallbacks()}, qgjra {paper.fallbacks()}", head, rows)
+        rows.append((ues, *(each.mean() for each in (*scores, *variances))))
+    record("scores_cell_episode", head, rows)
+    print_fallbacks(ours, paper)
 
 
 def loads(ours):
-    head = ("UEs", "Optimum, even", "Gap", "95th percentile", "Optimum, one raised", "Gap", "95th percentile")
+    head = ("UEs", ("Optimum, even", ".3f"), *GAPS, ("Optimum, one raised", ".3f"), *GAPS)
     rows = []
     for ues in LOADS:
         even, raised = (third_decision(ours, Scenario(ues=ues, weights=kind), CELLS) for kind in ("even", "rotating"))
         rows.append((ues, *even, *raised))
-    print_table(f"Fallbacks: {ours.fallbacks()}", head, rows)
+    record("scores_cell_loads", head, rows)
+    print_fallbacks(ours)
 
 
 def changes(ours):
-    head = ("Change", "UEs", "Optimum", "Gap", "95th percentile", "The rule's gap", "Fallbacks")
+    head = ("Change", "UEs", ("Optimum", ".3f"), *GAPS, ("The rule's gap", ".4f"), ("Fallbacks", ".2%"))
     rows = []
-    for name, scenario in CHANGES.items():
+    for name, scenario in [*CHANGES.items()][: scaled(None, 1)]:
         gaps, rule = (third_decision(method, scenario, CELLS // 2) for method in (ours, PROBLEM.rule))
         rows.append((name, scenario.ues, *gaps, rule[1], ours.fallbacks()))
-    print_table("Other cells", head, rows)
+    record("scores_cell_changes", head, rows)
 
 
 def steadiness(ours):
-    head = ("UEs", "Moved by each decision", "Cells that swing by 1%", "Cells whose threshold swings")
+    head = (
+        "UEs",
+        ("Moved by each decision", ".2%"),
+        *columns(".1%", "Cells that swing by 1%", "Cells whose threshold swings"),
+    )
     rows = []
     for ues in (50, 70, 80, 100, 120):
         _, decisions, _, reports = play(ours, Scenario(ues=ues), CELLS, DECISIONS)
         moved = [PROBLEM.difference(*pair, reports) for pair in pairwise(decisions[2:])]
         undone = (moved[-1] + moved[-2] - PROBLEM.difference(decisions[-1], decisions[-3], reports)) / 2
         steps_db = np.diff([each[:, THRESHOLD] for each in decisions[-3:]], axis=0)
-        rows.append(
-            (ues, f"{np.mean(moved):.2%}", f"{(undone > 0.01).mean():.1%}", f"{(steps_db.prod(axis=0) < 0).mean():.1%}")
-        )
-    print_table(f"Fallbacks: {ours.fallbacks()}", head, rows)
+        rows.append((ues, np.mean(moved), (undone > 0.01).mean(), (steps_db.prod(axis=0) < 0).mean()))
+    record("scores_cell_steadiness", head, rows)
+    print_fallbacks(ours)
 
 
 def weights(ours, paper):
     names = Scenario().names
-    head = ("Satisfaction of", "`cell`, even", "`cell`, raised", "`qgjra`, even", "`qgjra`, raised")
+    head = ("Satisfaction of", *columns(".3f", "`cell`, even", "`cell`, raised", "`qgjra`, even", "`qgjra`, raised"))
     rows = []
 
     def satisfaction(method, raised):
@@ -143,8 +160,9 @@ def weights(ours, paper):
     for pool in range(6):
         pairs = [(even[method.policy], satisfaction(method, pool)) for method in (ours, paper)]
         name = f"`{names[pool % 3]}`, {('downlink', 'uplink')[pool // 3]}"
-        rows.append((name, *(f"{each.flat[pool]:.3f}" for pair in pairs for each in pair)))
-    print_table(f"Fallbacks: cell {ours.fallbacks()}, qgjra {paper.fallbacks()}", head, rows)
+        rows.append((name, *(each.flat[pool] for pair in pairs for each in pair)))
+    record("scores_cell_weights", head, rows)
+    print_fallbacks(ours, paper)
 
 
 def main():

@@ -10,16 +10,29 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.floors import ask, rest_floor, running
-from benchmarks.harness import pinned_xapp, print_table, time_calls
+from benchmarks.harness import pinned_xapp, time_calls
+from benchmarks.scale import scaled
+from benchmarks.support.processes import eventually, free_port
+from benchmarks.tables import record
 from benchmarks.wrk import median, run_wrk
-from tests.support.processes import eventually, free_port
 from xapp.client import Client
 from xapp.policy.shipped import shipped_files
 from xapp.service.keep_warm import WARM_S
 
-ROUNDS = 3
+ROUNDS = scaled(3, 1)
 BATCH = 256
 PEER_PYTHON = Path(__file__).parents[1] / ".bench/bin/python"
+MOSEC = ("with_mosec.py", "--address", "127.0.0.1", "--log-level", "error", "--port")
+FASTAPI = ("-m", "uvicorn", "with_fastapi:app", "--no-access-log", "--log-level", "error", "--port")
+PEERS = scaled(
+    {
+        "mosec": (MOSEC, {"BATCH": "1"}),
+        "mosec, batches of 32": (MOSEC, {"BATCH": "32"}),
+        "FastAPI route": (FASTAPI, {}),
+    },
+    {},
+)
+"""Each one's arguments and variables. `make bench` installs them, and a quick run goes without."""
 
 
 @contextmanager
@@ -41,15 +54,8 @@ def main() -> None:
         described = ours.client.policy("rapo-td3")
         request = {"policy": "rapo-td3", "node": "mso-1", "seq": 17, "state": described["example_state"]}
         body = json.dumps(request).encode()
-        mosec = ("with_mosec.py", "--address", "127.0.0.1", "--log-level", "error", "--port")
-        fastapi = ("-m", "uvicorn", "with_fastapi:app", "--no-access-log", "--log-level", "error", "--port")
-        urls = {
-            "slicing-xapp": ours.url,
-            "mosec": stack.enter_context(peer(body, *mosec, BATCH="1")),
-            "mosec, batches of 32": stack.enter_context(peer(body, *mosec, BATCH="32")),
-            "FastAPI route": stack.enter_context(peer(body, *fastapi)),
-            "slicing-xapp --busy-poll": polling.url,
-        }
+        peers = {name: stack.enter_context(peer(body, *words, **more)) for name, (words, more) in PEERS.items()}
+        urls = {"slicing-xapp": ours.url, **peers, "slicing-xapp --busy-poll": polling.url}
         for url in urls.values():
             np.testing.assert_allclose(_hertz(url, body), _hertz(ours.url, body), rtol=1e-4)
         cases = {name: (url, body) for name, url in urls.items()}
@@ -63,7 +69,7 @@ def main() -> None:
         batches = []
         for _ in range(ROUNDS):
             for name, (url, sent) in cases.items():
-                time.sleep(WARM_S + 0.2)  # The xApp before it falls asleep.
+                time.sleep(scaled(WARM_S + 0.2, 0))  # The xApp before it falls asleep.
                 for connections in (1, 32):
                     runs[name, connections].append(run_wrk(f"{url}/decide", sent, connections))
                 with Client(url) as client:
@@ -71,23 +77,27 @@ def main() -> None:
             batches.append(run_wrk(f"{ours.url}/decide/batch", json.dumps({"requests": [request] * BATCH}).encode(), 4))
 
     results = {key: median(loads) for key, loads in runs.items()}
+
+    def ratio(value: float, peer_name: str, connections: int, measure: str) -> float | None:
+        return value / getattr(results[peer_name, connections], measure) if peer_name in PEERS else None
+
     rows = [
         (
             name,
             results[name, 1].p50_us,
-            results[name, 1].p50_us / results["mosec", 1].p50_us,
+            ratio(results[name, 1].p50_us, "mosec", 1, "p50_us"),
             results[name, 1].p99_us,
             results[name, 32].per_s,
-            results[name, 32].per_s / results["mosec", 32].per_s,
+            ratio(results[name, 32].per_s, "mosec", 32, "per_s"),
             results[name, 0].p50_us,
         )
         for name in cases
     ]
     head = ("Server", "p50, µs", "÷ mosec", "p99, µs", "Requests/s, 32 connections", "÷ mosec", "p50 at 100/s, µs")
-    print_table(f"/decide with a `rapo-td3` state: medians of {ROUNDS} turns", head, rows)
+    record("servers", head, rows)
     decisions = median(batches).per_s * BATCH
-    ratio = decisions / results["mosec, batches of 32", 32].per_s
-    print(f"\n/decide/batch, {BATCH} a request: {decisions:,.0f} decisions/s, {ratio:.2f} × mosec with batches")
+    row = (BATCH, decisions, ratio(decisions, "mosec, batches of 32", 32, "per_s"))
+    record("servers_batch", ("Requests in a `/decide/batch`", "Decisions/s", "÷ mosec with batches"), [row])
 
 
 if __name__ == "__main__":

@@ -8,86 +8,83 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks.harness import pinned_xapp, print_table, resident_mb
-from tests.support.processes import RedisServer
-from tests.support.variants import blended
+from benchmarks.harness import pinned_redis, pinned_xapp, resident_mb
+from benchmarks.scale import scaled
+from benchmarks.support.variants import blended
+from benchmarks.tables import record
 from xapp import wire
 from xapp.client import Answer, Kpi, NoAnswer, RedisClient, Refused, Request
 from xapp.policy.shipped import shipped_files
 
+MINUTES = scaled(20, 0)
 NODES = 10_000
 EACH_STEP = 100
 STEP_S = 0.1
-SWAP_S = 10
+SWAP_S = scaled(10, 0)
 RESTART_S = 170
-SAMPLES = 10
+SAMPLES = scaled(10, 1)
 
 
-def main(minutes: float = 20) -> None:
-    redis, counts, rows = RedisServer(), Counter[str](), []
+def main(minutes: float = MINUTES) -> None:
+    counts, rows = Counter[str](), []
     file = shipped_files()["rapo-td3"].read_bytes()
-    try:
-        with pinned_xapp("--redis", redis.url) as xapp, RedisClient(redis.url) as client:
-            report, pid = xapp.client.policy("rapo-td3")["example"]["report"], xapp.process.pid
-            started, done = time.monotonic(), Counter[str]()
+    with pinned_redis() as redis, pinned_xapp("--redis", redis.url) as xapp, RedisClient(redis.url) as client:
+        report, pid = xapp.client.policy("rapo-td3")["example"]["report"], xapp.process.pid
+        started, done = time.monotonic(), Counter[str]()
 
-            def due(what: str, every_s: float) -> bool:
-                if passed := time.monotonic() - started >= (done[what] + 1) * every_s:
-                    done[what] += 1
-                return passed
+        def due(what: str, every_s: float) -> bool:
+            if passed := time.monotonic() - started >= (done[what] + 1) * every_s:
+                done[what] += 1
+            return passed
 
-            for step in itertools.count():
-                # Each node reports once in ten seconds, and a tenth of them are new each time round.
-                first = step * EACH_STEP % NODES + step * EACH_STEP // NODES * NODES // 10
-                requests = [Request("rapo-td3", f"n{n}", step, report=report) for n in range(first, first + EACH_STEP)]
-                counts["sent"] += len(requests)
+        for step in itertools.count():
+            # Each node reports once in ten seconds, and a tenth of them are new each time round.
+            first = step * EACH_STEP % NODES + step * EACH_STEP // NODES * NODES // 10
+            requests = [Request("rapo-td3", f"n{n}", step, report=report) for n in range(first, first + EACH_STEP)]
+            counts["sent"] += len(requests)
+            try:
+                results = client.decide_batch(requests)
+                counts.update("answered" if isinstance(r, Answer) else r.error.title for r in results)
+                answers = [result for result in results if isinstance(result, Answer)]
+                client.send_kpis(
+                    [Kpi(policy=a.policy, version=a.version, node=a.node, seq=step, score=3) for a in answers]
+                )
+                # These have no reply_to, so each gets a stream of its own, which must expire.
+                for request in requests[:10]:
+                    redis.client.xadd(wire.REPORTS_STREAM, {"json": msgspec.json.encode(request)})
+            except NoAnswer:
+                counts["unanswered"] += len(requests)
+            xapp.client.decide_batch(requests)
+            if due("swap", SWAP_S):
                 try:
-                    results = client.decide_batch(requests)
-                    counts.update("answered" if isinstance(r, Answer) else r.error.title for r in results)
-                    answers = [result for result in results if isinstance(result, Answer)]
-                    client.send_kpis(
-                        [Kpi(policy=a.policy, version=a.version, node=a.node, seq=step, score=3) for a in answers]
+                    xapp.client.push("rapo-td3", blended(file, 0, step), ("live", "canary", "shadow")[done["swap"] % 3])
+                except Refused:
+                    counts["pushes refused"] += 1
+            if due("sample", minutes * 60 / SAMPLES):
+                series = sum(not line.startswith("#") for line in xapp.http.get("/metrics").text.splitlines())
+                handles, files = (
+                    len(list(Path(f"/proc/{pid}/fd").iterdir())),
+                    len(list(xapp.data_dir.glob("files/*"))),
+                )
+                rows.append(
+                    (
+                        (time.monotonic() - started) / 60,
+                        resident_mb(pid),
+                        handles,
+                        series,
+                        redis.client.dbsize(),
+                        files,
                     )
-                    # These have no reply_to, so each gets a stream of its own, which must expire.
-                    for request in requests[:10]:
-                        redis.client.xadd(wire.REPORTS_STREAM, {"json": msgspec.json.encode(request)})
-                except NoAnswer:
-                    counts["unanswered"] += len(requests)
-                xapp.client.decide_batch(requests)
-                if due("swap", SWAP_S):
-                    try:
-                        xapp.client.push(
-                            "rapo-td3", blended(file, 0, step), ("live", "canary", "shadow")[done["swap"] % 3]
-                        )
-                    except Refused:
-                        counts["pushes refused"] += 1
-                if due("sample", minutes * 60 / SAMPLES):
-                    series = sum(not line.startswith("#") for line in xapp.http.get("/metrics").text.splitlines())
-                    handles, files = (
-                        len(list(Path(f"/proc/{pid}/fd").iterdir())),
-                        len(list(xapp.data_dir.glob("files/*"))),
-                    )
-                    rows.append(
-                        (
-                            (time.monotonic() - started) / 60,
-                            resident_mb(pid),
-                            handles,
-                            series,
-                            redis.client.dbsize(),
-                            files,
-                        )
-                    )
-                    if done["sample"] == SAMPLES:
-                        break
-                if due("restart", RESTART_S):
-                    redis.stop()
-                    redis.start()
-                time.sleep(max(started + step * STEP_S - time.monotonic(), 0))
-    finally:
-        redis.stop()
+                )
+                if done["sample"] == SAMPLES:
+                    break
+            if due("restart", RESTART_S):
+                redis.stop()
+                redis.start()
+            time.sleep(max(started + step * STEP_S - time.monotonic(), 0))
     head = ("Minute", "Resident MB", "File handles", "Metric series", "Redis keys", "Stored files")
-    print_table(f"{done['swap']} swaps and {done['restart']} restarts of Redis", head, rows)
-    print(f"\nReports through Redis: {dict(counts)}")
+    record("soak", head, rows)
+    print(f"\n{done['swap']} swaps and {done['restart']} restarts of Redis. Reports through Redis: {dict(counts)}")
 
 
 if __name__ == "__main__":

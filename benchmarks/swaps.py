@@ -1,29 +1,30 @@
 """200 swaps back to back, each of a file that the xApp has never seen, under full load.
 
-Nothing is pinned, so a file is checked and loaded wherever there is room, as it is in use.
+Nothing is pinned, so a file is checked and loaded wherever there is room, as it is in use. A failed request
+ends the run.
 """
 
 import multiprocessing
-import tempfile
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from benchmarks.harness import print_table, resident_mb, time_calls
+from benchmarks.harness import resident_mb, running_xapp, time_calls
+from benchmarks.scale import scaled
+from benchmarks.support.processes import Xapp
+from benchmarks.support.variants import blended
+from benchmarks.tables import record
 from benchmarks.wrk import Load, median, run_wrk
-from tests.support.processes import Xapp
-from tests.support.variants import blended
 from xapp.client import Client, Request
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
 
-SWAPS = 200
+SWAPS = scaled(200, 1)
 WINDOW_S = 5
 
 
@@ -34,6 +35,9 @@ def by_wrk(connections: int, url: str, body: bytes) -> Load:
 def by_client(url: str, body: bytes) -> Load:
     with Client(url) as client:
         return time_calls(lambda: client.call("POST", "/decide", body), WINDOW_S)
+
+
+LOADS = [("`Client`, 1", by_client), ("wrk, 1", partial(by_wrk, 1)), ("wrk, 32", partial(by_wrk, 32))]
 
 
 def swap_under_load(xapp: Xapp, load: Callable[[str, bytes], Load]) -> tuple[object, ...]:
@@ -62,22 +66,18 @@ def swap_under_load(xapp: Xapp, load: Callable[[str, bytes], Load]) -> tuple[obj
         finally:
             done.set()
         loads = loading.result()
-    time.sleep(0.5)
+    time.sleep(scaled(0.5, 0))
     usual, worst_us = median(loads), max(window.p99_us for window in loads)
     return usual.per_s, usual.p99_us, worst_us, *checked.result(), before_mb, resident_mb(xapp.process.pid)
 
 
 def main() -> None:
     rows = []
-    for name, load in (("`Client`, 1", by_client), ("wrk, 1", partial(by_wrk, 1)), ("wrk, 32", partial(by_wrk, 32))):
-        with tempfile.TemporaryDirectory() as folder:
-            xapp = Xapp(Path(folder))
-            try:
-                rows.append((name, *swap_under_load(xapp, load)))
-            finally:
-                xapp.stop()
+    for name, load in scaled(LOADS, LOADS[1:2]):
+        with running_xapp() as xapp:
+            rows.append((name, *swap_under_load(xapp, load)))
     head = ("Load, connections", "Requests/s", "p99, µs", "Worst p99", "Answers checked", "Wrong", "MB before", "After")
-    print_table(f"{SWAPS} swaps, in windows of {WINDOW_S} s. A failed request would end the run", head, rows)
+    record("swaps", head, rows)
 
 
 if __name__ == "__main__":

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.scale import scaled
+from benchmarks.support.traces import recorded, row, write_metrics
+from benchmarks.tables import record
 from simulator.traces import read_traces
-from tests.support.traces import recorded, row, write_metrics
 
 UES = 8
 
@@ -24,14 +26,16 @@ def recording(folder, periods, rng):
 
 
 def main():
+    results = []
     for write in (colosseum, recording):
-        for rows in (40_000, 400_000):
+        for rows in scaled((40_000, 400_000), (80,)):
             with tempfile.TemporaryDirectory() as folder:
                 write(Path(folder), rows // UES, np.random.default_rng(0))
                 began = time.process_time()
                 (trace,) = read_traces([Path(folder)])
                 seconds = time.process_time() - began
-            print(f"{write.__name__:10} {trace.rows:8,} rows {seconds:6.2f} s {trace.rows / seconds:10,.0f} rows/s")
+            results.append((write.__name__, trace.rows, seconds, trace.rows / seconds))
+    record("trace_reading", ("Format", "Rows", "Seconds", "Rows/s"), results)
 
 
 if __name__ == "__main__":

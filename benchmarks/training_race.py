@@ -7,6 +7,7 @@ PPO takes a minute or so, and --td3 adds about ten.
 
 import sys
 import time
+from itertools import islice
 
 import gymnasium
 import numpy as np
@@ -15,14 +16,17 @@ from stable_baselines3 import PPO, TD3
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
+from benchmarks.scale import scaled
+from benchmarks.tables import record
 from simulator.envs import SlicingVectorEnv
+from trainer import evaluation
 from trainer.backhaul import RECIPES
-from trainer.evaluation import evaluate
 from xapp.problems.backhaul import PROBLEM
 from xapp.problems.backhaul.scenario import Scenario
 
 PAPER, FLEET = PROBLEM.codecs["rapo"], PROBLEM.codecs["fleet"]
 LOOKS = 30
+NETWORKS = scaled(evaluation.NETWORKS, 4)
 
 
 def shares(logits):
@@ -58,7 +62,7 @@ class Networks(VecEnv):
 
 
 def score(decide):
-    return evaluate("backhaul", Scenario(), {"learner": decide}).results[0].score
+    return evaluation.evaluate("backhaul", Scenario(), {"learner": decide}, NETWORKS).results[0].score
 
 
 def race(start):
@@ -98,24 +102,24 @@ def tuned():
     return training.advance, decide
 
 
-def main():
+def main(*options):
     torch.set_num_threads(1)
     torch.optim.Adam([torch.zeros(1, requires_grad=True)])  # torch's lazy imports are charged to no one.
-    ppo = {"n_steps": 512, "batch_size": 512, "n_epochs": 5, "learning_rate": 1e-3}
-    peers = {"PPO": peer(PPO, 16, 983_040, policy_kwargs={"log_std_init": -1}, **ppo)}
-    if "--td3" in sys.argv:
+    ppo = {"n_steps": scaled(512, 32), "batch_size": 512, "n_epochs": 5, "learning_rate": 1e-3}
+    peers = {"PPO": peer(PPO, 16, scaled(983_040, 512 * LOOKS), policy_kwargs={"log_std_init": -1}, **ppo)}
+    if "--td3" in options:
         noise = NormalActionNoise(np.zeros(15), np.full(15, 0.2))
         peers["TD3"] = peer(TD3, 1, 100_000, action_noise=noise, policy_kwargs={"net_arch": [256, 256]})
-    bests = {name: max(race(start), key=lambda look: look[1]) for name, start in peers.items()}
-    for name, (seconds, reached) in bests.items():
-        print(f"Stable-Baselines3 {name}: its best, {reached:.4f}, after {seconds:.1f} s")
-    peer_s, best = max(bests.values(), key=lambda look: look[1])
+    bests = {name: max(islice(race(start), scaled(None, 1)), key=lambda look: look[1]) for name, start in peers.items()}
+    rows = [(f"Stable-Baselines3's {name}, at its best", best, seconds) for name, (seconds, best) in bests.items()]
+    best = max(reached for _, reached in bests.values())
     for seconds, reached in race(tuned):
         if reached > best:
-            print(f"tuned: {reached:.4f} after {seconds:.2f} s, {peer_s / seconds:.0f} times sooner")
+            rows.append(("`tuned`, as it passes that", reached, seconds))
+            record("training_race", ("Learner", ("Score", ".3f"), ("CPU time, s", ".3g")), rows)
             return
     sys.exit(f"tuned did not pass {best:.4f} in {LOOKS} rounds")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -11,38 +11,45 @@ import gymnasium
 import torch
 from stable_baselines3 import TD3
 
+from benchmarks.scale import scaled
+from benchmarks.tables import record
 from trainer.backhaul.rapo import Rapo
 from trainer.networks import FAST_FLOAT
 from xapp.problems.backhaul.scenario import Scenario
 
-TURNS = 7
+TURNS = scaled(7, 1)
+RAPO = scaled(Rapo(), Rapo(learning_starts=4, round_steps=4))
 
 
 def milliseconds(train_round):
     began = time.process_time()
     train_round()
-    return (time.process_time() - began) / Rapo.round_steps * 1e3
+    return (time.process_time() - began) / RAPO.round_steps * 1e3
 
 
 def main():
     torch.set_num_threads(1)
-    rapo = Rapo()
-    ours = rapo.start(Scenario(), 0, 100)
+    ours = RAPO.start(Scenario(), 0, 100)
     peer = TD3(
         "MlpPolicy",
         gymnasium.make("xapp/Backhaul-v0", reward="ramp"),
-        batch_size=rapo.batch_size,
-        learning_starts=rapo.learning_starts,
-        policy_kwargs={"net_arch": list(rapo.actor_widths)},
+        batch_size=RAPO.batch_size,
+        learning_starts=RAPO.learning_starts,
+        policy_kwargs={"net_arch": list(RAPO.actor_widths)},
         seed=0,
         device="cpu",
     )
-    rounds = {"ours": ours.advance, "peer": lambda: peer.learn(Rapo.round_steps, reset_num_timesteps=False)}
-    warmup = rapo.learning_starts // Rapo.round_steps + 1
+    rounds = {"ours": ours.advance, "peer": lambda: peer.learn(RAPO.round_steps, reset_num_timesteps=False)}
+    warmup = RAPO.learning_starts // RAPO.round_steps + 1
     turns = [[milliseconds(train) for train in rounds.values()] for _ in range(warmup + TURNS)]
     ours_ms, peer_ms = map(statistics.median, zip(*turns[warmup:], strict=True))
-    print(f"RAPO-TD3 ({FAST_FLOAT}): {ours_ms:.2f} ms a step")
-    print(f"Stable-Baselines3 TD3: {peer_ms:.2f} ms a step, {peer_ms / ours_ms:.2f} times as long")
+    columns = (
+        ("RAPO-TD3, ms a step", ".1f"),
+        ("Stable-Baselines3's TD3, ms", ".1f"),
+        ("Times as fast", ".1f"),
+        "Floats",
+    )
+    record("training_step", columns, [(ours_ms, peer_ms, peer_ms / ours_ms, str(FAST_FLOAT).removeprefix("torch."))])
 
 
 if __name__ == "__main__":

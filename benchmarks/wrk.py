@@ -9,6 +9,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.scale import scaled
+
 _CORES = sorted(os.sched_getaffinity(0))
 SERVER_CORE = ("taskset", "--cpu-list", str(_CORES[0]))
 LOAD_CORE = ("taskset", "--cpu-list", str(_CORES[-1]))
@@ -23,6 +25,12 @@ function done(summary, latency)
     summary.requests / summary.duration * 1e6, e.connect + e.read + e.write + e.status + e.timeout))
 end
 """
+# wrk runs for whole seconds, unless it gets SIGINT.
+_STOP_AT_ONCE = """
+local ffi = require("ffi")
+ffi.cdef("int getpid(void); int kill(int, int);")
+function response() ffi.C.kill(ffi.C.getpid(), 2) end
+"""
 
 
 class Load(NamedTuple):
@@ -36,9 +44,11 @@ def run_wrk(url: str, body: bytes, connections: int = 1, seconds: int = 2) -> Lo
     wrk = shutil.which("wrk") or sys.exit("error: the benchmarks need wrk. Install the package of that name.")
     with tempfile.TemporaryDirectory() as folder:
         script, body_file = Path(folder, "post.lua"), Path(folder, "body")
-        script.write_text(_SCRIPT)
+        script.write_text(_SCRIPT + scaled("", _STOP_AT_ONCE))
         body_file.write_bytes(body)
-        command = [*LOAD_CORE, wrk, "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "10s", "-s", script, url]
+        # A SIGINT that comes before wrk has set its handler must not end it.
+        command = [*LOAD_CORE, "env", "--ignore-signal=INT", wrk]
+        command += ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "10s", "-s", script, url]
         printed = subprocess.run(command, env={**os.environ, "BODY": body_file}, capture_output=True, check=True)
     *figures, failed = json.loads(printed.stdout.splitlines()[-1])
     if failed:

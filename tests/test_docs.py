@@ -15,8 +15,8 @@ from typer.testing import CliRunner
 
 import simulator.cli
 import xapp.cli
+from benchmarks.support.traces import row, write_metrics
 from tests.support.processes import TOKEN, RedisServer, Xapp, environment, program
-from tests.support.traces import row, write_metrics
 from trainer import cli as trainer_cli
 from xapp.policy.shipped import shipped_files
 from xapp.problems import get_problem

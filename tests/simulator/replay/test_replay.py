@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from benchmarks.support.traces import recorded, row, write_metrics
 from simulator.cli import commands
 from simulator.replay import loop
 from simulator.replay.cells import RecordedCell
 from simulator.replay.results import summarise
 from simulator.traces import read_traces
-from tests.support.traces import recorded, row, write_metrics
 from xapp.errors import BadInput
 from xapp.policy.resolve import resolve_policy
 

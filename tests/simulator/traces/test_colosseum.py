@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.support.traces import IMSI, row, write_metrics
 from simulator.traces import read_slices, read_traces, trace
-from tests.support.traces import IMSI, row, write_metrics
 from xapp.errors import BadInput, TooLarge
 
 

@@ -1,7 +1,7 @@
 import pytest
 
+from benchmarks.support.traces import recorded
 from simulator.traces import read_traces
-from tests.support.traces import recorded
 from xapp.errors import BadInput
 
 CALM = {0: (5000, 10, 27.6), 2: (0, 0, 0)}

@@ -1,7 +1,7 @@
 import pytest
 
+from benchmarks.support.traces import HEADER, IMSI, recorded, row, write_metrics
 from simulator.traces import read_traces
-from tests.support.traces import HEADER, IMSI, recorded, row, write_metrics
 from xapp.errors import BadInput
 
 MONTH_MS = 30 * 86_400_000

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.support.traces import HEADER, row
 from simulator.traces import read_traces
 from simulator.traces.table import MAX_LINE_LENGTH
-from tests.support.traces import HEADER, row
 from xapp.errors import BadInput
 
 ROWS = [row(250 * k, 1250 * k, granted=1000 * k, cqi=6.125 + k) for k in range(6)]

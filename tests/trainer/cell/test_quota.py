@@ -5,10 +5,10 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
+from benchmarks.support.traces import row, write_metrics
 from simulator.cell.plain import even_split, steer
 from simulator.cell.plain_traffic import PlainCells
 from simulator.traces import read_traces
-from tests.support.traces import row, write_metrics
 from trainer import cli
 from trainer.cell import quota
 from trainer.cell.quota_actor import QuotaActor

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.large_reports import batch_of, large_request, post
+from benchmarks.support.large_reports import batch_of, large_request, post
 from tests.support.processes import eventually
 from tests.xapp.transports.test_protocol import Peer
 from xapp import wire

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.support.variants import altered, blended
 from simulator.backhaul import WORLD
 from simulator.nodes import Nodes
 from simulator.world import get_world
 from tests.support.policy_files import constant_policy
 from tests.support.processes import eventually
-from tests.support.variants import altered, blended
 from xapp.client import Kpi, Request
 from xapp.errors import Conflict
 from xapp.policy.shipped import shipped_files

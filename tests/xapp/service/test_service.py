@@ -4,8 +4,8 @@ import asyncio
 
 import msgspec
 
+from benchmarks.support.variants import blended
 from tests.support.processes import options_for
-from tests.support.variants import blended
 from xapp.policy.shipped import shipped_files
 from xapp.service.a1.policy_type import SliceSlaPolicy
 from xapp.service.batches import Origin

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
+from benchmarks.support.variants import blended
 from tests.support.processes import eventually
-from tests.support.variants import blended
 from xapp.policy.shipped import shipped_files
 
 REPORT = {"hour": 1, "gain": [1], "demand_bps": {"embb": [1e7], "urllc": [3e5], "mmtc": [1e5]}}

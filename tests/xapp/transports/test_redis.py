@@ -9,11 +9,11 @@ import pytest
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import ConnectionError as RedisConnectionError
 
+from benchmarks.support.variants import blended
 from simulator.backhaul import WORLD
 from simulator.nodes import Nodes
 from tests.support.policy_files import linear_policy
 from tests.support.processes import RedisServer, command, eventually, free_port, program
-from tests.support.variants import blended
 from xapp import wire
 from xapp.client import Answer, NoAnswer, RedisClient, Refused, Request
 from xapp.errors import BadInput, StorageFailed

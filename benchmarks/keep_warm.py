@@ -1,21 +1,23 @@
-"""What rehearsing between sparse reports saves, and what it costs."""
+"""What keeping the caches warm between sparse reports saves, and what it costs."""
 
 import time
 from functools import partial
 
 import msgspec
 
-from benchmarks.harness import cpu_s, pinned_xapp, print_table, time_calls
+from benchmarks.harness import cpu_s, pinned_xapp, time_calls
+from benchmarks.scale import scaled
+from benchmarks.tables import record
 from benchmarks.wrk import median
 from xapp.wire import DEFAULT_POLICY
 
-ROUNDS = 3
+ROUNDS = scaled(3, 1)
 SECONDS = 4
 
 
 def main() -> None:
     rows = []
-    for per_s in (100, 10):
+    for per_s in scaled((100, 10), (100,)):
         runs: dict[str, list] = {"--keep-warm": [], "--no-keep-warm": []}
         for option in [*runs] * ROUNDS:
             with pinned_xapp(option) as xapp:
@@ -29,7 +31,7 @@ def main() -> None:
         for option, results in runs.items():
             loads, shares = zip(*results, strict=True)
             rows.append((per_s, f"`{option}`", median(list(loads)).p50_us, sorted(shares)[ROUNDS // 2]))
-    print_table(f"/decide, medians of {ROUNDS} turns", ("Reports/s", "Option", "p50, µs", "CPU, % of a core"), rows)
+    record("keep_warm", ("Reports/s", "Option", "p50, µs", "CPU, % of a core"), rows)
 
 
 if __name__ == "__main__":

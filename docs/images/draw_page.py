@@ -1,4 +1,4 @@
-"""Takes docs/images/page.png from a run of the demo: a burst in each loop, then a switch to the paper's policies."""
+"""Takes page.png from a run of the demo: a burst in each loop, then a switch to the paper's policies."""
 
 import shutil
 import subprocess
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-PICTURE = Path(__file__).parents[1] / "docs/images/page.png"
+PICTURE = Path(__file__).with_name("page.png")
 WIDTH = 1440
 
 

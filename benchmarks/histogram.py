@@ -10,11 +10,11 @@ import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.floors import redis_floor, rest_floor
-from benchmarks.harness import pinned_xapp, print_table, time_calls
+from benchmarks.harness import pinned_redis, pinned_xapp, time_calls
 from benchmarks.kpm import indication
 from benchmarks.policies import cases
-from benchmarks.wrk import LOAD_CORE
-from tests.support.processes import RedisServer, Xapp
+from benchmarks.support.processes import Xapp
+from benchmarks.tables import record
 from xapp.client import Client, RedisClient
 from xapp.service.metrics import BUCKETS_S
 
@@ -37,9 +37,9 @@ def compare(xapp: Xapp, call: Callable[[], Any], bare: Callable[[], Any]) -> lis
 
 
 def main() -> None:
-    requests, rows, redis = dict(cases()), [], RedisServer(prefix=LOAD_CORE)
+    requests, rows = dict(cases()), []
     with ExitStack() as stack:
-        stack.callback(redis.stop)
+        redis = stack.enter_context(pinned_redis())
         xapp = stack.enter_context(pinned_xapp("--redis", redis.url))
         rest = xapp.client, stack.enter_context(Client(stack.enter_context(rest_floor())))
         streams = stack.enter_context(RedisClient(redis.url)), stack.enter_context(redis_floor())
@@ -53,7 +53,7 @@ def main() -> None:
             rows.append((label, "Redis", *compare(xapp, *(partial(c.send, requests[label][0]) for c in streams))))
         over_rest("64 `cell` reports", "/decide/batch", msgspec.json.encode({"requests": requests["`cell` report"]}))
         over_rest("64 UEs", "/kpm", indication(xapp, 8, 8))
-    print_table("Medians, µs", ("Request", "Through", "Client", "Floor", "Client less floor", "Prometheus"), rows)
+    record("histogram", ("Request", "Through", "Client", "Floor", "Client less floor", "Prometheus"), rows)
 
 
 if __name__ == "__main__":

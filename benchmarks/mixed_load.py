@@ -11,24 +11,26 @@ import msgspec
 import onnx
 
 from benchmarks.floors import redis_floor, rest_floor
-from benchmarks.harness import pinned_xapp, print_table, time_calls
+from benchmarks.harness import pinned_redis, pinned_xapp, time_calls
 from benchmarks.kpm import indication
 from benchmarks.page import watchers
 from benchmarks.policies import cases
+from benchmarks.scale import scaled
+from benchmarks.support.processes import Xapp, environment, eventually
+from benchmarks.tables import record
 from benchmarks.wrk import LOAD_CORE
-from tests.support.processes import RedisServer, Xapp, environment, eventually
 from xapp.client import Client, RedisClient, Request
 
 BATCH = 8
-SIMULATORS = {"backhaul": 20, "cell": 1, "aoi": 1}
+SIMULATORS = scaled({"backhaul": 20, "cell": 1, "aoi": 1}, {"backhaul": 1})
 """Nodes of each, in real time: 310 reports a second, and as many KPIs."""
 
 
 @contextmanager
 def simulator(xapp: Xapp, problem: str, nodes: int) -> Iterator[None]:
     """It shares the load's core, and gives way there, since a client that waits for a core would time that."""
-    command = [*LOAD_CORE, "chrt", "--idle", "0", sys.executable, "-m", "simulator", "run", problem, "--realtime"]
-    command += ["--url", xapp.url, "--nodes", str(nodes), "--deadline", "5"]
+    command = [*LOAD_CORE, *scaled(("chrt", "--idle", "0"), ()), sys.executable, "-m", "simulator", "run", problem]
+    command += ["--realtime", "--url", xapp.url, "--nodes", str(nodes), "--deadline", "5"]
     with subprocess.Popen(command, env=environment(OPENBLAS_NUM_THREADS="1"), stdout=subprocess.DEVNULL) as process:
         try:
             eventually(lambda: xapp.metric("xapp_kpi_score_count", policy=problem))
@@ -44,20 +46,20 @@ def shadow(xapp: Xapp, name: str) -> Iterator[None]:
     model.doc_string = "The same actor as another version."
     xapp.client.push(name, model.SerializeToString(), "shadow")
     yield
-    assert xapp.metric("xapp_shadow_difference_count", policy=name)
+    eventually(lambda: xapp.metric("xapp_shadow_difference_count", policy=name))
     xapp.client.rollback(name)
 
 
-def paces(call: Callable[[], Any]) -> list[str]:
+def paces(call: Callable[[], Any]) -> list[list[float]]:
     loads = time_calls(call, 1.5), time_calls(call, 6, 0.01)
-    return [f"{load.p50_us:.0f} / {load.p99_us:.0f}" for load in loads]
+    return [[load.p50_us, load.p99_us] for load in loads]
 
 
 def main(*chosen: str) -> None:
     reports: dict[str, list[Request]] = {r[0].policy: r for label, r in cases() if label.endswith("report")}
-    rows, redis = [], RedisServer(prefix=LOAD_CORE)
+    rows = []
     with ExitStack() as stack:
-        stack.callback(redis.stop)
+        redis = stack.enter_context(pinned_redis())
         xapp = stack.enter_context(pinned_xapp("--redis", redis.url))
         streams, post = stack.enter_context(RedisClient(redis.url)), partial(xapp.client.call, "POST")
         for problem, nodes in SIMULATORS.items():
@@ -81,7 +83,7 @@ def main(*chosen: str) -> None:
             rows.append(("floor", "REST", *paces(partial(bare.call, "POST", "/decide", msgspec.json.encode(one)))))
             rows.append(("floor", "Redis", *paces(partial(bare_streams.send, one))))
         assert not xapp.metric("xapp_rejections_total")
-    print_table("Round trips, p50 / p99 in µs", ("Policy", "Transport", "Back to back", "At 100/s"), rows)
+    record("mixed_load", ("Policy", "Transport", "Back to back", "At 100/s"), rows)
 
 
 if __name__ == "__main__":

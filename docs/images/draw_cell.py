@@ -1,4 +1,6 @@
-"""Draws docs/images/cell.png: python -m benchmarks.picture_cell"""
+"""Draws cell.png beside this file, from the shipped policy."""
+
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -50,7 +52,7 @@ def main():
     draw_ues(cell, world, world.current_allocation()[0, 1])
     draw_band(band, world.current_allocation(), world.reports().satisfaction[0])
     figure.legend(loc="outside lower center", ncols=5, frameon=False, columnspacing=1, handletextpad=0.3)
-    figure.savefig("docs/images/cell.png", dpi=110)
+    figure.savefig(Path(__file__).with_name("cell.png"), dpi=110)
 
 
 if __name__ == "__main__":

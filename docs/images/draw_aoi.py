@@ -1,4 +1,6 @@
-"""Draws docs/images/aoi.png: python -m benchmarks.picture_aoi"""
+"""Draws aoi.png beside this file, from the shipped policy."""
+
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -41,7 +43,7 @@ def main():
     powers.set(xlabel="slot", ylabel="W", xlim=(-0.5, SLOTS - 0.5))
     for axes in (ages, powers):
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-    figure.savefig("docs/images/aoi.png", dpi=110)
+    figure.savefig(Path(__file__).with_name("aoi.png"), dpi=110)
 
 
 if __name__ == "__main__":

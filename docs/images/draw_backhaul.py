@@ -1,4 +1,4 @@
-"""Draws docs/images/backhaul.png from the shipped policy: python -m benchmarks.picture_backhaul"""
+"""Draws backhaul.png beside this file, from the shipped policy."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -32,10 +32,10 @@ def draw_split(axes):
     axes.legend(frameon=False, loc="upper left")
 
 
-def draw_staleness(axes):
+def draw_staleness(axes, fleets):
     correlations, scores = np.array([1, 0.999, 0.995, 0.99, 0.98, 0.95, 0.9, 0.85, 0.8]), []
     for correlation in correlations.tolist():
-        world = WORLD(Scenario(report_correlation=correlation), 50_000, np.random.default_rng(0))
+        world = WORLD(Scenario(report_correlation=correlation), fleets, np.random.default_rng(0))
         world.reset()
         scores.append([world.outcome(decide(world.reports())).score.mean() for decide in (POLICY.decide, PROBLEM.rule)])
     for label, colour, line in zip(("policy backhaul", "rule"), ("#222", "#999"), np.transpose(scores), strict=True):
@@ -45,12 +45,14 @@ def draw_staleness(axes):
     axes.legend(frameon=False)
 
 
-def main():
+def main(fleets=50_000):
     figure = Figure((10.5, 3.6), dpi=110, layout="constrained")
-    for draw, axes in zip((draw_split, draw_staleness), figure.subplots(1, 2), strict=True):
-        draw(axes)
+    split, staleness = figure.subplots(1, 2)
+    draw_split(split)
+    draw_staleness(staleness, fleets)
+    for axes in (split, staleness):
         axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(Path(__file__).parents[1] / "docs/images/backhaul.png")
+    figure.savefig(Path(__file__).with_name("backhaul.png"))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""Servers and inputs that both the benchmarks and the tests use."""
