@@ -25,7 +25,7 @@ test: .venv/.all
 test-lowest:
 	@$(VENV) $(LOWEST)
 	@.ci/tools
-	@$(LOWEST)/bin/python $(INSTALL) uv httpx hypothesis jsonschema pytest pytest-xdist pyyaml
+	@$(LOWEST)/bin/python $(INSTALL) uv hypothesis jsonschema pytest pytest-xdist pyyaml
 	@$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --upgrade --resolution lowest-direct --only-binary :all: \
 		--requirement pyproject.toml --editable .
 	$(LOWEST)/bin/pytest $(PARALLEL) $(or $(ARGS),tests/xapp/service tests/xapp/transports tests/xapp/test_demo.py)
