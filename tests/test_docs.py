@@ -182,6 +182,6 @@ def test_a_page_can_be_followed_from_top_to_bottom(page, servers, start_xapp):
     for language, text in blocks(page):
         if language == "toml":
             Path("printed.toml").write_text(text)
-            load_scenario(get_problem(page.stem if page.stem in ("cell", "aoi") else "backhaul"), "printed.toml")
+            load_scenario(get_problem(page.stem if page.stem in ("cell", "aoi", "ran") else "backhaul"), "printed.toml")
         else:
             reader.follow(language, text)

@@ -14,10 +14,11 @@ def linear_policy(problem="backhaul", seed=0, *, scenario=None, ranges=None):
     """Random weights on the paper's codec. Each seed decides differently, and within the action's ranges."""
     codec, size, state = _setting(problem, scenario)
     choices = codec.choices(size)
-    width = choices or codec.action_shape(size)[0]
-    weights = np.random.default_rng(seed).normal(size=(state.shape[1], width)) / state.shape[1] ** 0.5
+    width = choices or codec.action_shape(size)[-1]
+    weights = np.random.default_rng(seed).normal(size=(state.shape[-1], width)) / state.shape[-1] ** 0.5
     # Each number is scaled by its size in the example, so that none saturates the output.
-    constants = {"weights": weights / np.where(state[0] == 0, 1, abs(state[0]))[:, None]}
+    scale = abs(state).reshape(-1, state.shape[-1]).max(axis=0)
+    constants = {"weights": weights / np.where(scale == 0, 1, scale)[:, None]}
     nodes = [helper.make_node("MatMul", [INPUT, "weights"], ["logits"])]
     if choices:
         nodes += [

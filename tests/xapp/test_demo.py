@@ -50,15 +50,15 @@ def test_the_demo_gives_advice_that_works_and_ends_at_ctrl_c(tmp_path):
 
             eventually(lambda: len(panels()) == len(NAMES))
             for problem, panel in panels().items():
-                papers, ours = (choice["name"] for choice in panel["policies"])
-                assert ours == panel["policy"] == problem
-                http.patch(f"/page/demo/{problem}", json={"policy": papers}).raise_for_status()
+                choices = [choice["name"] for choice in panel["policies"]]
+                assert choices[-1] == panel["policy"] == problem
+                http.patch(f"/page/demo/{problem}", json={"policy": choices[0]}).raise_for_status()
 
             def deciding():
                 counts = [policy for tick in http.get("/page/live").json()["ticks"] for policy in tick["policies"]]
                 return {policy["name"] for policy in counts if policy["decisions"] > policy["fallbacks"]}
 
-            eventually(lambda: deciding() >= {"rapo-td3", "qgjra", "d3qn"})
+            eventually(lambda: deciding() >= {"rapo-td3", "qgjra", "d3qn", "ran"})
         process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=60)[1], process.returncode) == ("", 0)
     assert len(children) == 1 + len(NAMES)

@@ -38,6 +38,7 @@ START_S = 60
 SCENARIOS = {
     "cell": "ues = 75\nspeed_mps = 10\nepisode_periods = 1_000_000",
     "aoi": "nodes = [{distance_m = 1000}, {distance_m = 1400, reliability = 0.95}]",
+    "ran": "period_s = 0.25\nswitch_s = 8\nepisode_periods = 1_000_000",
 }
 """The defaults draw a new network every few seconds, which would hide what a switch of policy does."""
 

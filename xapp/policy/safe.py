@@ -41,6 +41,8 @@ class SafePolicy:
         A caller that already has the actor's `states`, or their `violations` of `bounds`, may pass them.
         """
         problem, codec = self.policy.problem, self.policy.codec
+        if targets and (amended := problem.with_targets(reports, targets)) is not reports:
+            reports, states, violations = amended, None, None
         if self.out_of_range_reason:
             decisions = problem.rule(reports)
             rows = len(decisions[0] if isinstance(decisions, tuple) else decisions)

@@ -200,6 +200,10 @@ class Problem[ScenarioT: ScenarioConfig, ReportT: WireModel, ReportsT, Decisions
         """
         return {}
 
+    def with_targets(self, reports: ReportsT, targets: Targets) -> ReportsT:
+        """The reports as a policy should see them under operators' slice targets. By default they do not change."""
+        return reports
+
     def apply_targets(self, decisions: DecisionsT, reports: ReportsT, targets: Targets) -> DecisionsT:
         """Return the decisions, changed as little as the A1 slice targets demand. A feasible row stays feasible."""
         return decisions

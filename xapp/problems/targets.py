@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 type SliceKey = tuple[int, str | None]
 type Outcome = Literal["met", "unmet", "unsupported"]
-"""What one decision did for a target: all that it asks; less, for lack of room or because of a floor; or not all,
+"""What one cell did for a target: all that it asks; less, or nothing that was measured to bear it out; or not all,
 because it has an objective that this kind of decision cannot steer."""
 
 
@@ -38,6 +38,22 @@ class SliceTarget(NamedTuple):
     policy_id: str
     dl: Rates = NO_RATES
     ul: Rates = NO_RATES
+    dl_delay_ms: float | None = None
+    """The time within which each UE's packets are due (O-RAN's maxDlPacketDelayPerUe)."""
+    ul_delay_ms: float | None = None
+    dl_priority: float | None = None
+    """The slice's claim on resources (O-RAN's dlSlicePriority). The lower the number, the higher the priority."""
+    ul_priority: float | None = None
+
+    @property
+    def has_uplink(self) -> bool:
+        """Whether judging it takes the uplink's measurements."""
+        return self.ul != NO_RATES or self.ul_delay_ms is not None
+
+    @property
+    def rates_only(self) -> bool:
+        """Whether it states no delay and no priority."""
+        return self.dl_delay_ms is self.ul_delay_ms is self.dl_priority is self.ul_priority is None
 
 
 class Targets:

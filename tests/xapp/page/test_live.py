@@ -79,7 +79,8 @@ def test_every_problem_is_described_and_sliced(own, problem):
     start = settled(own)
     own.client.push(f"any-{problem}", linear_policy(problem))
     detail = own.client.policy(f"any-{problem}")
-    own.client.decide(policy=detail["name"], state=detail["example_state"])
+    state = detail["example_state"]
+    own.client.decide(policy=detail["name"], **{"state": state} if state else {"report": detail["example"]["report"]})
     [sums] = eventually(lambda: sums_of(own, start, problem))
     assert 0 <= sum(s["share"] for s in sums["slices"]) <= 1 + 1e-6
     assert all(s["demand_bps"] > 0 and 0 < s["promised"] <= 1 for s in sums["slices"])

@@ -80,7 +80,9 @@ def outcomes(decisions: Floats, reports: Reports, targets: Targets) -> list[tupl
     # Round robin gives UEs equal PRBs, not equal rates, so a slice's PRBs can hold only their mean.
     by_ue = (rates.max_ue_bps < radio.OFFERED * params.required_bps) & (reports.ues[:, None] > 1)
     return [
-        (target, "unsupported" if by_ue[..., index].any() else "unmet" if (below | over)[..., index].any() else "met")
+        (target, "unsupported")
+        if by_ue[..., index].any() or not target.rates_only
+        else (target, "unmet" if (below | over)[..., index].any() else "met")
         for index, target in enumerate(rates.targets)
         if target
     ]
@@ -91,7 +93,7 @@ def _slice_rates(params: CellParams, targets: Targets) -> _SliceRates | None:
     found = [targets.get(slice_.sst, slice_.sd) for slice_ in params.scenario.slices]
     if not any(found):
         return None
-    guaranteed_bps, max_bps, max_ue_bps = np.array([(target or _NO_TARGET)[1:] for target in found], float).T
+    guaranteed_bps, max_bps, max_ue_bps = np.array([(target or _NO_TARGET)[1:3] for target in found], float).T
     return _SliceRates(found, guaranteed_bps, max_bps, max_ue_bps, typical_bps_per_prb(params))
 
 

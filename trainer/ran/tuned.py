@@ -1,0 +1,138 @@
+"""The recipe `tuned`: a critic is fitted to each slice's misses one period on, and the actor climbs it.
+
+This is a deterministic policy gradient with a discount of zero, since a queue drains within about a period.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from msgspec.structs import replace
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from simulator.ran.world import RanWorld
+from trainer.optimisation import Optimisation, adam
+from trainer.ran.domain_randomisation import MAX_SLICES, draw_scenario
+from trainer.ran.networks import COLUMNS, Actor, Critic, column, squash
+from trainer.recipe import Artifact, Row, Training, mean_row
+from xapp.problems.ran.codec import RatioCodec
+from xapp.problems.ran.scenario import VIDEO, Scenario
+
+_CODEC = RatioCodec()
+_STATE, _ACTION = len(COLUMNS), 2
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """The hyperparameters. Counts of scenarios and of steps are for each round."""
+
+    actor_width: int = 64
+    critic_width: int = 64
+    actor_lr: float = 1.5e-3
+    critic_lr: float = 3e-3
+    batch_size: int = 256
+    buffer_size: int = 150_000
+    """Periods, for each number of slices."""
+    scenarios: int = 10
+    own_scenarios: int = 1
+    """How many of them are the scenario that was given. The others are drawn."""
+    cells: int = 32
+    periods: int = 16
+    critic_steps: int = 220
+    actor_steps: int = 110
+    policy_noise: float = 0.25
+    """On the actor's logits while it learns. It keeps the actor away from the edges of what the critic trusts."""
+    use_weight: float = 0.2
+    """What using the whole cell's PRBs is worth, beside a score of 1."""
+
+    def start(self, scenario: Scenario, seed: int, rounds: int) -> TunedTraining:
+        return TunedTraining(self, scenario, seed, rounds)
+
+
+class TunedTraining(Training):
+    """Each round plays new cells under the actor with noise, then trains the critic, then the actor."""
+
+    def __init__(self, config: Tuned, scenario: Scenario, seed: int, rounds: int) -> None:
+        self._config, self._scenario, self._rounds = config, scenario, rounds
+        self._round = self._periods = 0
+        self._rng = np.random.default_rng([seed, 1])
+        self._actor, self._critic = Actor(config.actor_width, 2), Critic(config.critic_width, 2)
+        self._actor_step, self._critic_step = (
+            Optimisation(adam(network.parameters(), rate, 0.99), warmup=True, decay=0.7, max_grad_norm=1.0)
+            for network, rate in ((self._actor, config.actor_lr), (self._critic, config.critic_lr))
+        )
+        self._buffers: dict[int, Tensor] = {}
+        """By the number of slices: (periods, slices, the state, the action, the misses and the share used)."""
+        largest = max(MAX_SLICES, len(scenario.slices))
+        checks = [Scenario(slices=tuple(replace(VIDEO, sst=s, name=None) for s in range(n))) for n in (1, largest)]
+        self.artifact = Artifact(self._actor, {"slices": (1, largest)}, checks)
+
+    def advance(self) -> Row:
+        config = self._config
+        drawn = (draw_scenario(self._rng) for _ in range(config.scenarios - config.own_scenarios))
+        played = mean_row([self._play(scenario) for scenario in (*[self._scenario] * config.own_scenarios, *drawn)])
+        losses = {}
+        for name, loss, optimisation, steps in (
+            ("critic_loss", self._critic_loss, self._critic_step, config.critic_steps),
+            ("actor_loss", self._actor_loss, self._actor_step, config.actor_steps),
+        ):
+            progress = (self._round + np.arange(steps) / steps) / self._rounds
+            losses[name] = float(np.mean([optimisation.step(loss(self._sample()), done) for done in progress.tolist()]))
+        self._round += 1
+        return {"steps": self._periods, **played, **losses}
+
+    @torch.no_grad()
+    def _play(self, scenario: Scenario) -> Row:
+        config = self._config
+        world, rows, scores = RanWorld(scenario, config.cells, self._rng), [], []
+        world.reset()
+        members = np.eye(len(scenario.slices))[world.traffic.layout.slice_of]
+        for _ in range(config.periods):
+            reports = world.reports()
+            states = torch.from_numpy(_CODEC.encode(reports))
+            actions = self._explore(states)
+            outcome = world.step(_CODEC.decode(actions.numpy(), reports))
+            used = outcome.served.prbs.mean(axis=1) @ members / world.traffic.layout.prbs[:, None]
+            rows.append(torch.cat((states, actions, torch.tensor(np.stack((outcome.misses, used), axis=2))), dim=2))
+            scores.append(outcome.score)
+        self._periods += config.cells * config.periods
+        self._keep(torch.cat(rows).half())
+        return {"score": float(np.mean(scores))}
+
+    def _explore(self, states: Tensor) -> Tensor:
+        """The actor's actions, with a noise whose size each cell draws, and a few ratios drawn afresh."""
+        logits = self._actor.logits(states)
+        actions = squash(logits + 1.5 * torch.rand(len(states), 1, 1) ** 2 * torch.randn_like(logits))
+        fresh = torch.rand_like(actions) < 0.04 + 0.3 * max(1 - 5 * self._round / self._rounds, 0)
+        return torch.where(fresh, (1.2 * torch.rand_like(actions)).clamp(max=1), actions)
+
+    def _keep(self, rows: Tensor) -> None:
+        """Add the periods in which the action made any difference, or else one, so that no buffer is empty."""
+        free = ((column(rows, "highest_min_ratio") > 0) | (column(rows, "lowest_max_ratio") < 1)).any(dim=(1, 2))
+        free[0] = True
+        kept = self._buffers.get(rows.shape[1], rows[:0])
+        self._buffers[rows.shape[1]] = torch.cat((kept[-self._config.buffer_size :], rows[free]))
+
+    def _sample(self) -> Tensor:
+        buffers = list(self._buffers.values())
+        sizes = np.array([len(buffer) for buffer in buffers])
+        buffer = buffers[self._rng.choice(len(buffers), p=sizes / sizes.sum())]
+        return buffer.index_select(0, torch.randint(len(buffer), (self._config.batch_size,))).float()
+
+    def _critic_loss(self, batch: Tensor) -> Tensor:
+        states, actions, seen = torch.split(batch, [_STATE, _ACTION, 2], dim=2)
+        return binary_cross_entropy_with_logits(self._critic(states, actions), seen)
+
+    def _actor_loss(self, batch: Tensor) -> Tensor:
+        states = batch[..., :_STATE]
+        logits = self._actor.logits(states)
+        noisy = logits + self._config.policy_noise * torch.randn_like(logits)
+        misses, used = self._critic(states, squash(noisy)).sigmoid().split(1, dim=2)
+        # The score is a mean over the slices that will be active, which are mostly those that are.
+        weight = column(states, "relative_weight")
+        total = (weight * (0.1 + 0.9 * (column(states, "log_active_ues") > 0))).sum(dim=1, keepdim=True)
+        costs = weight * misses / total.clamp(min=1e-3) - self._config.use_weight * used
+        # Without this pull, a ratio that the projection overrules would have no gradient to come back by.
+        loss: Tensor = costs.sum(dim=1).mean() + 1e-4 * logits.square().mean()
+        return loss

@@ -1,0 +1,112 @@
+"""The state and action of the policy `ran`: one row for each slice, in shares of the cell, so that no PRB count, rate
+or number of UEs is outside it."""
+
+from math import isnan, log1p
+
+import numpy as np
+
+from xapp.problems.arrays import Floats
+from xapp.problems.base import Codec, Feature, Size
+from xapp.problems.ran.batch import Cell, Decisions, Reports
+from xapp.problems.ran.projection import as_decisions, project
+
+_LIMIT = 4.0
+STATE = tuple(
+    Feature(name, "", 0, _LIMIT)
+    for name in (
+        "log_present_ues",
+        "log_active_ues",
+        "log_backlogged_ues",
+        "short_fraction",
+        "late_fraction",
+        "flooding_fraction",
+        "share",
+        "backlog_share",
+        "need_share",
+        "mean_need_share",
+        "fair_share",
+        "wanted_share",
+        "least_wanted_share",
+        "log_delay",
+        "urgency",
+        "relative_weight",
+        "min_ratio_in_force",
+        "max_ratio_in_force",
+        "highest_min_ratio",
+        "lowest_max_ratio",
+        "highest_max_ratio",
+        "cell_share",
+        "prb_share",
+        "by_ue",
+    )
+)
+_ACTION = (Feature("min_ratio", "", 0, 1), Feature("max_ratio", "", 0, 1))
+_REFUSED = (-1, 100)
+
+
+class RatioCodec(Codec[Reports, Decisions]):
+    """A slice's action is its minimum and maximum ratio, as fractions. With two directions, each number of the state is
+    the larger of the two."""
+
+    name = "ratios"
+
+    def state_layout(self, size: Size) -> tuple[Feature, ...]:
+        return STATE
+
+    def action_layout(self, size: Size) -> tuple[Feature, ...]:
+        return _ACTION
+
+    def state_shape(self, size: Size) -> tuple[int, ...]:
+        return (*size, len(STATE))
+
+    def action_shape(self, size: Size) -> tuple[int, ...]:
+        return (*size, len(_ACTION))
+
+    def encode(self, reports: Reports) -> Floats:
+        numbers: list[float] = []
+        for cell in reports:
+            _add_state(numbers, cell)
+        states = np.minimum(np.fromiter(numbers, np.float64, len(numbers)), _LIMIT).astype(np.float32)
+        return states.reshape(len(reports), -1, len(STATE))
+
+    def decode(self, actions: Floats, reports: Reports) -> Decisions:
+        asked = np.multiply(actions, 100, dtype=np.float64).tolist()
+        ratios = [
+            [_REFUSED] * len(rows) if isnan(sum(map(sum, rows))) else project(rows, cell)
+            for rows, cell in zip(asked, reports, strict=True)
+        ]
+        return as_decisions(ratios, reports)
+
+
+def _add_state(numbers: list[float], cell: Cell) -> None:
+    report = cell.report
+    heaviest = max([slice_.weight for slice_ in report.slices]) or 1.0
+    cell_share = max([link.share for link in cell.links]) / 100
+    for slice_, load, limits in zip(report.slices, cell.slices, cell.limits, strict=True):
+        active = load.active or 1
+        numbers += (
+            log1p(load.present) / 2,
+            log1p(load.active) / 2,
+            log1p(load.backlogged) / 2,
+            load.short / active,
+            load.late / active,
+            load.flooding / active,
+            load.share / 100,
+            load.backlog_share / 100,
+            load.need_share / 100,
+            load.mean_need_share / 100,
+            load.fair_share / 100,
+            load.wanted / 100,
+            load.least_wanted / 100,
+            log1p(load.longest_delay_ms) / 4,
+            5 * load.urgency,
+            slice_.weight / heaviest,
+            (slice_.min_prb_ratio or 0) / 100,
+            (slice_.max_prb_ratio or 100) / 100,
+            limits.highest_min / 100,
+            limits.lowest_max / 100,
+            limits.highest_max / 100,
+            cell_share,
+            1 / report.prbs,
+            report.steer == "ue",
+        )

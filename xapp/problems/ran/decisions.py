@@ -1,0 +1,98 @@
+"""One decision as on the wire, with its reasons and what its report showed."""
+
+from xapp.problems.ran.batch import Cell
+from xapp.problems.ran.controls import ignored_control
+from xapp.problems.ran.indication import NAMES
+from xapp.problems.ran.kpis import cut_off_ues, kpis_of
+from xapp.problems.ran.load import DATA_PRBS, LONGEST_MS, QUEUE_MS, SliceLoad
+from xapp.problems.ran.messages import Quota, RanDecision, UeQuota
+from xapp.problems.ran.targets import bps_per_prb
+
+UNMEASURED = "no listed UE has a throughput (DRB.UEThpDl), so the ratios in force stay"
+
+
+def write_decision(ratios: list[list[int]], caps: list[int], cell: Cell) -> RanDecision:
+    """The message for one cell's ratios and caps."""
+    report, uplink = cell.report, len(cell.links) > 1
+    quotas, ignored, notes = [], [], [*cell.measurements.notes]
+    for index, (slice_, (min_ratio, max_ratio)) in enumerate(zip(report.slices, ratios, strict=True)):
+        why = _why(cell.links[0].slices[index], len(slice_.ues))
+        if uplink and (load := cell.links[1].slices[index]).active:
+            why = f"downlink: {why}; uplink: {_why(load, len(slice_.ues))}"
+        quotas.append(
+            Quota(
+                sst=slice_.sst,
+                sd=slice_.sd,
+                name=slice_.name,
+                ues=slice_.ues,
+                dedicated_prb_ratio=0,
+                min_prb_ratio=min_ratio,
+                max_prb_ratio=max_ratio,
+                dl_bps_per_prb=_whole(bps_per_prb(cell, 0, index)),
+                ul_bps_per_prb=_whole(bps_per_prb(cell, 1, index)) if uplink else slice_.ul_bps_per_prb,
+                why=why,
+            )
+        )
+        if finding := ignored_control(cell, index):
+            ignored.append(report.labels[index])
+            notes.append(f"slice {ignored[-1]} {finding}: the gNB may have ignored the control")
+        if cut_off := cut_off_ues(cell, index):
+            notes.append(
+                f"UE {cut_off[0]} is capped under two PRBs, which carry nothing, so it may be waiting for data"
+            )
+    ues = (ue for slice_ in report.slices for ue in slice_.ues)
+    return RanDecision(
+        quotas=quotas,
+        ul_quotas=quotas if uplink else None,
+        ue_quotas=list(map(UeQuota, ues, caps, strict=False)) if report.steer == "ue" else None,
+        kpis=kpis_of(cell),
+        ignored=ignored,
+        notes=notes + _missing(cell),
+        left_out=cell.measurements.left_out,
+    )
+
+
+def _whole(value: float | None) -> float | None:
+    return value and value // 1
+
+
+def _why(load: SliceLoad, listed: int) -> str:
+    """The measured facts that a slice's quota rests on."""
+    if not load.present:
+        return "none of its UEs was reported" if listed else "it has no UEs"
+    if not load.measured:
+        return "its UEs' throughput was not measured"
+    if not load.active:
+        return "no UE got data"
+    ues = f"of {load.active} UE{'s' * (load.active > 1)}"
+    if load.backlogged:
+        why = f"{load.backlogged} {ues} queue{'s' * (load.backlogged == 1)}"
+        if load.target_share > 1e-6:
+            whose = "its" if load.backlogged == 1 else "their"
+            why += f", at {100 * load.backlog_share / load.target_share:.0f}% of {whose} need"
+        if QUEUE_MS <= load.longest_delay_ms < LONGEST_MS:
+            why += f", for up to {load.longest_delay_ms:.0f} ms"
+    else:
+        why = f"no UE queues, and it uses {load.share * DATA_PRBS:.0f}% of the PRBs"
+    return f"{why}; {load.late} {ues} late, as estimated from the mean delay" if load.late else why
+
+
+def _missing(cell: Cell) -> list[str]:
+    """What the indication lacks, in words."""
+    report, notes = cell.report, []
+    if len(report.slices) == 1:
+        notes.append("there is one slice, so nothing to share: list the cell's other slices")
+    if not cell.measured:
+        busy = any(bps == 0 and prbs >= 1 for bps, prbs, *_ in cell.measurements.samples[0])
+        hint = ". It is 0 beside busy PRBs: set metrics.layers.enable_rlc in the gNB" if busy else ""
+        return [*notes, UNMEASURED + hint]
+    for names, samples in zip(NAMES, cell.measurements.samples, strict=False):
+        telling = [sample for sample in samples if sample[0] > 0] or samples
+        fields = range(1 if telling is samples else 3 if names is NAMES[0] else 2)
+        if absent := [names[field] for field in fields if not any(sample[field] >= 0 for sample in telling)]:
+            notes.append(f"no UE has {' or '.join(absent)}, so light and starved UEs are harder to tell apart")
+    if report.gnb == "srsran" and report.indication and (blocks := report.indication.ue_meas_data):
+        first = next(iter(blocks.values()))
+        if first and NAMES[0].percent in (data := first.meas_data or ()) and NAMES[0].used not in data:
+            notes.append('RRU.PrbTotDl without RRU.PrbUsedDl suggests OAI, whose delays are in µs: set "gnb" to "oai"')
+    return notes

@@ -1,0 +1,47 @@
+"""What the ratios in force achieved, as far as KPM shows it. A UE whose SLA cannot be judged is left out."""
+
+from xapp.problems.ran.batch import Cell
+from xapp.problems.ran.load import MET
+from xapp.problems.ran.messages import RanKpis
+from xapp.problems.ran.targets import MIN_GRANT_PRBS, ratio_for
+
+
+def kpis_of(cell: Cell) -> RanKpis | None:
+    """A cell's KPIs, or None if no UE can be judged. A slice with no such UE is left out."""
+    satisfaction, misses, weighted, weights = {}, {}, 0.0, 0.0
+    for index, (slice_, label) in enumerate(zip(cell.report.slices, cell.report.labels, strict=True)):
+        if judged := _satisfactions(cell, index):
+            missed = sum([value < MET for value in judged]) / len(judged)
+            satisfaction[label], misses[label] = round(sum(judged) / len(judged), 4), round(missed, 4)
+            weighted += slice_.weight * missed
+            weights += slice_.weight
+    return RanKpis(round(1 - weighted / (weights or 1), 4), satisfaction, misses) if misses else None
+
+
+def cut_off_ues(cell: Cell, index: int) -> list[str]:
+    """The slice's UEs that get nothing under a cap too small for a grant. They may be idle, or waiting."""
+    report = cell.report
+    if not report.caps_in_force:
+        return []
+    first = sum(len(slice_.ues) for slice_ in report.slices[:index])
+    lowest, samples = ratio_for(MIN_GRANT_PRBS, report.prbs), cell.measurements.samples[0]
+    own = range(first, first + len(report.slices[index].ues))
+    return [report.listed_ues[ue] for ue in own if report.caps_in_force.get(ue, 100) < lowest and samples[ue][0] == 0]
+
+
+def _satisfactions(cell: Cell, index: int) -> list[float]:
+    """For each active UE that can be judged: its throughput over its target up to 1, or 0 if it is late. The worse
+    direction counts."""
+    worst: dict[int, float] = {}
+    doubtful: set[int] = set()
+    blind = bool(cut_off_ues(cell, index))
+    for link in cell.links:
+        load = link.slices[index]
+        # A direction that the SLA speaks of and the report does not may hide any UE's miss.
+        blind |= not load.measured and bool(load.mean_need_share or load.urgency)
+        for ue in link.ues[index]:
+            own = 0.0 if ue.late else ue.throughput_bps / ue.target_bps if ue.target_bps else 1.0
+            worst[ue.index] = min(own, worst.get(ue.index, 1.0))
+            if not ue.certain:
+                doubtful.add(ue.index)
+    return [value for ue, value in worst.items() if value < MET or not (blind or ue in doubtful)]

@@ -1,0 +1,115 @@
+"""Project any ratios onto those that are safe to send. The rule and every codec end here.
+
+The ratios are first held within `Cell.limits`, and the maximums are raised where they would leave PRBs idle while a
+slice queues. The operator's bounds then apply, and win. Their order is: the floor, the ceiling and an A1 maximum, the
+step limit, an A1 guarantee.
+"""
+
+from collections.abc import Sequence
+from math import ceil
+
+import numpy as np
+
+from xapp.problems.arrays import Floats
+from xapp.problems.ran.batch import Cell, Decisions, Ratios, Reports
+from xapp.problems.ran.limits import RESERVE
+from xapp.problems.ran.messages import RanReport
+from xapp.problems.ran.targets import guarantees, highest_ratios
+from xapp.problems.ran.ue_caps import ue_caps
+
+_ROUNDING = 1e-4
+
+
+def project(asked: Sequence[Sequence[float]], cell: Cell) -> Ratios:
+    """A feasible decision near these minimums and maximums, which are in percent."""
+    if not cell.measured:
+        return within_bounds(_standing(cell.report), cell)
+    mins, maxes = [], []
+    for (min_ratio, max_ratio), limits in zip(asked, cell.limits, strict=True):
+        mins.append(min(max(min_ratio, 0), limits.highest_min))
+        maxes.append(min(max(max_ratio, limits.lowest_max), limits.highest_max))
+    if min(maxes) < 100:
+        _fill_idle(maxes, cell)
+    scale, ratios = (100 - RESERVE) / max(sum(mins), 100 - RESERVE), []
+    for min_ratio, max_ratio in zip(mins, maxes, strict=True):
+        whole = int(min_ratio * scale + _ROUNDING)
+        ratios.append((whole, max(ceil(max_ratio - _ROUNDING), whole)))
+    return within_bounds(ratios, cell)
+
+
+def as_decisions(ratios: Sequence[Ratios], reports: Reports) -> Decisions:
+    """Cells' ratios as a batch, with the caps that they come to where a cell is steered by UE."""
+    by_ue = {row: ue_caps(ratios[row], cell) for row, cell in enumerate(reports) if cell.report.steer == "ue"}
+    return Decisions(np.array(ratios, np.float64), padded_caps(by_ue, len(reports)))
+
+
+def padded_caps(by_row: dict[int, list[int]], rows: int) -> Floats:
+    """`Decisions.ue_caps`, from the caps of those rows that have any."""
+    if not by_row:
+        return np.empty((rows, 0))
+    caps = np.full((rows, max(map(len, by_row.values()))), 100.0)
+    for row, own in by_row.items():
+        caps[row, : len(own)] = own
+    return caps
+
+
+def _fill_idle(maxes: list[float], cell: Cell) -> None:
+    """Share what the maximums would leave idle among the slices that queue, and may have more."""
+    ceilings = _bounds(cell)[1] if cell.targets or cell.report.is_bounded else [100] * len(maxes)
+    for link in cell.links:
+        idle, takers = 100 - link.share, []
+        for index, load in enumerate(link.slices):
+            if load.backlogged:
+                idle -= min(maxes[index], ceilings[index]) - load.share
+                if maxes[index] < ceilings[index]:
+                    takers.append(index)
+        for index in takers if idle > 0 else ():
+            maxes[index] = min(maxes[index] + idle / len(takers), 100)
+
+
+def _standing(report: RanReport) -> Ratios:
+    """The ratios in force, made valid. Those that are unknown leave the scheduler alone."""
+    maxes = [100 if slice_.max_prb_ratio is None else max(slice_.max_prb_ratio, 1) for slice_ in report.slices]
+    mins = [min(slice_.min_prb_ratio or 0, high) for slice_, high in zip(report.slices, maxes, strict=True)]
+    return list(zip(_fit(mins, [0] * len(mins), 100), maxes, strict=True))
+
+
+def within_bounds(ratios: Ratios, cell: Cell) -> Ratios:
+    """Valid ratios, changed as little as the operator's floors, ceilings, step limit and A1 targets demand."""
+    report = cell.report
+    if not (cell.targets or report.is_bounded):
+        return ratios
+    floors, ceilings = _bounds(cell)
+    maxes = [min(max_ratio, ceiling) for (_, max_ratio), ceiling in zip(ratios, ceilings, strict=True)]
+    guaranteed, maxes = guarantees(maxes, cell) if cell.targets else (floors, maxes)
+    lows, highs, step = list(floors), list(ceilings), report.max_step
+    for index, slice_ in enumerate(report.slices):
+        if (in_force := slice_.max_prb_ratio) is not None:
+            maxes[index] = min(max(maxes[index], in_force - step), in_force + step)
+            highs[index] = min(highs[index], in_force + step)
+        if (in_force := slice_.min_prb_ratio) is not None:
+            highs[index] = min(highs[index], in_force + step)
+            lows[index] = max(min(in_force - step, highs[index]), floors[index])
+        highs[index] = max(highs[index], floors[index])
+    mins = _fit(lows, floors, 100)
+    for wished, total in ((guaranteed, 100 - RESERVE // 2), ([low for low, _ in ratios], 100 - RESERVE)):
+        mins = _fit(_clamped(wished, mins, highs), mins, total)
+    return list(zip(mins, _clamped(maxes, mins, ceilings), strict=True))
+
+
+def _bounds(cell: Cell) -> tuple[list[int], list[int]]:
+    """Each slice's floor, and its ceiling, which an A1 maximum lowers as far as the floor."""
+    floors, ceilings = cell.report.bounds
+    return floors, _clamped(highest_ratios(cell), floors, ceilings) if cell.targets else ceilings
+
+
+def _clamped(ratios: list[int], lows: list[int], highs: list[int]) -> list[int]:
+    return [max(min(ratio, high), low) for ratio, low, high in zip(ratios, lows, highs, strict=True)]
+
+
+def _fit(ratios: list[int], lows: list[int], total: int) -> list[int]:
+    """Ratios, lowered in proportion towards `lows` until they add up to `total` or less."""
+    room, extra = max(total - sum(lows), 0), sum(ratios) - sum(lows)
+    if extra <= room:
+        return ratios
+    return [low + (ratio - low) * room // extra for ratio, low in zip(ratios, lows, strict=True)]

@@ -1,0 +1,44 @@
+"""From `ran` reports as on the wire to cells that have been read, with any A1 targets written into their SLAs."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import astuple, replace
+
+from xapp.problems.ran.batch import Cell
+from xapp.problems.ran.indication import Indication, Measurements
+from xapp.problems.ran.limits import limits_of
+from xapp.problems.ran.load import SliceLoad, read_link
+from xapp.problems.ran.messages import RanReport
+from xapp.problems.ran.targets import amended_slas
+from xapp.problems.targets import SliceTarget, Targets
+
+_EMPTY = Indication()
+
+
+def read_cell(report: RanReport, targets: Sequence[SliceTarget | None] = ()) -> Cell:
+    """Read a report's KPM, and work out what a policy may choose for it."""
+    uplink = report.has_uplink or any(target and target.has_uplink for target in targets)
+    listed = report.listed_ues
+    one_slice = any(0 < len(slice_.ues) == len(listed) for slice_ in report.slices)
+    measurements = Measurements(report.indication or _EMPTY, listed, report.prbs, 1 + uplink, report.gnb, one_slice)
+    links = [read_link(report, samples, bool(index)) for index, samples in enumerate(measurements.samples)]
+    slices = list(map(_larger, links[0].slices, links[1].slices, strict=True)) if uplink else links[0].slices
+    cell = Cell(report, measurements, links, slices, targets)
+    cell.limits = limits_of(cell)
+    return cell
+
+
+def with_targets(cell: Cell, targets: Targets) -> Cell:
+    """The cell under its slices' targets. One that has its targets already stays as it is."""
+    report = cell.report
+    found = [targets.get(slice_.sst, slice_.sd) for slice_ in report.slices]
+    if cell.targets or not any(found):
+        return cell
+    slices = amended_slas(report.slices, found)
+    if slices == report.slices and not any(target and target.has_uplink for target in found):
+        return replace(cell, targets=found)
+    return read_cell(replace(report, slices=slices), found)
+
+
+def _larger(downlink: SliceLoad, uplink: SliceLoad) -> SliceLoad:
+    return SliceLoad(*map(max, astuple(downlink), astuple(uplink), strict=True))
