@@ -99,7 +99,7 @@ commands.command("replay")(replay_traces)
 
 
 def _client(url: str | None, redis: str | None, timeout_s: float) -> BaseClient:
-    """An option comes before any variable, so that reports never go to an xApp other than the one named."""
+    """Return a client. An option comes before any variable, so that reports go only to the xApp that it names."""
     if url and redis:
         raise BadInput("give either --url or --redis, not both")
     if not url and (redis := redis or from_environment("XAPP_REDIS")):
@@ -108,7 +108,7 @@ def _client(url: str | None, redis: str | None, timeout_s: float) -> BaseClient:
 
 
 def _training(client: BaseClient, policy: str, problem: str) -> Json:
-    """How the policy was trained, where the transport can tell."""
+    """Return how the policy was trained, where the transport can tell."""
     if not isinstance(client, Client):
         return {}
     metadata = json.loads(client.call("GET", client.path_of(policy), timeout_s=5))["metadata"]
@@ -141,4 +141,5 @@ def _text(result: Json) -> str:
 
 
 def main() -> None:
+    """Run `xapp-sim`."""
     run(commands)

@@ -1,6 +1,6 @@
 """Any world as a Gymnasium environment, batched or single."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,9 +50,9 @@ class SlicingVectorEnv(VectorEnv[Any, Any, Any]):
         size = kind.problem.scenario_size(scenario)
         choices = self.codec.choices(size)
         self._action_shape = (num_envs, *self.codec.action_shape(size))
-        actions = _box(list(self.codec.action_layout(size)), self.codec.action_shape(size))
+        actions = _box(self.codec.action_layout(size), self.codec.action_shape(size))
         self._action_range = actions.low, actions.high
-        self.single_observation_space = _box(list(self.codec.state_layout(size)), self.codec.state_shape(size))
+        self.single_observation_space = _box(self.codec.state_layout(size), self.codec.state_shape(size))
         self.single_action_space = gymnasium.spaces.Discrete(choices) if choices else actions
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
@@ -78,22 +78,14 @@ class SlicingVectorEnv(VectorEnv[Any, Any, Any]):
 
     def _observe(self) -> Floats:
         self._reports = self.world.reports()
-        states: Floats = self.codec.encode(self._reports)
-        return states
+        return self.codec.encode(self._reports)
 
 
 class SlicingEnv(gymnasium.Env[Any, Any]):
-    """One network."""
+    """One network. It takes the `scenario`, `reward` and `codec` of `SlicingVectorEnv`."""
 
-    def __init__(
-        self,
-        problem: str,
-        scenario: ScenarioLike = None,
-        reward: str | Reward | None = None,
-        codec: str | None = None,
-        render_mode: None = None,
-    ) -> None:
-        self._batch = SlicingVectorEnv(problem, 1, scenario, reward, codec)
+    def __init__(self, problem: str, *, render_mode: None = None, **options: Any) -> None:
+        self._batch = SlicingVectorEnv(problem, 1, **options)
         self.world = self._batch.world
         self.observation_space = self._batch.single_observation_space
         self.action_space = self._batch.single_action_space
@@ -114,8 +106,8 @@ def _named_reward(name: str | None, options: Mapping[str, Reward]) -> Reward:
     return options[name or next(iter(options))]
 
 
-def _box(layout: list[Feature], shape: tuple[int, ...]) -> gymnasium.spaces.Box:
-    low, high = np.array([(number.low, number.high) for number in layout], np.float32).T
+def _box(layout: Sequence[Feature], shape: tuple[int, ...]) -> gymnasium.spaces.Box:
+    low, high = np.array([(feature.low, feature.high) for feature in layout], np.float32).T
     return gymnasium.spaces.Box(np.broadcast_to(low, shape), np.broadcast_to(high, shape), dtype=np.float32)
 
 

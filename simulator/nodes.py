@@ -12,46 +12,47 @@ from xapp.client import Answer, BaseClient, Kpi, NoAnswer, Refusal, Refused, Req
 
 
 class Nodes:
-    """Each period every node reports, applies its answer, and sends back what that achieved.
+    """Emulated nodes. Each period, every one reports, applies its answer, and sends back its KPIs.
 
     A node whose answer is late, missing or unusable keeps its last allocation. In the first period that is an error
     instead, since it means that the set-up is wrong.
 
-    The rule's score comes from a copy of the world that the rule has steered from the start. Taken in the state that
-    the policy left, it would move with the policy.
+    The rule's score comes from a twin of the world, in which the rule has decided from the start. Taken in the state
+    that the policy left, it would move with the policy.
     """
 
     def __init__(self, world: AnyWorld, client: BaseClient, policy: str, prefix: str) -> None:
         self.world = world
         self.policy = policy
-        self._under_rule = deepcopy(world)
+        self._twin = deepcopy(world)
         self._client = client
         self._names = [f"{prefix}-{index + 1}" for index in range(world.count)]
         self._seq = 0
 
     def trigger(self, event: str) -> None:
         """Set off one of the world's events."""
-        for world in (self.world, self._under_rule):
+        for world in (self.world, self._twin):
             world.trigger(event)
 
     def period(self) -> Period:
+        """Run one period, and return its results."""
         world, problem = self.world, self.world.problem
         if self._seq % world.episode_steps == 0:
             world.reset()
-            self._under_rule.reset()
+            self._twin.reset()
         reports = world.reports()
         requests = [
             Request(self.policy, name, self._seq, report=report)
             for name, report in zip(self._names, problem.unstack(reports), strict=True)
         ]
         started = perf_counter()
-        results = self._ask(requests)
+        results = self._request_decisions(requests)
         latency_s = perf_counter() - started
 
         answers = [result if isinstance(result, Answer) else None for result in results]
-        standing = () if all(answers) else problem.write_decisions(world.current_allocation(), reports)
-        chosen = [self._decision(answer) if answer else standing[row] for row, answer in enumerate(answers)]
-        rule_score = self._under_rule.step(problem.rule(self._under_rule.reports())).score
+        in_force = () if all(answers) else problem.write_decisions(world.current_allocation(), reports)
+        chosen = [self._decision_in(answer) if answer else in_force[row] for row, answer in enumerate(answers)]
+        rule_score = self._twin.step(problem.rule(self._twin.reports())).score
         best_score = world.best_score()
         outcome = world.step(problem.read_decisions(chosen, reports))
 
@@ -72,31 +73,31 @@ class Nodes:
             )
             if answer
         ]
-        kpi_error = self._tell(kpis)
+        kpi_error = self._send_kpis(kpis)
         self._seq += 1
         return Period(outcome, rule_score, best_score, answers, latency_s, kpi_error)
 
-    def _ask(self, requests: list[Request]) -> list[Answer | Refusal | None]:
+    def _request_decisions(self, requests: list[Request]) -> list[Answer | Refusal | None]:
         client, first = self._client, self._seq == 0
-        patience_s = client.timeout_s
+        timeout_s = client.timeout_s
         try:
             if first:
-                client.timeout_s = max(patience_s, 5.0)  # The first period also connects.
+                client.timeout_s = max(timeout_s, 5.0)  # The first period also connects.
             results = client.decide_batch(requests) if len(requests) > 1 else [client.send(requests[0])]
         except NoAnswer, Refused:
             if first:
                 raise
             return [None] * len(requests)
         finally:
-            client.timeout_s = patience_s
+            client.timeout_s = timeout_s
         if first and isinstance(refusal := results[0], Refusal) and all(isinstance(r, Refusal) for r in results):
             raise Refused(refusal.error)
         return list(results)
 
-    def _decision(self, answer: Answer) -> Any:
+    def _decision_in(self, answer: Answer) -> Any:
         return msgspec.convert(answer.decision, self.world.problem.decision_type)
 
-    def _tell(self, kpis: list[Kpi]) -> str | None:
+    def _send_kpis(self, kpis: list[Kpi]) -> str | None:
         try:
             self._client.send_kpis(kpis)
         except (NoAnswer, Refused) as error:

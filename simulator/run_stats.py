@@ -14,6 +14,8 @@ MAX_KINDS = 20
 
 
 class Period(NamedTuple):
+    """One period's results. Arrays and `answers` have an item for each node, and a missed answer is None."""
+
     outcome: Outcome
     rule_score: Floats
     best_score: Floats
@@ -23,7 +25,7 @@ class Period(NamedTuple):
 
 
 class RunStats:
-    """Its memory is bounded, however long the run."""
+    """Running means and counts of a run. Their memory is bounded, however long it lasts."""
 
     def __init__(self) -> None:
         self.steps = 0
@@ -34,6 +36,7 @@ class RunStats:
         self._latencies_s: deque[float] = deque(maxlen=100_000)
 
     def add(self, period: Period) -> None:
+        """Count one period."""
         self.steps += 1
         outcome = period.outcome
         scores = {"score": outcome.score, "rule_score": period.rule_score, "best_score": period.best_score}
@@ -51,6 +54,7 @@ class RunStats:
             self._latencies_s.append(period.latency_s)
 
     def summary(self) -> Json:
+        """Return the means and counts so far, as `xapp-sim run --json` prints them."""
         means: Json = {"": {}, "satisfaction": {}, "details": {}}
         for (group, name), total in self._sums.items():
             means[group][name] = total / self.steps

@@ -29,7 +29,7 @@ type Reward = Callable[[Any], Floats]
 
 
 def score(outcome: Outcome) -> Floats:
-    """The reward that is the score itself."""
+    """Return the reward that is the score itself."""
     return outcome.score
 
 
@@ -46,7 +46,7 @@ class World[ScenarioT: ScenarioConfig, ReportsT, DecisionsT](ABC):
     events: ClassVar[Mapping[str, str]] = {}
     """What `trigger` can set off, with a label for each."""
     best_score_name: ClassVar[str] = "optimum"
-    """What `best_score` is."""
+    """What results call `best_score`: the optimum, or a kind of bound."""
     worst_score: float = 0.0
     """The score of a period in which everything fails."""
 
@@ -64,11 +64,11 @@ class World[ScenarioT: ScenarioConfig, ReportsT, DecisionsT](ABC):
 
     @abstractmethod
     def reports(self) -> ReportsT:
-        """What the networks report now. Later steps leave the batch as it is."""
+        """Return what the networks report now. Later steps leave the batch as it is."""
 
     @abstractmethod
     def outcome(self, decisions: DecisionsT) -> Outcome:
-        """What these decisions would achieve in this period. It changes nothing."""
+        """Return what these decisions would achieve in this period. It changes nothing."""
 
     @abstractmethod
     def step(self, decisions: DecisionsT) -> Outcome:
@@ -76,11 +76,11 @@ class World[ScenarioT: ScenarioConfig, ReportsT, DecisionsT](ABC):
 
     @abstractmethod
     def current_allocation(self) -> DecisionsT:
-        """What each network does in this period if no answer comes: its last allocation."""
+        """Return what each network does in this period if no answer comes: its last allocation."""
 
     @abstractmethod
     def best_score(self) -> Floats:
-        """The yardstick for this period, which no method beats on average."""
+        """Return this period's optimum or bound, which no method beats on average."""
 
     def trigger(self, event: str) -> None:
         """Set off one of `events` in every network."""

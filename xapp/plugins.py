@@ -25,7 +25,7 @@ _OUR_PACKAGES = ("xapp", "simulator", "trainer")
 _LISTED_FIRST = ("backhaul", "cell", "aoi", "ran")
 """An installer sorts entry points by name, so the order in pyproject.toml is lost."""
 
-type Check = Callable[[Any], None]
+type Validator = Callable[[Any], None]
 """Raises an exception that says what is wrong with a loaded object, if anything is."""
 
 
@@ -37,7 +37,7 @@ class Entry(NamedTuple):
     package: str
     target: Any
 
-    def load(self, check: Check) -> Any:
+    def load(self, check: Validator) -> Any:
         """Return the object, or raise BadInput with the cause."""
         try:
             loaded = pkgutil.resolve_name(self.target) if isinstance(self.target, str) else self.target
@@ -66,7 +66,7 @@ def names(group: str, installed_only: bool = False) -> list[str]:
     return [name for name in _LISTED_FIRST if name in found] + sorted(found.difference(_LISTED_FIRST))
 
 
-def load_one(group: str, problem: str, check: Check) -> Any:
+def load_one(group: str, problem: str, check: Validator) -> Any:
     """Return a problem's one object in a group. Where several packages offer one, the first is used."""
     if not (entries := [entry for entry in _entries() if entry[:2] == (group, problem)]):
         what, known = "problem" if group == PROBLEMS else "world for problem", names(group)

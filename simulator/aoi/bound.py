@@ -13,7 +13,7 @@ from xapp.problems.arrays import Floats
 MAX_SIMULATED_AGE = 1000
 
 
-class Bound(NamedTuple):
+class LowerBound(NamedTuple):
     """Each node's lower bounds and price. Each is (nodes,), in units of the node's noise over its mean gain."""
 
     power: Floats
@@ -24,7 +24,7 @@ class Bound(NamedTuple):
     """No method at all has a lower mean of power plus the price of its stale slots."""
 
 
-def lower_bound(scenario: Scenario) -> Bound:
+def lower_bound(scenario: Scenario) -> LowerBound:
     """Solve each node's MDP with the band to itself and no power cap."""
     count, prbs = scenario.size
     nodes, nats_per_bps = scenario.nodes_for(count), params_of(scenario, count).nats_per_bps
@@ -34,7 +34,7 @@ def lower_bound(scenario: Scenario) -> Bound:
         _single_node_bound(prbs, node.rate_bps * nats_per_bps, node.max_age, node.arrival, node.reliability)
         for node in nodes
     ]
-    return Bound(*np.array(rows).T)
+    return LowerBound(*np.array(rows).T)
 
 
 @lru_cache(maxsize=256)

@@ -91,8 +91,7 @@ class AoiWorld(World[Scenario, Reports, Decisions]):
         nats = radio.carried_nats(np.fmax(decisions.power_w, 0), radio.floor_w(gain, params.noise_w))
         carried = np.bincount(holder, nats.ravel(), reports.node_age.size).reshape(self._shape)
         delivered = carried >= reports.rate_bps * (params.nats_per_bps * (1 - _ROUNDING))
-        ages: Floats = radio.next_node_age(reports.source_age, reports.node_age, delivered)
-        return ages
+        return radio.next_node_age(reports.source_age, reports.node_age, delivered)
 
     def _outcome(self, decisions: Decisions, node_age: Floats) -> AoiOutcome:
         params = self._params
@@ -106,8 +105,7 @@ class AoiWorld(World[Scenario, Reports, Decisions]):
         return AoiOutcome(-priced_w, satisfaction, details, fresh, below_target, self._mean_floor_w, params.cap_w)
 
     def _random_heading(self) -> np.ndarray:
-        heading: np.ndarray = np.exp(1j * self.rng.uniform(0, math.tau, self._shape))
-        return heading
+        return np.exp(1j * self.rng.uniform(0, math.tau, self._shape))
 
     def _move(self) -> None:
         """Nodes go straight, and turn at random where a step would take them out of the cell or too near its mast."""

@@ -19,7 +19,7 @@ SURGE_PERIODS = 50
 
 
 class BackhaulWorld(World[Scenario, Reports, Floats]):
-    """An episode is one day, from midnight."""
+    """A batch of fleets. An episode is one day, from midnight."""
 
     problem = PROBLEM
     rewards: ClassVar[Mapping[str, Reward]] = {
@@ -67,7 +67,7 @@ class BackhaulWorld(World[Scenario, Reports, Floats]):
         return outcome
 
     def best_score(self) -> Floats:
-        """With stale reports this knows the fading in use, which no method can."""
+        """Return the optimum's score. With stale reports it knows the fading in use, which no method can."""
         return self.outcome(optimum(self._actual)).score
 
     def trigger(self, event: str) -> None:

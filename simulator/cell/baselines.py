@@ -10,7 +10,7 @@ STATIC_DL_SYMBOLS = 14
 
 
 def static(reports: Reports) -> Floats:
-    """A quarter of the time for the downlink, the lowest threshold, and PRBs in proportion to the requirements."""
+    """Return the static baseline: a quarter of the time for the downlink, the lowest threshold, and PRBs by demand."""
     params, count = reports.params, len(reports.table)
     settings = np.tile([float(STATIC_DL_SYMBOLS), params.thresholds_dbm[0]], (count, 1))
     return params.in_proportion(settings, np.tile(params.required_bps + TINY, (count, 1, 1)))

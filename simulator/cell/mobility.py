@@ -1,54 +1,54 @@
-"""Where the UEs are."""
+"""The UEs' positions and movement."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from xapp.problems.arrays import Floats
+from xapp.problems.arrays import Floats, Ints
 from xapp.problems.cell.radio import NEAREST_M
-
-Counts = NDArray[np.int64]
 
 
 class UePopulation:
-    """The UEs of many cells, as (cells, slices, seats). A slice's UEs fill its first seats, and every seat has a place,
-    so that a UE who joins is as likely to be anywhere. Places are complex numbers, with the gNB at 0."""
+    """The UEs of many cells, in arrays of (cells, slices, UEs) that are padded to the largest slice.
 
-    def __init__(self, radius_m: float, ues: Counts, rng: np.random.Generator) -> None:
+    The padding moves too, so that a UE who joins is as likely to be anywhere. Positions are complex, with the gNB at 0.
+    """
+
+    def __init__(self, radius_m: float, ues: Ints, rng: np.random.Generator) -> None:
         self._radius_m = radius_m
         self._rng = rng
         self.position_m = np.empty((*ues.shape, 0), np.complex64)
         self._heading = self.position_m
         self.resize(ues)
 
-    def resize(self, ues: Counts) -> None:
+    def resize(self, ues: Ints) -> None:
         """Set each slice's number of UEs. The last to join are the first to leave."""
         self.ues = ues
         if (missing := max(int(ues.max()), 1) - self.position_m.shape[2]) > 0:
             area, bearing, heading = self._rng.random((3, *ues.shape, missing), np.float32)
             distance_m = np.sqrt(NEAREST_M**2 + area * (self._radius_m**2 - NEAREST_M**2))
-            self.position_m = np.concatenate((self.position_m, distance_m * _turn(bearing)), axis=2)
-            self._heading = np.concatenate((self._heading, _turn(heading)), axis=2)
+            self.position_m = np.concatenate((self.position_m, distance_m * _phasor(bearing)), axis=2)
+            self._heading = np.concatenate((self._heading, _phasor(heading)), axis=2)
 
     def move(self, distance_m: float) -> None:
-        """A UE whose step would leave the cell stays, and turns to a random direction that leads back in."""
+        """Move each UE. One that would leave the cell stays, and turns to a random direction that leads back in."""
         ahead = self.position_m + distance_m * self._heading
         reach_m = abs(ahead)
         leaving = (reach_m > self._radius_m) | (reach_m < NEAREST_M)
         if leaving.any():
             here = ahead[leaving] = self.position_m[leaving]
             back = np.where(reach_m[leaving] > self._radius_m, -here, here) / abs(here)
-            # The sine of the angle is uniform. A uniform angle would crowd the edge.
+            # The sine of the angle is uniform. A uniform angle would gather UEs at the edge.
             sine = self._rng.uniform(-1, 1, len(here))
             self._heading[leaving] = back * (np.sqrt(1 - sine**2) + 1j * sine)
         self.position_m = ahead
 
     @property
     def distance_m(self) -> Floats:
+        """Each UE's distance from the gNB."""
         return abs(self.position_m)
 
 
-def _turn(turns: Floats) -> NDArray[np.complexfloating]:
-    unit: NDArray[np.complexfloating] = np.cos(math.tau * turns) + 1j * np.sin(math.tau * turns)
-    return unit
+def _phasor(turns: Floats) -> NDArray[np.complexfloating]:
+    return np.cos(math.tau * turns) + 1j * np.sin(math.tau * turns)

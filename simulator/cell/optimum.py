@@ -93,8 +93,7 @@ def _sums_before(values: Floats) -> Floats:
 
 
 def _sums_from(values: NDArray[np.generic]) -> Floats:
-    sums: Floats = np.cumsum(values[..., ::-1], axis=-1)[..., ::-1]
-    return sums
+    return np.cumsum(values[..., ::-1], axis=-1)[..., ::-1]
 
 
 def _least_loss(table: Floats) -> tuple[Floats, list[Floats]]:

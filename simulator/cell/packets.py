@@ -15,7 +15,7 @@ GRACE_S = 0.01
 
 
 def run_period(links: Links, decisions: Floats, queued_bits: Floats, seed: int) -> tuple[SliceQos, Floats]:
-    """One period's service, and the queues that it leaves: (cells, directions, slices, seats), like `queued_bits`."""
+    """Return one period's QoS, and the queues that it leaves: (cells, directions, slices, UEs), like `queued_bits`."""
     params, rng = links.params, np.random.default_rng(seed)
     slots = rrc.SLOTS * round(params.scenario.period_s / (rrc.SLOTS * rrc.SLOT_S))
     offered_bps = links.offered_bps[:, :2]
@@ -46,7 +46,7 @@ def run_period(links: Links, decisions: Floats, queued_bits: Floats, seed: int) 
 
 
 def _airtime(params: CellParams, decisions: Floats, slot: int) -> Floats:
-    """Each direction's share of one slot of the pattern, as (cells, directions, 1)."""
+    """Return each direction's share of one slot of the pattern, as (cells, directions, 1)."""
     switch = decisions[:, SYMBOLS] - slot * rrc.SLOT_SYMBOLS
     ul_symbols = switch if params.fdd else rrc.SLOT_SYMBOLS - switch - params.guard_symbols
     share: Floats = np.clip(np.stack((switch, ul_symbols), axis=1) / rrc.SLOT_SYMBOLS, 0, 1)

@@ -9,12 +9,14 @@ from xapp.problems.arrays import Floats
 
 @dataclass
 class CellOutcome(Outcome):
+    """One period's result, with each slice's QoS."""
+
     service: SliceQos
 
 
 @dataclass(frozen=True)
 class Utility:
-    """(10) of the QGJRA-SUL paper: q − β·ς. With an `alpha` of 0 only the balance of load counts."""
+    """The QGJRA-SUL paper's reward (10): q − β·ς. With an `alpha` of 0 only the balance of load counts."""
 
     beta: float = 3.0
     alpha: float = 1.0

@@ -6,12 +6,12 @@ from typing import ClassVar
 import numpy as np
 
 from simulator.cell.fluid import Links, SliceQos
-from simulator.cell.mobility import Counts, UePopulation
+from simulator.cell.mobility import UePopulation
 from simulator.cell.optimum import optimum
 from simulator.cell.packets import run_period
 from simulator.cell.rewards import CellOutcome, Utility
 from simulator.world import Reward, World
-from xapp.problems.arrays import Floats
+from xapp.problems.arrays import Floats, Ints
 from xapp.problems.cell import PROBLEM, radio
 from xapp.problems.cell.allocation import params_of
 from xapp.problems.cell.batch import Reports
@@ -24,8 +24,11 @@ RUSH_FACTOR = 1.75
 
 
 class CellWorld(World[Scenario, Reports, Floats]):
-    """An episode starts from an even split. In each period UEs join and move, the cell reports how the allocation in
-    force serves them, and the decision is scored on the same UEs."""
+    """A batch of cells. An episode starts from an even split.
+
+    In each period UEs join and move, the cell reports how the allocation in force serves them, and the decision is
+    scored on the same UEs.
+    """
 
     problem = PROBLEM
     rewards: ClassVar[Mapping[str, Reward]] = {"score": Utility(beta=0.0), "paper": Utility()}
@@ -36,7 +39,7 @@ class CellWorld(World[Scenario, Reports, Floats]):
         self.episode_steps = scenario.episode_periods
         self.period_s = scenario.period_s
         self.params = params_of(scenario)
-        shares = np.array([part.ue_share for part in scenario.slices])
+        shares = np.array([slice_.ue_share for slice_ in scenario.slices])
         self._ue_share = shares / shares.sum()
         self._rush_periods = 0
         self._weights_rng: np.random.Generator | None = None
@@ -44,9 +47,9 @@ class CellWorld(World[Scenario, Reports, Floats]):
     def reset(self) -> None:
         self._period = 0
         self._weight = self._next_weights()
-        self._regulars = self._draw_ues(self._ues_due())
-        self._visitors = np.zeros_like(self._regulars)
-        self.population = UePopulation(self.scenario.radius_m, self._regulars, self.rng)
+        self._base_ues = self._draw_ues(self._ues_due())
+        self._rush_ues = np.zeros_like(self._base_ues)
+        self.population = UePopulation(self.scenario.radius_m, self._base_ues, self.rng)
         self._queued_bits: Floats = np.zeros((self.count, 2, self.params.slices, 0))
         self._measure(self.params.even(self.count))
 
@@ -57,28 +60,29 @@ class CellWorld(World[Scenario, Reports, Floats]):
         return self._reported.in_force
 
     def outcome(self, decisions: Floats) -> CellOutcome:
-        return self._judge(self._serve(decisions)[0])
+        return self._outcome(self._serve(decisions)[0])
 
     def step(self, decisions: Floats) -> CellOutcome:
         service, self._queued_bits = self._serve(decisions)
-        outcome = self._judge(service)
+        outcome = self._outcome(service)
         self._period += 1
         self._rush_periods = max(self._rush_periods - 1, 0)
         self.population.move(self.scenario.speed_mps * self.period_s)
-        if (joining := self._ues_due() - int(self._regulars[0].sum())) > 0:
-            self._regulars = self._regulars + self._draw_ues(joining)
+        if (joining := self._ues_due() - int(self._base_ues[0].sum())) > 0:
+            self._base_ues = self._base_ues + self._draw_ues(joining)
         self._measure(decisions)
         return outcome
 
     def best_decisions(self) -> Floats:
+        """Return each cell's optimal decision for this period."""
         return optimum(self.links, self._weight)
 
     def best_score(self) -> Floats:
-        """The search is in the fluid limit, whatever the traffic."""
+        """Return the optimum's score. The search is in the fluid limit, whatever the traffic."""
         return self.outcome(self.best_decisions()).score
 
     def trigger(self, event: str) -> None:
-        """The rush outlasts a reset."""
+        """Add UEs for `RUSH_PERIODS`, which outlast a reset."""
         if event not in self.events:
             raise KeyError(event)
         self._rush_periods = RUSH_PERIODS
@@ -90,8 +94,8 @@ class CellWorld(World[Scenario, Reports, Floats]):
         progress = min(self._period / max(self.episode_steps - 1, 1), 1)
         return round(scenario.first_ues + progress * (scenario.last_ues - scenario.first_ues))
 
-    def _draw_ues(self, in_all: int) -> Counts:
-        return self.rng.multinomial(in_all, self._ue_share, self.count)
+    def _draw_ues(self, total_ues: int) -> Ints:
+        return self.rng.multinomial(total_ues, self._ue_share, self.count)
 
     def _next_weights(self) -> Floats:
         """Each cell raises the next weight in turn. A new generator starts the turns again, so that a seed repeats."""
@@ -107,10 +111,10 @@ class CellWorld(World[Scenario, Reports, Floats]):
 
     def _measure(self, in_force: Floats) -> None:
         if not self._rush_periods:
-            self._visitors = np.zeros_like(self._regulars)
-        elif not self._visitors.any():
-            self._visitors = self._draw_ues(round((RUSH_FACTOR - 1) * self._ues_due()))
-        self.population.resize(self._regulars + self._visitors)
+            self._rush_ues = np.zeros_like(self._base_ues)
+        elif not self._rush_ues.any():
+            self._rush_ues = self._draw_ues(round((RUSH_FACTOR - 1) * self._ues_due()))
+        self.population.resize(self._base_ues + self._rush_ues)
         self.links = Links(self.params, self.population.distance_m, self.population.ues)
         # Arrivals have seeds of their own, so that every decision meets the same packets.
         self._arrivals_seed = int(self.rng.integers(2**62))
@@ -123,8 +127,8 @@ class CellWorld(World[Scenario, Reports, Floats]):
             return run_period(self.links, decisions, self._queued_bits, self._arrivals_seed)
         return self.links.apply(decisions), self._queued_bits
 
-    def _judge(self, service: SliceQos) -> CellOutcome:
+    def _outcome(self, service: SliceQos) -> CellOutcome:
         satisfaction = dict(zip(self.scenario.names, service.satisfaction.mean(axis=1).T, strict=True))
-        variance = radio.load_variance(service.load, service.sul_load if self.scenario.sul_prbs else None)
+        variance = radio.load_variance(service.load, service.sul_load if self.params.has_sul else None)
         score = radio.quality(service.satisfaction, self._weight)
         return CellOutcome(score, satisfaction, {"load_variance": variance}, service)

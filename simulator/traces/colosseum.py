@@ -8,9 +8,9 @@ import numpy as np
 
 from simulator.traces.runs import UeLog
 from simulator.traces.table import Column, read_table
-from simulator.traces.trace import MAX_TIME_MS, NO_SLICE, CellInfo, Ints, Samples, usual_period_ms
+from simulator.traces.trace import MAX_TIME_MS, NO_SLICE, CellInfo, Samples, usual_period_ms
 from xapp.errors import BadInput
-from xapp.problems.arrays import Floats
+from xapp.problems.arrays import Floats, Ints
 from xapp.problems.cell.scenario import MAX_PRBS
 
 PRBS = 50

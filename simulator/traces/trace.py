@@ -7,12 +7,9 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from xapp.errors import BadInput, TooLarge
-from xapp.problems.arrays import Bools, Floats
-
-type Ints = NDArray[np.int64]
+from xapp.problems.arrays import Bools, Floats, Ints
 
 MAX_UE_PERIODS = 50_000_000
 MAX_TIME_MS = 1e14

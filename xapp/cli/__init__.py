@@ -1,9 +1,8 @@
 """The `xapp` command. Each subcommand imports what it needs when it runs, so that all start quickly."""
 
 import os
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
@@ -20,13 +19,7 @@ DataDir = Annotated[
     Path | None,
     Option(envvar="XAPP_DATA_DIR", help="Policies and the token.", show_default="~/.local/share/slicing-xapp"),
 ]
-
-
-class Level(StrEnum):
-    debug = "debug"
-    info = "info"
-    warning = "warning"
-    error = "error"
+Level = Literal["debug", "info", "warning", "error"]
 
 
 @commands.command()
@@ -46,7 +39,7 @@ def serve(
     busy_poll: Annotated[bool, Option(envvar="XAPP_BUSY_POLL", help="Spend a core for lower latency.")] = False,
     guard: Annotated[bool, Option(envvar="XAPP_GUARD", help="Roll back a version that is clearly worse.")] = True,
     drain: Annotated[int, Option(envvar="XAPP_DRAIN", min=0, help="Seconds to go on serving after SIGTERM.")] = 0,
-    log_level: Annotated[Level, Option(envvar="XAPP_LOG_LEVEL", case_sensitive=False)] = Level.info,
+    log_level: Annotated[Level, Option(envvar="XAPP_LOG_LEVEL", case_sensitive=False)] = "info",
 ) -> None:
     """Answer state reports with slicing decisions."""
     from xapp.server import serve

@@ -1,7 +1,6 @@
 """`xapp policy`: managing the policies of a running xApp. Repeating a command changes nothing."""
 
 import json
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +12,7 @@ from xapp.commands import command_group
 from xapp.errors import Conflict, TooLarge
 from xapp.policy.limits import MAX_FILE_BYTES
 from xapp.policy.shipped import shipped_files
-from xapp.wire import DEFAULT_PERCENT
+from xapp.wire import DEFAULT_PERCENT, Stage
 
 commands = command_group("Manage the policies of a running xApp.")
 commands.command()(wrap)
@@ -21,12 +20,6 @@ commands.command()(wrap)
 Url = Annotated[str, Option(envvar="XAPP_URL", help="The xApp.")]
 AsJson = Annotated[bool, Option("--json", help="Print the xApp's answer as it is.")]
 Version = Annotated[str | None, Option(help="Act only on this version.")]
-
-
-class Stage(StrEnum):
-    live = "live"
-    shadow = "shadow"
-    canary = "canary"
 
 
 @commands.command("list")
@@ -79,7 +72,7 @@ def show(name: str, url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
 def push(
     name: str,
     file: Annotated[Path, Argument(help="A policy file, or the name of a policy that ships in the package.")],
-    stage: Annotated[Stage, Option(case_sensitive=False)] = Stage.live,
+    stage: Annotated[Stage, Option(case_sensitive=False)] = "live",
     percent: Annotated[float | None, Option(help="A canary's share.", show_default=f"{DEFAULT_PERCENT:g}")] = None,
     url: Url = DEFAULT_URL,
 ) -> None:
@@ -88,7 +81,7 @@ def push(
     if path.stat().st_size > MAX_FILE_BYTES:
         raise TooLarge(f"{path}: a policy file holds at most {MAX_FILE_BYTES >> 20} MiB")
     with Client(url) as xapp:
-        _report(xapp.push(name, path.read_bytes(), stage.value, percent))
+        _report(xapp.push(name, path.read_bytes(), stage, percent))
 
 
 @commands.command()
@@ -112,9 +105,7 @@ def rollback(name: str, version: Version = None, url: Url = DEFAULT_URL) -> None
         policy = xapp.policy(name)
         going = (policy["candidate"] or policy)["version"]
         if version is None and (last := policy["last_change"]) and last["action"] == "rollback":
-            further = (
-                f" To go further back, add --version {going}." if policy["previous"] or policy["candidate"] else ""
-            )
+            further = f" To go further back, add --version {going}." * bool(policy["previous"] or policy["candidate"])
             echo(f"Version {last['version']} is already rolled back.{further}")
             return _report(policy)
         return _report(xapp.rollback(name, version or going))
@@ -135,9 +126,8 @@ def _report(policy: dict[str, Any]) -> None:
 def _candidate(policy: dict[str, Any]) -> str:
     if not (candidate := policy["candidate"]):
         return "-"
-    return f"{candidate['stage']} {candidate['version']}" + (
-        f" at {candidate['percent']:g}%" if candidate["percent"] else ""
-    )
+    share = f" at {candidate['percent']:g}%" if candidate["percent"] else ""
+    return f"{candidate['stage']} {candidate['version']}{share}"
 
 
 def _shadow(stats: dict[str, Any]) -> str:

@@ -23,6 +23,8 @@ class Refused(XappError):
 
 
 class BaseClient(ABC):
+    """A connection to an xApp, over which nodes ask for decisions and report KPIs."""
+
     timeout_s: float
 
     def decide(
@@ -34,7 +36,7 @@ class BaseClient(ABC):
         node: str | None = None,
         seq: int | None = None,
     ) -> Answer:
-        """A decision for one report or state. NumPy arrays may stand for lists. Raises Refused or NoAnswer."""
+        """Return a decision for one report or state. NumPy arrays may stand for lists. Raise Refused or NoAnswer."""
         result = self.send(Request(policy, node, seq, state, report))  # type: ignore[arg-type]
         if isinstance(result, Refusal):
             raise Refused(result.error)
@@ -42,17 +44,19 @@ class BaseClient(ABC):
 
     @abstractmethod
     def decide_batch(self, requests: Sequence[Request]) -> list[Answer | Refusal]:
-        """One result for each request, in order."""
+        """Return one result for each request, in order."""
 
     @abstractmethod
-    def send_kpis(self, kpis: Sequence[Kpi]) -> None: ...
+    def send_kpis(self, kpis: Sequence[Kpi]) -> None:
+        """Report what decisions achieved. Raise Refused or NoAnswer."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close the connection. The next call opens another."""
 
-    @abstractmethod
     def send(self, request: Request) -> Answer | Refusal:
-        """One request, by the quickest way."""
+        """Return the result of one request."""
+        return self.decide_batch([request])[0]
 
     def __enter__(self) -> Self:
         return self
@@ -69,11 +73,10 @@ def _as_list(value: Any) -> Any:
 
 encode = msgspec.json.Encoder(enc_hook=_as_list).encode
 read_answer = msgspec.json.Decoder(Answer).decode
-_read_refusal = msgspec.json.Decoder(Refusal).decode
 
 
 def documents(field: str, items: Sequence[Any], max_bytes: int) -> Iterator[bytes]:
-    """`{field: items}`, in as many parts as the limits on items and bytes call for."""
+    """Yield `{field: items}` as JSON, in as many documents as the limits on items and bytes call for."""
     if len(items) <= MAX_BATCH_ITEMS and (len(whole := encode({field: items})) <= max_bytes or len(items) == 1):
         if items:
             yield whole
@@ -83,7 +86,8 @@ def documents(field: str, items: Sequence[Any], max_bytes: int) -> Iterator[byte
 
 
 def read_result(document: bytes | msgspec.Raw) -> Answer | Refusal:
+    """Parse one request's result."""
     try:
         return read_answer(document)
     except msgspec.ValidationError:
-        return _read_refusal(document)
+        return msgspec.json.decode(document, type=Refusal)

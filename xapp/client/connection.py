@@ -13,6 +13,8 @@ from xapp.errors import BadInput
 
 
 class Connection:
+    """An HTTP/1.1 connection, opened when it is first needed. httptools calls its `on_` methods."""
+
     def __init__(self, url: str) -> None:
         try:
             parts = urlsplit(url)
@@ -31,7 +33,7 @@ class Connection:
     def request(
         self, method: str, path: str, body: bytes, headers: Mapping[str, str], timeout_s: float
     ) -> tuple[int, bytes]:
-        """A reply's status and body. The request is sent again if a reused connection turns out to have been closed."""
+        """Return a reply's status and body. The request is sent again if a reused connection turns out to be closed."""
         lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
         head = f"{method} {self._prefix}{path} HTTP/1.1\r\nhost: {self._authority}\r\ncontent-length: {len(body)}\r\n"
         message = f"{head}{lines}\r\n".encode() + body

@@ -38,8 +38,11 @@ def _read_policy(reply: bytes) -> dict[str, Any]:
 
 
 class Client(BaseClient):
-    """Without a `token` it takes XAPP_TOKEN or XAPP_TOKEN_FILE, or for a loopback URL the one in the data folder. KPIs
-    go with XAPP_KPI_TOKEN or XAPP_KPI_TOKEN_FILE where one is set."""
+    """A client of the xApp's REST API.
+
+    Without a `token` it takes XAPP_TOKEN or XAPP_TOKEN_FILE, or for a loopback URL the one in the data folder. KPIs go
+    with XAPP_KPI_TOKEN or XAPP_KPI_TOKEN_FILE where one is set.
+    """
 
     def __init__(self, url: str = DEFAULT_URL, token: str | None = None, timeout_s: float = 5.0) -> None:
         self._connection = Connection(url)
@@ -64,35 +67,41 @@ class Client(BaseClient):
             self.call("POST", "/kpis", body, self.kpi_token)
 
     def policies(self) -> list[dict[str, Any]]:
+        """Return a summary of each policy."""
         return self._read(_read_policies, self.call("GET", "/policies")).policies
 
     def unavailable(self) -> list[str]:
-        """Return the reason for each stored policy that is damaged and does not serve."""
+        """Return the reason for each stored policy that does not serve, through damage or a missing plug-in."""
         return self._read(_read_policies, self.call("GET", "/policies")).unavailable
 
     def policy(self, name: str) -> dict[str, Any]:
+        """Return a policy's versions, metadata, layouts and history."""
         return self._read(_read_policy, self.call("GET", self.path_of(name)))
 
     def download(self, name: str) -> bytes:
+        """Return the live version's file."""
         return self.call("GET", self.path_of(name, "/onnx"), token=self._token)
 
     def push(self, name: str, content: bytes, stage: Stage = "live", percent: float | None = None) -> dict[str, Any]:
-        """Returns once the file serves. The result's `version` is the file's."""
+        """Upload a policy file, and return the policy once the file serves. Its `version` is the file's."""
         return self._change("PUT", self.path_of(name, stage=stage, percent=percent), content)
 
     def promote(self, name: str, version: str | None = None) -> dict[str, Any]:
+        """Make the shadow or canary live, and return the policy. With `version`, act only on that one."""
         return self._change("POST", self.path_of(name, "/promote", version=version))
 
     def rollback(self, name: str, version: str | None = None) -> dict[str, Any]:
+        """Drop the shadow or canary, or else restore the previous version, and return the policy."""
         return self._change("POST", self.path_of(name, "/rollback", version=version))
 
     def delete(self, name: str, version: str | None = None) -> None:
+        """Remove a policy and all its versions."""
         self._change("DELETE", self.path_of(name, version=version))
 
     def call(
         self, method: str, path: str, body: bytes = b"", token: str | None = None, timeout_s: float | None = None
     ) -> bytes:
-        """Any route's reply. Raises Refused or NoAnswer."""
+        """Return the body of any route's reply. Raise Refused or NoAnswer."""
         headers = {**_JSON, "authorization": f"Bearer {token}"} if token else _JSON
         status, reply = self._connection.request(method, path, body, headers, timeout_s or self.timeout_s)
         if status < 300:
@@ -106,6 +115,7 @@ class Client(BaseClient):
 
     @staticmethod
     def path_of(name: str, action: str = "", **query: object) -> str:
+        """Return the path of a policy's route, with the query's values that are not None."""
         given = urlencode({key: value for key, value in query.items() if value is not None})
         return f"/policies/{quote(name, safe='')}{action}{'?' * bool(given)}{given}"
 
@@ -114,6 +124,7 @@ class Client(BaseClient):
 
     @cached_property
     def kpi_token(self) -> str | None:
+        """The token that goes with KPIs, if there is one."""
         if given := self._given_token or tokens.from_environment("XAPP_KPI_TOKEN"):
             return given
         return self._token and tokens.kpi_token(self._token)

@@ -23,7 +23,10 @@ _BOUND = ("MAXLEN", "~", 2 * wire.MAX_STREAM_LENGTH, "*")
 
 
 class RedisClient(BaseClient):
-    """Answers come on a stream of the client's own. It takes only those to the reports that it is waiting for, once."""
+    """A client that reaches the xApp through Redis Streams.
+
+    Answers come on a stream of its own. It takes only those to the reports that it is waiting for, once.
+    """
 
     def __init__(self, url: str, timeout_s: float = 5.0) -> None:
         import redis  # REST users need not wait for it.
@@ -40,7 +43,7 @@ class RedisClient(BaseClient):
         """Reports that got no answer in time."""
 
     def decide_batch(self, requests: Sequence[Request]) -> list[Answer | Refusal]:
-        """A request that gets no answer in time has a Refusal with status 503. Raises NoAnswer if none gets one."""
+        """Return each request's result. It is a 503 Refusal if no answer came in time. Raise NoAnswer if none did."""
         repeats = Counter((request.node, request.seq) for request in requests if request.seq is not None)
         # Answers are matched by node and seq, so a request without a seq of its own gets one for the trip.
         sent = [self._numbered(r) if r.seq is None or repeats[r.node, r.seq] > 1 else r for r in requests]
@@ -75,9 +78,6 @@ class RedisClient(BaseClient):
         self._connection.disconnect()
         self._connected = False
 
-    def send(self, request: Request) -> Answer | Refusal:
-        return self.decide_batch([request])[0]
-
     def _numbered(self, request: Request) -> Request:
         self._count -= 1
         return msgspec.structs.replace(request, seq=self._count - 2**52)
@@ -105,7 +105,7 @@ class RedisClient(BaseClient):
                     results[key] = result
 
     def _call(self, commands: list[tuple[Any, ...]]) -> Any:
-        """The last command's reply. They are sent again if a reused connection turns out to have been closed."""
+        """Return the last command's reply. They are sent again if a reused connection turns out to be closed."""
         reused, self._connected = self._connected, True
         try:
             self._connection.send_packed_command([b"".join(map(hiredis.pack_command, commands))], check_health=False)

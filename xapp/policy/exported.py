@@ -9,8 +9,9 @@ from onnx import compose, inliner, numpy_helper, version_converter
 from xapp.errors import BadInput, TooLarge
 from xapp.parsing import quoted, suggest
 from xapp.policy.graph import ONNX_DOMAINS, check_graph, parse_model
+from xapp.policy.graph_builder import make_model
 from xapp.policy.limits import MAX_FILE_BYTES
-from xapp.policy.metadata import IR_VERSION, KEY, OPSET
+from xapp.policy.metadata import KEY, OPSET
 
 _RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 _KEEP_VALUES = {"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
@@ -118,9 +119,7 @@ def _keep_only(graph: onnx.GraphProto, output: str) -> None:
 
 def _in_our_opset(model: onnx.ModelProto) -> onnx.ModelProto:
     version = next((entry.version for entry in model.opset_import if entry.domain in ONNX_DOMAINS), OPSET)
-    model = onnx.helper.make_model(
-        model.graph, ir_version=IR_VERSION, opset_imports=[onnx.helper.make_opsetid("", version)]
-    )
+    model = make_model(model.graph, version)
     try:
         # torch writes Gelu as one node, which our opset lacks. Spelling it out needs the types of its inputs.
         typed = onnx.shape_inference.infer_shapes(model)

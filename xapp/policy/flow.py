@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from onnx.onnx_ml_pb2 import AttributeProto, GraphProto, NodeProto, TensorProto
+from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, numpy_helper
 
 from xapp.errors import BadInput
 from xapp.policy.operators import SHAPE_INPUTS
-from xapp.policy.tensors import values_of
 
 _FLOATS = (TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
 _TYPED_BY_INPUT = {"CastLike": 1, "Where": 1, "OneHot": 2}
@@ -77,9 +76,9 @@ def _constant(attribute: AttributeProto) -> _Value:
 
 def _stored(tensor: TensorProto) -> _Value:
     floating = tensor.data_type in _FLOATS
-    return _Value(True, floating, not floating and _are_natural(values_of(tensor)))
+    return _Value(True, floating, not floating and _are_natural(numpy_helper.to_array(tensor)))
 
 
 def _are_natural(numbers: np.ndarray) -> bool:
-    """Also once cast to int32."""
+    """Return whether no number is negative, even once cast to int32."""
     return int(numbers.min(initial=0)) >= 0 and int(numbers.max(initial=0)) < 2**31

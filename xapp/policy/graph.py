@@ -1,26 +1,22 @@
-"""What can be seen to be wrong with an ONNX file without running it.
-
-The sandbox offers only the message classes of onnx, so nothing else of it is imported here.
-"""
-
-from collections.abc import Iterator
+"""What can be seen to be wrong with an ONNX file without running it."""
 
 import numpy as np
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
-from onnx.onnx_ml_pb2 import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto
+from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, numpy_helper
 
 from xapp.errors import BadInput, TooLarge
 from xapp.parsing import quoted
 from xapp.policy.flow import check_flow
 from xapp.policy.limits import MAX_NODES
 from xapp.policy.operators import OPERATORS
-from xapp.policy.tensors import check_tensor
 
 ONNX_DOMAINS = ("", "ai.onnx")
 
 _NUMBERS = (AttributeProto.FLOAT, AttributeProto.FLOATS, AttributeProto.INT, AttributeProto.INTS)
 _TEXT = (AttributeProto.STRING, AttributeProto.STRINGS)
 _PLAIN_ATTRIBUTES = (*_NUMBERS, *_TEXT, AttributeProto.TENSOR)
+_INTEGERS = [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
+_TENSOR_TYPES = {TensorProto.DataType.Value(name) for name in ("FLOAT16", "FLOAT", "DOUBLE", "BOOL", *_INTEGERS)}
 
 
 def parse_model(content: bytes) -> ModelProto:
@@ -54,8 +50,8 @@ def check_graph(model: ModelProto) -> None:
         raise BadInput("the file has sparse tensors, which a policy may not")
     for node in graph.node:
         _check_node(node)
-    for name, tensor in _tensors(graph):
-        check_tensor(name, tensor)
+    for tensor in graph.initializer:
+        _check_tensor(f"tensor {quoted(str(tensor.name))}", tensor)
     check_flow(graph)
 
 
@@ -70,23 +66,30 @@ def _check_node(node: NodeProto) -> None:
             raise BadInput(f"operator {operator} has an attribute that is not numbers, text or one dense tensor")
         if np.isnan([attribute.f, *attribute.floats]).any():
             raise BadInput(f"an attribute of operator {operator} holds NaN")
+        if attribute.HasField("t"):
+            _check_tensor(f"the tensor in a {node.op_type} node", attribute.t)
     if node.op_type == "Constant" and len(node.attribute) != 1:
         raise BadInput("the graph is damaged: a Constant node does not hold exactly one value")
     # Strings differ in length, so a state that chooses among them would choose how much memory a run takes.
-    if any(_makes_text(node, attribute) for attribute in node.attribute):
+    casts_to_text = any(attribute.name == "to" and attribute.i == TensorProto.STRING for attribute in node.attribute)
+    if casts_to_text or (node.op_type == "Constant" and node.attribute[0].type in _TEXT):
         raise BadInput(f"operator {operator} gives text, but a policy works on numbers")
 
 
-def _makes_text(node: NodeProto, attribute: AttributeProto) -> bool:
-    if node.op_type == "Constant":
-        return attribute.type in _TEXT
-    return attribute.name == "to" and attribute.i == TensorProto.STRING
-
-
-def _tensors(graph: GraphProto) -> Iterator[tuple[str, TensorProto]]:
-    for tensor in graph.initializer:
-        yield f"tensor {quoted(str(tensor.name))}", tensor
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("t"):
-                yield f"the tensor in a {node.op_type} node", attribute.t
+def _check_tensor(name: str, tensor: TensorProto) -> None:
+    """Refuse a tensor that is external, damaged, of another type, or not finite. `name` starts the message."""
+    if tensor.data_location == TensorProto.EXTERNAL or tensor.external_data:
+        raise BadInput(f"{name} is external data, but a policy is one file. Export it with external_data=False.")
+    if tensor.data_type not in _TENSOR_TYPES:
+        raise BadInput(f"{name} is not of a type that a policy may hold: float16, 32 or 64, an integer, or bool")
+    try:
+        values = numpy_helper.to_array(tensor)
+    except ValueError:
+        values = None
+    if values is None or values.shape != tuple(tensor.dims):  # NumPy would take a length of -1.
+        raise BadInput(f"{name} is damaged: its data does not fit its type and shape")
+    if np.isnan(values).any():
+        raise BadInput(f"{name} holds NaN weights")
+    # Masks and open-ended clips need infinity, as one number or in a table with nothing else but zeros.
+    if values.size > 1 and np.isinf(values).any() and values[np.isfinite(values)].any():
+        raise BadInput(f"{name} holds infinite weights")

@@ -35,9 +35,8 @@ class GraphBuilder:
     def act(self, actor: onnx.GraphProto) -> None:
         """Run the actor, and cast its output to float32."""
         # onnxruntime drops a cast that changes nothing.
-        self._nodes.append(
-            helper.make_node("Cast", [self._value], [actor.input[0].name], to=actor.input[0].type.tensor_type.elem_type)
-        )
+        self._then("Cast", to=actor.input[0].type.tensor_type.elem_type)
+        self._nodes[-1].output[0] = actor.input[0].name
         self._nodes += actor.node
         self._constants += actor.initializer
         self._value = actor.output[0].name
@@ -84,7 +83,7 @@ class GraphBuilder:
             [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, action_axes)],
             self._constants,
         )
-        return helper.make_model(graph, ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])
+        return make_model(graph, OPSET)
 
     def _then(self, operator: str, *operands: NDArray[Any] | str, **attributes: Any) -> str:
         inputs = [self._value, *(each if isinstance(each, str) else self._constant(each) for each in operands)]
@@ -97,6 +96,11 @@ class GraphBuilder:
         return self._constants[-1].name
 
 
+def make_model(graph: onnx.GraphProto, opset: int) -> onnx.ModelProto:
+    """Return a graph as a model of our IR version."""
+    return helper.make_model(graph, ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", opset)])
+
+
 def _compact(values: Floats) -> Floats:
-    """One number where all are the same, so that it fits an action of any length."""
+    """Return one number where all are the same, so that it fits an action of any length."""
     return np.array(values[0] if (values == values[0]).all() else values, np.float32)

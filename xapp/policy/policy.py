@@ -1,7 +1,7 @@
 """A loaded policy file."""
 
 import re
-from functools import lru_cache
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ _OUT_OF_MEMORY = re.compile(r"bad_alloc|bad allocation|Failed to allocate|Intege
 
 
 class Policy:
-    """Immutable, warm, and proved against its own state/action pairs.
+    """A policy file, loaded and checked against its own state/action pairs. It never changes.
 
     Loading runs the file's graph in this process, so a file from elsewhere is validated first.
     """
@@ -36,26 +36,29 @@ class Policy:
         self.smallest_size, self.largest_size = size_ends(self.problem, self.metadata.ranges)
         self._check_signature()
         for check in self.metadata.checks:
-            self._replay(check)
+            self._run_check(check)
 
     def act(self, states: Floats) -> Floats:
+        """Return the actor's actions for a batch of float32 states."""
         actions: Floats = self._session.run(_OUTPUTS, {INPUT: states})[0]
         return actions
 
     def decide(self, reports: Any) -> Any:
-        """The actor's own decisions for a batch of reports, with no check and no fallback."""
+        """Return the actor's own decisions for a batch of reports, with no check and no fallback."""
         return self.codec.decode(self.act(self.codec.encode(reports)), reports)
 
     def size_out_of_range_reason(self, size: Size) -> str | None:
+        """Return why a size is outside the training ranges, or None if it is inside."""
         return out_of_range_reason(dict(zip(self.problem.size_names, size, strict=True)), self.metadata.ranges)
 
     def out_of_range_reason(self, scenario: ScenarioConfig, size: Size) -> str | None:
-        """Why reports of this scenario and size are not for this policy, if they are not."""
+        """Return why a scenario and size are outside the training ranges, or None if they are inside."""
         return self.size_out_of_range_reason(size) or out_of_range_reason(
             self.problem.operating_point(scenario), self.metadata.ranges
         )
 
     def bounds(self, size: Size) -> Bounds:
+        """Return the training ranges of a state's features."""
         return Bounds(self.codec.state_layout(size), self.metadata.ranges)
 
     def _check_signature(self) -> None:
@@ -66,7 +69,7 @@ class Policy:
             _check_tensor("input", self._session.get_inputs(), INPUT, self.codec.state_shape(size), self.codec.name)
             _check_tensor("output", self._session.get_outputs(), OUTPUT, self.codec.action_shape(size), self.codec.name)
 
-    def _replay(self, check: Check) -> None:
+    def _run_check(self, check: Check) -> None:
         if len(check.size) != len(self.size) or self.size_out_of_range_reason(check.size):
             raise BadInput(f"metadata.checks has size {list(check.size[:8])}, which is outside the policy's ranges")
         try:
@@ -82,32 +85,33 @@ class Policy:
 
 
 def same_actions(actions: Floats, expected: Floats) -> bool:
-    """Equal but for the rounding in which processors and batch sizes differ."""
+    """Return whether actions are equal but for the rounding in which processors and batch sizes differ."""
     return actions.shape == expected.shape and np.allclose(actions, expected, rtol=1e-3, atol=1e-4)
 
 
+def shape_fits(axes: Sequence[int | None], shape: Sequence[int | None]) -> bool:
+    """Return whether a tensor with these axes takes `shape`. None is a free axis."""
+    return len(axes) == len(shape) and all(got in (None, want) for got, want in zip(axes, shape, strict=True))
+
+
 def open_session(content: bytes) -> onnxruntime.InferenceSession:
+    """Load an ONNX model to run on one thread, or raise BadInput or TooLarge."""
+    options = onnxruntime.SessionOptions()
+    # Thread pools spin while idle, and cost more than they save on models this small.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
     try:
         # With its fallback on, onnxruntime prints a failure and then tries the same provider again.
-        return onnxruntime.InferenceSession(content, _options(), ["CPUExecutionProvider"], enable_fallback=False)
+        return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"], enable_fallback=False)
     except Exception as error:  # onnxruntime's errors share no narrower base.
         raise runtime_refusal("onnxruntime cannot load the file", error) from None
 
 
 def runtime_refusal(what: str, error: Exception) -> XappError:
-    """An error from onnxruntime, as one line for the file's owner."""
+    """Return an error from onnxruntime as one line for the file's owner."""
     if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
         return TooLarge(f"{what}: it needs too much memory")
     return BadInput(f"{what}: {' '.join(str(error).split())[:500]}")
-
-
-@lru_cache(maxsize=1)
-def _options() -> onnxruntime.SessionOptions:
-    options = onnxruntime.SessionOptions()
-    # Thread pools spin while idle, and cost more than they save on models this small.
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4
-    return options
 
 
 def _check_tensor(role: str, tensors: list[Any], name: str, shape: tuple[int, ...], codec: str) -> None:
@@ -115,9 +119,5 @@ def _check_tensor(role: str, tensors: list[Any], name: str, shape: tuple[int, ..
         found = ", ".join(f"{quoted(tensor.name)} {tensor.type}" for tensor in tensors[:5])
         raise BadInput(f'a policy has one float32 {role} named "{name}", but this file has: {found or "none"}')
     axes = tensors[0].shape
-    fixed = [axis if isinstance(axis, int) else None for axis in axes]
-    fits = len(axes) == len(shape) + 1 and all(
-        got in (None, want) for got, want in zip(fixed, (None, *shape), strict=True)
-    )
-    if not fits:
+    if not shape_fits([axis if isinstance(axis, int) else None for axis in axes], (None, *shape)):
         raise BadInput(f'{role} "{name}" has shape {axes}, but codec "{codec}" needs a free batch axis, then {shape}')

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from xapp.errors import BadInput, XappError
+from xapp.policy.limits import MAX_FILE_BYTES
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
-from xapp.policy.validation import MAX_FILE_BYTES, validate_policy
+from xapp.policy.validation import validate_policy
 
 
 def resolve_policy(name: str) -> Policy | None:

@@ -1,6 +1,5 @@
 """The child process of `validate_policy`. It reads the file on standard input, and prints any refusal."""
 
-import importlib.util
 import os
 import resource
 import sys
@@ -20,9 +19,6 @@ def main() -> int:
     if sys.platform == "linux":
         _lower(resource.RLIMIT_DATA, SANDBOX_BYTES, SANDBOX_BYTES)
 
-    # Only onnx's message classes are needed. Skipping the package's own start-up saves three quarters of the cost.
-    if onnx := importlib.util.find_spec("onnx"):
-        sys.modules["onnx"] = importlib.util.module_from_spec(onnx)
     # The imports are most of the work, so they too wait until the priority is low.
     from xapp.policy.smoke_test import smoke_test
 

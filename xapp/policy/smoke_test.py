@@ -14,7 +14,6 @@ from xapp.policy.graph import check_graph, parse_model
 from xapp.policy.metadata import read_metadata
 from xapp.policy.policy import Policy, runtime_refusal
 from xapp.problems import get_codec, get_problem
-from xapp.problems.arrays import Floats
 from xapp.problems.base import Size
 
 _MAX_SIZES = 64
@@ -40,21 +39,21 @@ def smoke_test(content: bytes) -> None:
 def _load(content: bytes) -> Policy:
     memory, start = _peak_bytes(), time.process_time()
     policy = Policy(content)
-    _limit_memory("to load", memory, limits.LOAD_BYTES + _COPIES_WHILE_LOADING * len(content))
-    _limit_time("to load", time.process_time() - start, limits.LOAD_CPU_S)
+    _limit("memory", "to load", _peak_bytes() - memory, limits.LOAD_BYTES + _COPIES_WHILE_LOADING * len(content))
+    _limit("time", "to load", time.process_time() - start, limits.LOAD_CPU_S)
     return policy
 
 
 def _try_sizes(policy: Policy) -> None:
     memory = _peak_bytes()
-    for size in _spread(policy):
+    for size in _sizes_to_try(policy):
         _try_batch(policy, size, 1, limits.DECISION_CPU_S, memory)
     for size in dict.fromkeys([policy.size, policy.largest_size]):
         _try_batch(policy, size, limits.BATCH, limits.BATCH_CPU_S, memory)
 
 
-def _spread(policy: Policy) -> list[Size]:
-    """Every size that the policy takes or, where they are many, an even grid of them from end to end."""
+def _sizes_to_try(policy: Policy) -> list[Size]:
+    """Return every size that the policy takes or, where they are many, an even grid of them from end to end."""
     ends = list(zip(policy.smallest_size, policy.largest_size, strict=True))
     steps = int(_MAX_SIZES ** (1 / max(1, sum(low < high for low, high in ends))) + 1e-9)
     counts = [sorted(set(np.linspace(low, high, steps).round().astype(int).tolist())) for low, high in ends]
@@ -64,7 +63,8 @@ def _spread(policy: Policy) -> list[Size]:
 def _try_batch(policy: Policy, size: Size, count: int, limit_s: float, memory: int) -> None:
     counts = ", ".join(f"{name} = {value}" for name, value in zip(policy.problem.size_names, size, strict=True))
     task = f"for {'one decision' if count == 1 else f'a batch of {count}'} at {counts}"
-    states = _states(policy, size, count)
+    # Cost does not depend on a state's values, so any that are in range will do.
+    states = policy.bounds(size).nearest(np.ones((count, *policy.codec.state_shape(size)), np.float32))
     best_s = np.inf
     # The first run at a size also pays for its memory, and any run may lose its caches to another process.
     for _ in range(3):
@@ -74,32 +74,20 @@ def _try_batch(policy: Policy, size: Size, count: int, limit_s: float, memory: i
         except Exception as error:  # onnxruntime's errors share no narrower base.
             raise runtime_refusal(f"the policy fails {task}", error) from None
         best_s = min(best_s, time.process_time() - start)
-        _limit_memory(task, memory, limits.RUN_BYTES)
+        _limit("memory", task, _peak_bytes() - memory, limits.RUN_BYTES)
         if best_s <= limit_s or best_s > 1 + limit_s:
             break
-    _limit_time(task, best_s, limit_s)
+    _limit("time", task, best_s, limit_s)
     if actions.shape != (needed := (count, *policy.codec.action_shape(size))):
         raise BadInput(f'{task} the action has shape {actions.shape}, but codec "{policy.codec.name}" needs {needed}')
 
 
-def _states(policy: Policy, size: Size, count: int) -> Floats:
-    """Cost does not depend on a state's values, so any that are in range will do."""
-    state = policy.bounds(size).nearest(np.ones(policy.codec.state_shape(size), np.float32))
-    return np.repeat(state[None], count, axis=0)
-
-
-def _limit_time(task: str, used_s: float, limit_s: float) -> None:
-    if used_s > limit_s:
-        raise TooLarge(
-            f"the policy needs too much time {task}: {used_s * 1e3:.0f} ms, and the limit is {limit_s * 1e3:g}"
-        )
-
-
-def _limit_memory(task: str, before: int, limit: int) -> None:
-    if (used := _peak_bytes() - before) > limit:
-        raise TooLarge(
-            f"the policy needs too much memory {task}: {used // limits.MIB} MiB, and the limit is {limit // limits.MIB}"
-        )
+def _limit(resource: str, task: str, used: float, limit: float) -> None:
+    """Refuse a use of "time", in seconds, or of "memory", in bytes, that is over its limit."""
+    if used > limit:
+        unit, size = ("ms", 1e-3) if resource == "time" else ("MiB", limits.MIB)
+        figures = f"{used / size:.0f} {unit}, and the limit is {limit / size:.0f}"
+        raise TooLarge(f"the policy needs too much {resource} {task}: {figures}")
 
 
 def _peak_bytes() -> int:

@@ -16,12 +16,12 @@ _SLACK = 1e-6  # A value on the edge of a range stays inside it after rounding t
 
 
 def untrained(what: str, span: str) -> str:
-    """The reason for a fallback, as an answer or a replay gives it."""
+    """Return the reason for a fallback outside a training range."""
     return f"{what}, but the policy was trained for {span}"
 
 
 def out_of_range_reason(values: Mapping[str, float], ranges: Ranges) -> str | None:
-    """Why the first of these values lies outside its range, if one does."""
+    """Return why the first of these values lies outside its range, if one does."""
     for name, value in values.items():
         low, high = ranges.get(name, (value, value))
         if not low - abs(low) * _SLACK <= value <= high + abs(high) * _SLACK:
@@ -30,7 +30,7 @@ def out_of_range_reason(values: Mapping[str, float], ranges: Ranges) -> str | No
 
 
 def size_ends(problem: AnyProblem, ranges: Ranges) -> tuple[Size, Size]:
-    """The smallest and the largest size within these ranges."""
+    """Return the smallest and the largest size within these ranges."""
     ends = []
     for name in problem.size_names:
         if name not in ranges:
@@ -53,18 +53,19 @@ class Violation(NamedTuple):
 
 
 class Bounds:
-    """Limits on each number of a state: those of its layout, narrowed by `ranges`."""
+    """Limits on each feature of a state: those of its layout, narrowed by `ranges`."""
 
     def __init__(self, layout: Sequence[Feature], ranges: Ranges) -> None:
         self._layout = layout
-        stated = np.array([ranges.get(number.quantity, (-np.inf, np.inf)) for number in layout])
-        self._low = np.maximum(stated[:, 0], [number.low for number in layout])
-        self._high = np.minimum(stated[:, 1], [number.high for number in layout])
-        most = np.finfo(np.float32).max
-        self._floor = (self._low - abs(self._low) * _SLACK).clip(-most, most).astype(np.float32)
-        self._ceiling = (self._high + abs(self._high) * _SLACK).clip(-most, most).astype(np.float32)
+        stated = np.array([ranges.get(feature.quantity, (-np.inf, np.inf)) for feature in layout])
+        self._low = np.maximum(stated[:, 0], [feature.low for feature in layout])
+        self._high = np.minimum(stated[:, 1], [feature.high for feature in layout])
+        largest = np.finfo(np.float32).max
+        self._floor = (self._low - abs(self._low) * _SLACK).clip(-largest, largest).astype(np.float32)
+        self._ceiling = (self._high + abs(self._high) * _SLACK).clip(-largest, largest).astype(np.float32)
 
     def nearest(self, states: Floats) -> Floats:
+        """Return the states, clipped to the bounds."""
         return states.clip(self._low, self._high).astype(np.float32)
 
     def violations(self, states: Floats) -> dict[int, Violation]:

@@ -11,8 +11,6 @@ from xapp import plugins
 from xapp.errors import BadInput, Malformed, TooLarge, Unavailable
 from xapp.policy.limits import MAX_FILE_BYTES, SANDBOX_CPU_S, SANDBOX_WALL_S
 
-__all__ = ["MAX_FILE_BYTES", "validate_in_background", "validate_policy"]
-
 _COMMAND = [sys.executable, "-P", "-m", "xapp.policy.sandbox"]
 _REFUSALS = {BadInput.title: BadInput, Malformed.title: BadInput, TooLarge.title: TooLarge}
 

@@ -13,7 +13,7 @@ from xapp.policy.exported import actor_of, free_batch
 from xapp.policy.graph_builder import Axes, GraphBuilder
 from xapp.policy.metadata import INPUT, Check, Metadata
 from xapp.policy.normalisation import Normalisation
-from xapp.policy.policy import open_session, runtime_refusal, same_actions
+from xapp.policy.policy import open_session, runtime_refusal, same_actions, shape_fits
 from xapp.policy.training_ranges import Bounds, Ranges, out_of_range_reason, size_ends
 from xapp.policy.validation import validate_policy
 from xapp.policy.writing import exact_ranges, scenario_keys, write_policy
@@ -62,7 +62,7 @@ def wrap(exported: onnx.ModelProto, problem: AnyProblem, scenario: ScenarioConfi
     others.remove(options.output or others[0])
     _shape_action(graph, _run(graph.model(state_axes, None), singly), codec, size, others)
     layout = codec.action_layout(size)
-    low, high = np.array([(number.low, number.high) for number in layout], float).T
+    low, high = np.array([(feature.low, feature.high) for feature in layout], float).T
     if options.rescale:
         _check_rescale(options.rescale, codec, size)
         graph.rescale(options.rescale, low, high)
@@ -96,12 +96,11 @@ def _ranges(
     problem: AnyProblem, scenario: ScenarioConfig, codec: AnyCodec, stated: Ranges
 ) -> dict[str, tuple[float, float]]:
     exact = exact_ranges(problem, scenario)
-    known = {*exact, *(number.quantity for number in codec.state_layout(problem.scenario_size(scenario)))}
+    known = {*exact, *(feature.quantity for feature in codec.state_layout(problem.scenario_size(scenario)))}
     for name, (low, high) in stated.items():
         if name not in known:
-            raise BadInput(
-                f"--range: {quoted(name)} is no size, condition or part of the state. {suggest(name, known)}"
-            )
+            hint = suggest(name, known)
+            raise BadInput(f"--range: {quoted(name)} is no size, condition or part of the state. {hint}")
         _check_span(f"--range {name}", low, high)
     if reason := out_of_range_reason({name: low for name, (low, _) in exact.items()}, stated):
         raise BadInput(f"--range leaves out the scenario: {reason}. Give the one that it was trained on: --scenario.")
@@ -118,8 +117,7 @@ def _check_input(actor: onnx.GraphProto, codec: AnyCodec, size: Size, normalise:
     axes = [axis.dim_value or None for axis in tensor.shape.dim]
     if len(axes) == len(shape):
         raise BadInput(f"the model's input has no batch axis. {_EXPORT_HINT}")
-    fits = len(axes) == len(shape) + 1 and all(got in (None, want) for got, want in zip(axes[1:], shape, strict=True))
-    if axes and not fits:
+    if axes and not shape_fits(axes[1:], shape):
         raise BadInput(
             f'the model takes states of shape {tuple(axes[1:])}, but codec "{codec.name}" gives {shape}. '
             "Give the --problem, --scenario, --codec and --range that it was trained on."
@@ -184,13 +182,13 @@ def _check_actions(actions: Floats, layout: Sequence[Feature], *, may_leave: boo
 
 
 def _axes(name: str, shapes: list[tuple[int, ...]]) -> Axes:
-    """A free batch axis, then each axis that these shapes share, or a free one where they differ."""
+    """Return a free batch axis, then each axis that these shapes share, or a free one where they differ."""
     lengths = enumerate(zip(*shapes, strict=True), start=1)
     return ["batch", *(each[0] if len(set(each)) == 1 else f"{name}_{axis}" for axis, each in lengths)]
 
 
 def _sample_states(problem: AnyProblem, scenario: ScenarioConfig, codec: AnyCodec, ranges: Ranges) -> Floats:
-    """The problem's example, and states scattered ever further around it."""
+    """Return the state of the problem's example, and states scattered ever further around it."""
     example = codec.encode(problem.stack([problem.example(scenario)]))
     scatter = np.random.default_rng(0).normal(size=(*example.shape[1:], _SAMPLE_STATES))
     factors = np.moveaxis(np.exp(scatter * np.linspace(0, 0.5, _SAMPLE_STATES)), -1, 0)

@@ -16,10 +16,10 @@ def write_policy(model: onnx.ModelProto, metadata: Metadata) -> bytes:
     copy.CopyFrom(model)
     copy.ir_version = IR_VERSION
     graph = copy.graph
-    parts: list[Any] = [copy, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
-    for part in parts:
-        part.ClearField("metadata_props")
-        part.ClearField("doc_string")
+    messages: list[Any] = [copy, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
+    for message in messages:
+        message.ClearField("metadata_props")
+        message.ClearField("doc_string")
     copy.metadata_props.add(key=KEY, value=msgspec.json.encode(metadata).decode())
     content: bytes = copy.SerializeToString()
     return content

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 type Floats = NDArray[np.floating[Any]]
 type Bools = NDArray[np.bool_]
+type Ints = NDArray[np.int64]
 type Indices = NDArray[np.intp]
 
 type FloatsLike = Floats | float

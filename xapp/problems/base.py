@@ -190,8 +190,7 @@ class Problem[ScenarioT: ScenarioConfig, ReportT: WireModel, ReportsT, Decisions
         """
         ours, theirs = _as_rows(first), _as_rows(second)
         total = (abs(ours) + abs(theirs)).sum(axis=1)
-        distance: Floats = abs(ours - theirs).sum(axis=1) / np.where(total > 0, total, 1)
-        return distance
+        return abs(ours - theirs).sum(axis=1) / np.where(total > 0, total, 1)
 
     def slice_summary(self, decision: Any, report: ReportT) -> dict[str, SliceView]:
         """Return each slice's demand and share under one `decision_type`, by the names that the KPIs use.

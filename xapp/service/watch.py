@@ -5,8 +5,8 @@ import logging
 from pathlib import Path
 
 from xapp.errors import BadInput, StorageFailed, Unavailable, XappError
+from xapp.policy.limits import MAX_FILE_BYTES
 from xapp.policy.metadata import version_of
-from xapp.policy.validation import MAX_FILE_BYTES
 from xapp.service.policies import Policies
 
 POLL_S = 0.5

@@ -3,7 +3,7 @@
 import numpy as np
 
 from xapp.problems.arrays import Floats
-from xapp.problems.base import Feature, Size
+from xapp.problems.base import Feature, Size, by_name
 from xapp_toy.problem import LoadCodec, Reports
 
 
@@ -19,4 +19,4 @@ class LogLoadCodec(LoadCodec):
         return np.log(super().encode(reports))
 
 
-CODECS = {LogLoadCodec.name: LogLoadCodec()}
+CODECS = by_name(LogLoadCodec())

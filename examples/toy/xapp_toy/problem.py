@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from xapp.errors import BadInput
 from xapp.problems.arrays import Bools, Floats
-from xapp.problems.base import Codec, Feature, Problem, ScenarioConfig, Size, WireModel
+from xapp.problems.base import Codec, Feature, Problem, ScenarioConfig, Size, WireModel, by_name
 
 MAX_BPS = 1e12
 
@@ -66,9 +66,7 @@ class Toy(Problem[Scenario, ToyReport, Reports, Floats]):
     summary = "Shares a link among queues. The score is the satisfaction of the worst."
     scenario_type, report_type, decision_type = Scenario, ToyReport, ToyDecision
     size_names = ("queues",)
-
-    def __init__(self) -> None:
-        self.codecs = {LoadCodec.name: LoadCodec()}
+    codecs = by_name(LoadCodec())
 
     def size(self, report: ToyReport) -> Size:
         return (len(report.demand_bps),)

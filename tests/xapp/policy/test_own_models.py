@@ -17,7 +17,7 @@ import simulator  # noqa: F401
 from tests.support.policy_files import linear_policy
 from tests.support.processes import command
 from xapp.policy.policy import Policy
-from xapp.policy.wrapping import Wrapping, wrap
+from xapp.policy.wrapping import WrapOptions, wrap
 from xapp.problems import get_problem
 
 PAGE = (Path(__file__).parents[3] / "docs/own-models.md").read_text()
@@ -126,5 +126,5 @@ def test_common_torch_layers_are_allowed(tmp_path):
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(actor, (torch.tensor(states),), tmp_path / "a.onnx", dynamo=False, **free)
     problem = get_problem("backhaul")
-    policy = Policy(wrap(onnx.load(tmp_path / "a.onnx"), problem, problem.scenario_type(), Wrapping()))
+    policy = Policy(wrap(onnx.load(tmp_path / "a.onnx"), problem, problem.scenario_type(), WrapOptions()))
     assert policy.act(states[:5]) == pytest.approx(actor(torch.tensor(states[:5])).detach().numpy(), abs=1e-5)

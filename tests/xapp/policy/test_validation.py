@@ -28,8 +28,9 @@ from tests.support.policy_files import graph_policy, linear_policy
 from tests.support.problems import NAMES
 from xapp.errors import BadInput, TooLarge, Unavailable, XappError
 from xapp.policy import smoke_test, validation
+from xapp.policy.limits import MAX_FILE_BYTES
 from xapp.policy.shipped import shipped_files
-from xapp.policy.validation import MAX_FILE_BYTES, validate_policy
+from xapp.policy.validation import validate_policy
 
 
 def external(name):

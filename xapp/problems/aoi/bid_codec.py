@@ -119,5 +119,4 @@ def _blocking_probability(max_age: Floats, prbs: int) -> Floats:
     """Return each node's blocking probability: that a Poisson count of other senders takes all the PRBs."""
     others = _SENDS_PER_LIMIT * ((1 / max_age).sum() - 1 / max_age)
     fewer = 1 + (others[:, None] / np.arange(1, prbs)).cumprod(axis=1).sum(axis=1)
-    chance: Floats = np.maximum(1 - np.exp(-others) * fewer, 0)
-    return chance
+    return np.maximum(1 - np.exp(-others) * fewer, 0)

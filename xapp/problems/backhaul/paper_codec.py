@@ -142,8 +142,7 @@ class _ReadReports(Reports):
 
     @cached_property
     def hour(self) -> Floats:  # type: ignore[override]
-        hour: Floats = np.arctan2(self._states[:, -2], self._states[:, -1], dtype=np.float64) * (24 / math.tau) % 24
-        return hour
+        return np.arctan2(self._states[:, -2], self._states[:, -1], dtype=np.float64) * (24 / math.tau) % 24
 
     @cached_property
     def gain(self) -> Floats:  # type: ignore[override]

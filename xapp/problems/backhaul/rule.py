@@ -9,8 +9,7 @@ from xapp.problems.backhaul.radio import least_bandwidth_hz, required_rate_bps
 
 def need_hz(reports: Reports) -> Floats:
     """Return the least bandwidth that meets each SLA, as (batch, services, HAAs)."""
-    need: Floats = least_bandwidth_hz(required_rate_bps(reports.demand_bps, reports.sla), reports.snr_hz)
-    return need
+    return least_bandwidth_hz(required_rate_bps(reports.demand_bps, reports.sla), reports.snr_hz)
 
 
 def cheapest_first(need: Floats, bandwidth_hz: float) -> Floats:

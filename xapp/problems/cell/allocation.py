@@ -32,8 +32,7 @@ def largest_remainder(exact: Floats, total: float | Floats) -> Floats:
     """
     whole = np.floor(exact)
     rank = (whole - exact).argsort(-1).argsort(-1)
-    rounded: Floats = whole + (rank < total - np.add.reduce(whole, -1, keepdims=True))
-    return rounded
+    return whole + (rank < total - np.add.reduce(whole, -1, keepdims=True))
 
 
 class CellParams:

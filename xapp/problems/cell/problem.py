@@ -119,8 +119,7 @@ class Cell(Problem[Scenario, CellReport, Reports, Floats]):
         """Return the share of the main band's PRB time that moves. The threshold moves UEs, not resources."""
         params = reports.params
         held, other = params.capacity_prbs(first), params.capacity_prbs(second)
-        moved: Floats = abs(held - other).sum(axis=(1, 2)) / (2 * params.scenario.prbs * (1 + params.fdd))
-        return moved
+        return abs(held - other).sum(axis=(1, 2)) / (2 * params.scenario.prbs * (1 + params.fdd))
 
     def slice_summary(self, decision: CellDecision, report: CellReport) -> dict[str, SliceView]:
         params = params_of(report.scenario)

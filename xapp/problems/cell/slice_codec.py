@@ -47,8 +47,7 @@ class SliceCodec(Codec[Reports, Floats]):
 
     def encode(self, reports: Reports) -> Floats:
         source, scale, shift = _encoding(reports.params)
-        states: Floats = (reports.table.take(source, axis=1) * scale + shift).astype(np.float32)
-        return states
+        return (reports.table.take(source, axis=1) * scale + shift).astype(np.float32)
 
     def decode(self, actions: Floats, reports: Reports) -> Floats:
         clipped = np.minimum(np.maximum(actions.transpose(0, 2, 1), TINY, dtype=np.float64, order="C"), 1.0)

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from xapp.policy.validation import MAX_FILE_BYTES
+from xapp.policy.limits import MAX_FILE_BYTES
 from xapp.service.service import Service
 from xapp.service.views import PolicyDetail, PolicyList, PolicySummary, detail, summary
 from xapp.transports.http.auth import Auth
