@@ -32,6 +32,7 @@ from xapp.service.rollout.blocks import MIN_BLOCK_PERIODS, block_of
 from xapp.wire import KPIS_STREAM
 
 LOSS = 0.05
+KINDS = ("worse", "equal", "better")
 RESTART_AFTER = 10
 MAX_BACKLOG = 30
 """Entries of KPIs that may wait in Redis, so that an unpaced run cannot leave the guard behind."""
@@ -140,7 +141,11 @@ def start(stack, with_redis):
 
 def rollbacks(problem, versions, with_redis, stage, options, seed):
     """One record for each pair of versions."""
-    groups = {label: Runs(problem, kind, versions[label], options, seed) for kind, label in enumerate(versions)}
+    groups = {
+        label: Runs(problem, kind, versions[label], options, seed)
+        for kind, label in enumerate(versions)
+        if KINDS[kind] in options.versions
+    }
     with ExitStack() as stack:
         used, managed, redis = start(stack, with_redis)
         streams = redis and stack.enter_context(RedisClient(redis.url, 60))
@@ -148,7 +153,8 @@ def rollbacks(problem, versions, with_redis, stage, options, seed):
             for name in runs.names:
                 managed.client.push(name, versions[label][0])
                 managed.client.push(name, versions[label][1], stage)
-        eventually(lambda: sum(bool(policy["guard"]) for policy in used.client.policies()) == 3 * options.runs)
+        count = len(groups) * options.runs
+        eventually(lambda: sum(bool(policy["guard"]) for policy in used.client.policies()) == count)
         going, started = list(groups.values()), time.monotonic()
         for seq in range(options.periods + 1):
             time.sleep(max(started + seq * options.period - time.monotonic(), 0))
@@ -162,10 +168,12 @@ def rollbacks(problem, versions, with_redis, stage, options, seed):
                 for runs in going:
                     runs.follow(used.client, policies, seq)
                 going = [runs for runs in going if len(runs.ended) < options.runs]
+            if not going:
+                break
             if seq % 1000 == 0:
                 print(problem, with_redis, stage, seq, [runs.figures() for runs in groups.values()], file=sys.stderr)
             (streams or used.client).send_kpis([kpi for runs in going for kpi in runs.period(seq)])
-        period_s = (time.monotonic() - started) / options.periods
+        period_s = (time.monotonic() - started) / max(seq, 1)
         assert "Traceback" not in used.log() + managed.log()
     setup = {"problem": problem, "redis": with_redis, "stage": stage, "nodes": options.nodes}
     setup |= {"periods": options.periods, "period_s": period_s}
@@ -188,6 +196,7 @@ def main(arguments=()):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", nargs="+", choices=SPOILERS, default=list(SPOILERS))
     parser.add_argument("--stages", nargs="+", choices=("canary", "live"), default=["canary", "live"])
+    parser.add_argument("--versions", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument("--nodes", type=int, default=20)
     parser.add_argument("--periods", type=int, default=1000)
     parser.add_argument("--period", type=float, default=1.0, help="seconds between a node's KPIs, or 0 for no pause")
