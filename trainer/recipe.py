@@ -104,10 +104,7 @@ class Recipe:
 
 def get_recipes(problem: str) -> Mapping[str, Recipe]:
     """Return a problem's recipes by name, ours first. A plug-in cannot replace one."""
-    recipes: dict[str, Recipe] = {}
-    for table in plugins.load_tables(plugins.RECIPES, get_problem(problem).name, Recipe):
-        recipes |= {name: recipe for name, recipe in table.items() if name not in recipes}
-    return recipes
+    return plugins.load_table(plugins.RECIPES, get_problem(problem).name, Recipe)
 
 
 def get_recipe(problem: str, name: str) -> Recipe:

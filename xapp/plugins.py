@@ -8,7 +8,7 @@ import logging
 import os
 import pkgutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -60,6 +60,12 @@ def modules_in_use() -> list[str]:
     return os.environ.get(VARIABLE, "").replace(",", " ").split()
 
 
+def child_environment() -> dict[str, str]:
+    """Return the variables for a child process: our plug-ins, but no other XAPP_* setting, which may be a secret."""
+    inherited = {name: value for name, value in os.environ.items() if name == VARIABLE or not name.startswith("XAPP_")}
+    return inherited | {"OPENBLAS_NUM_THREADS": "1"}
+
+
 def names(group: str, installed_only: bool = False) -> list[str]:
     """Return the names in a group, ours first. With `installed_only`, it runs no plug-in's code."""
     found = {entry.name for entry in (_installed() if installed_only else _entries()) if entry.group == group}
@@ -80,19 +86,24 @@ def load_one(group: str, problem: str, check: Validator) -> Any:
     return entries[0].load(check)
 
 
-def load_tables(group: str, problem: str, kind: type) -> Iterator[Mapping[str, Any]]:
-    """Yield each package's table of a problem's codecs or recipes, by name. One that fails is logged and left out."""
+def load_table(group: str, problem: str, kind: type) -> dict[str, Any]:
+    """Return a problem's codecs or recipes from every package, by name. The first of a name is used.
+
+    A package's table that fails is logged and left out.
+    """
 
     def check(table: Any) -> None:
         if not isinstance(table, Mapping) or not all(isinstance(each, kind) for each in table.values()):
             raise TypeError(f"expected a dictionary with a {kind.__name__} for each name")
 
+    merged: dict[str, Any] = {}
     for entry in _entries():
         if entry[:2] == (group, problem):
             try:
-                yield entry.load(check)
+                merged |= {**entry.load(check), **merged}
             except BadInput as error:
                 warn(str(error))
+    return merged
 
 
 @cache

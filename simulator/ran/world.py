@@ -37,7 +37,7 @@ class RanWorld(World[Scenario, Reports, Decisions]):
     problem = PROBLEM
     rewards: ClassVar[Mapping[str, Reward]] = {"score_and_throughput": score_and_throughput, "score": score}
     events: ClassVar[Mapping[str, str]] = {"flood": "Flood the slices that have a delay"}
-    yardstick = "every SLA met"
+    best_score_name = "every SLA met"
 
     def __init__(self, scenario: Scenario, count: int, rng: np.random.Generator, trace: Trace | None = None) -> None:
         super().__init__(scenario, count, rng)

@@ -15,7 +15,7 @@ def read_slices(options: Iterable[str]) -> dict[str, str]:
     """Return each UE's slice, from options such as "embb=6,9"."""
     slices: dict[str, str] = {}
     for option in options:
-        name, _, members = (part.strip() for part in option.partition("="))
+        name, _, members = (each.strip() for each in option.partition("="))
         ues = members.replace(",", " ").split()
         if not name or not ues:
             raise BadInput(f"--slice: expected NAME=UE,UE such as embb=6,9, got {quoted(option)}")

@@ -1,12 +1,12 @@
 """`xapp policy wrap`."""
 
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from xapp.errors import BadInput
+from xapp.files import write_atomically
 from xapp.parsing import quoted
 
 
@@ -54,11 +54,7 @@ def wrap(
         ranges=dict(map(_read_range, ranges or [])),
     )
     content = wrapping.wrap(load_exported(model), kind, load_scenario(kind, scenario), options)
-    # A failed write leaves any earlier file whole.
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as folder:
-        draft = Path(folder, "draft")
-        draft.write_bytes(content)
-        draft.replace(out)
+    write_atomically(out, content)
     typer.echo(f"Wrote {out}: a {problem} policy, version {version_of(content)}.")
 
 

@@ -1,7 +1,6 @@
 """`xapp demo`: the xApp and one simulator for each problem, as processes of their own, and a table of how they do."""
 
 import json
-import os
 import queue
 import shlex
 import signal
@@ -144,9 +143,7 @@ class _Child:
     @contextmanager
     def running(cls, data_dir: Path, module: str, *arguments: str) -> Iterator[_Child]:
         # The user's own XAPP_* settings would point the demo at their real store or Redis.
-        environment = {key: value for key, value in os.environ.items() if not key.startswith("XAPP_")}
-        environment |= {"XAPP_DATA_DIR": str(data_dir), TIED: "1", DEMO: "1", "OPENBLAS_NUM_THREADS": "1"}
-        environment[plugins.VARIABLE] = ",".join(plugins.modules_in_use())
+        environment = plugins.child_environment() | {"XAPP_DATA_DIR": str(data_dir), TIED: "1", DEMO: "1"}
         command, pipe = [sys.executable, "-P", "-m", module, *arguments], subprocess.PIPE
         with (
             tempfile.TemporaryFile() as errors,

@@ -1,7 +1,6 @@
 """Validate a policy file in a child process, so that nothing in it can harm the caller."""
 
 import asyncio
-import os
 import signal
 import subprocess
 import sys
@@ -35,11 +34,8 @@ async def validate_in_background(content: bytes) -> None:
 def _start(content: bytes) -> subprocess.Popen[bytes]:
     if len(content) > MAX_FILE_BYTES:
         raise TooLarge(f"the file has {len(content):,} bytes, but a policy file holds at most {MAX_FILE_BYTES:,}")
-    # The child has no use for the service's secrets, nor for a pool of BLAS threads.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("XAPP_")}
-    environment |= {"OPENBLAS_NUM_THREADS": "1", plugins.VARIABLE: ",".join(plugins.modules_in_use())}
     try:
-        return subprocess.Popen(_COMMAND, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment)
+        return subprocess.Popen(_COMMAND, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=plugins.child_environment())
     except OSError as error:
         raise Unavailable(f"cannot start the process that checks a policy file: {error.strerror}") from None
 

@@ -1,7 +1,6 @@
 """The problems that the xApp decides, ours and plug-ins' alike, and their codecs."""
 
 from functools import cache
-from itertools import chain
 from typing import Any
 
 import msgspec
@@ -47,12 +46,12 @@ def get_codec(problem: AnyProblem, name: str | None = None) -> AnyCodec:
     """Return a problem's codec of this name, or its first for None. Its own come before those that plug-ins add."""
     if name is None:
         return next(iter(problem.codecs.values()))
-    known: list[str] = []
-    for codecs in chain([problem.codecs], plugins.load_tables(plugins.CODECS, problem.name, Codec)):
-        if name in codecs:
-            codec: AnyCodec = codecs[name]
-            if getattr(codec, "name", None) != name:
-                raise BadInput(f"the codec that is listed as {quoted(name)} must have that as its `name`")
-            return codec
-        known += codecs
-    raise BadInput(f'problem "{problem.name}" has no codec {quoted(name)}. {suggest(name, known)}')
+    if name in problem.codecs:
+        return problem.codecs[name]
+    added: dict[str, AnyCodec] = plugins.load_table(plugins.CODECS, problem.name, Codec)
+    if name not in added:
+        hint = suggest(name, [*problem.codecs, *added])
+        raise BadInput(f'problem "{problem.name}" has no codec {quoted(name)}. {hint}')
+    if getattr(added[name], "name", None) != name:
+        raise BadInput(f"the codec that is listed as {quoted(name)} must have that as its `name`")
+    return added[name]

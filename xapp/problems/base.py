@@ -7,7 +7,7 @@ A *codec* turns reports into an actor's states, and its actions into decisions.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -19,6 +19,12 @@ type Size = tuple[int, ...]
 """The counts that shape a batch's arrays, in the order of `Problem.size_names`."""
 
 type Json = dict[str, Any]
+
+MAX_BPS = 1e13
+MAX_GAIN = 1e6
+Rate = Annotated[float, msgspec.Meta(ge=0, le=MAX_BPS)]
+Gain = Annotated[float, msgspec.Meta(ge=0, le=MAX_GAIN)]
+Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class ScenarioConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, cache_hash=True):

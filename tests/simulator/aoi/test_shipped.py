@@ -22,8 +22,8 @@ def shipped(name):
 
 def cell(distances_m, prbs=6, **keys):
     nodes = (
-        Node(**{"reliability": (0.99, 0.95)[place % 2], "distance_m": each} | keys)
-        for place, each in enumerate(distances_m)
+        Node(**{"reliability": (0.99, 0.95)[index % 2], "distance_m": each} | keys)
+        for index, each in enumerate(distances_m)
     )
     return Scenario(prbs=prbs, nodes=tuple(nodes))
 

@@ -14,7 +14,7 @@ from xapp.problems.aoi.schedule import on_best_prbs, price_updates
 
 
 def at(*distances_m, prbs=None):
-    nodes = (Node(reliability=(0.99, 0.95)[place % 2], distance_m=each) for place, each in enumerate(distances_m))
+    nodes = (Node(reliability=(0.99, 0.95)[index % 2], distance_m=each) for index, each in enumerate(distances_m))
     return Scenario(prbs=prbs, nodes=tuple(nodes))
 
 

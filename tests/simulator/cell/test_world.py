@@ -32,18 +32,18 @@ def test_the_fast_model_agrees_with_one_that_takes_each_ue_in_turn():
     cell = world(1, ues=90)
     symbols, threshold_dbm, prbs = 13, -109, np.array([[60, 130, 60], [70, 70, 110]])
     pools, satisfaction = {}, np.zeros((2, 3))
-    for part, way in itertools.product(range(3), range(2)):
-        for distance_m in cell.population.distance_m[0, part, : cell.population.ues[0, part]].astype(float):
-            on_sul = way == 1 and radio.rsrp_dbm(distance_m) < threshold_dbm
-            rate_bps = radio.bps_per_prb(distance_m, (23, 3)[way], 1.8e9 if on_sul else 3.5e9, 360e3)
-            need = 1.05 * cell.params.required_bps[way, part] / rate_bps
-            pools.setdefault("sul" if on_sul else (way, part), []).append((need, way, part))
+    for slice_, direction in itertools.product(range(3), range(2)):
+        for distance_m in cell.population.distance_m[0, slice_, : cell.population.ues[0, slice_]].astype(float):
+            on_sul = direction == 1 and radio.rsrp_dbm(distance_m) < threshold_dbm
+            rate_bps = radio.bps_per_prb(distance_m, (23, 3)[direction], 1.8e9 if on_sul else 3.5e9, 360e3)
+            need = 1.05 * cell.params.required_bps[direction, slice_] / rate_bps
+            pools.setdefault("sul" if on_sul else (direction, slice_), []).append((need, direction, slice_))
     for pool, ues in pools.items():
         left = 25 if pool == "sul" else prbs[pool] * (symbols, 56 - symbols)[pool[0]] / 56
-        for served, (need, way, part) in enumerate(sorted(ues)):
+        for served, (need, direction, slice_) in enumerate(sorted(ues)):
             granted = min(need, left / (len(ues) - served))
             left -= granted
-            satisfaction[way, part] += min(1, 1.05 * granted / need) / cell.population.ues[0, part]
+            satisfaction[direction, slice_] += min(1, 1.05 * granted / need) / cell.population.ues[0, slice_]
     outcome = cell.outcome(np.array([[symbols, threshold_dbm, *prbs.flat]], float))
     assert satisfaction.min() < 0.95
     assert outcome.service.satisfaction[0] == pytest.approx(satisfaction, abs=1e-4)
@@ -64,7 +64,7 @@ def test_packets_agree_with_the_fluid_limit(keys):
 
 @pytest.mark.parametrize("slices", [1, 2, 4])
 def test_the_optimum_is_the_best_of_every_decision_in_a_small_cell(slices):
-    parts = tuple(Slice(dl_bps=1e6 * (1 + part), ul_bps=3e5) for part in range(slices))
+    parts = tuple(Slice(dl_bps=1e6 * (1 + slice_), ul_bps=3e5) for slice_ in range(slices))
     cells = world(4, ues=12, prbs=7, sul_prbs=2, slices=parts, duplex="tdd", dl_symbols=20)
     splits = [split for split in itertools.product(range(1, 8), repeat=slices) if sum(split) == 7]
     # The directions do not touch, so both can take the same split at once.

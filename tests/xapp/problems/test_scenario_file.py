@@ -39,7 +39,7 @@ def test_every_key_is_optional(load, name):
 def test_a_scenario_means_the_same_however_it_was_saved(load, content):
     scenario = load(content)
     assert (scenario.prbs, scenario.slices[0].name) == (52, "Vidéo")
-    assert [(part.dl_bps, part.ul_bps) for part in scenario.slices] == [(2e6, 1e6), (1e6, 5e5)]
+    assert [(slice_.dl_bps, slice_.ul_bps) for slice_ in scenario.slices] == [(2e6, 1e6), (1e6, 5e5)]
 
 
 BAD_FILES = {

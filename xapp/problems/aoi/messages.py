@@ -6,16 +6,14 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from xapp.problems.aoi.scenario import MAX_NODES, MAX_PRBS, AgeLimit, Fraction, Rate, Scenario
-from xapp.problems.base import WireModel
+from xapp.problems.aoi.scenario import MAX_NODES, MAX_PRBS, AgeLimit, Scenario
+from xapp.problems.base import Fraction, Gain, Rate, WireModel
 
 MAX_AGE = 1e12
-MAX_GAIN = 1e6
 
 Age = Annotated[float, Meta(ge=0, le=MAX_AGE)]
 Budget = Annotated[float, Meta(ge=-MAX_AGE, le=MAX_AGE)]
 SlotCount = Annotated[float, Meta(ge=1, le=MAX_AGE)]
-Gain = Annotated[float, Meta(ge=0, le=MAX_GAIN)]
 
 
 class AoiReport(WireModel):

@@ -6,11 +6,11 @@ import numpy as np
 
 from xapp.errors import BadInput
 from xapp.problems.aoi.batch import Decisions, Reports
-from xapp.problems.aoi.messages import MAX_AGE, MAX_GAIN
-from xapp.problems.aoi.scenario import MAX_BPS, MAX_NODES, Scenario, params_of
+from xapp.problems.aoi.messages import MAX_AGE
+from xapp.problems.aoi.scenario import MAX_NODES, Scenario, params_of
 from xapp.problems.aoi.schedule import on_given_prbs
 from xapp.problems.arrays import Floats, Indices
-from xapp.problems.base import Feature, Size, VectorCodec
+from xapp.problems.base import MAX_BPS, MAX_GAIN, Feature, Size, VectorCodec
 
 MAX_CHOICES = 2**16
 

@@ -7,17 +7,14 @@ import numpy as np
 from msgspec import Meta
 
 from xapp.problems.arrays import Floats
-from xapp.problems.base import ScenarioConfig
+from xapp.problems.base import Fraction, Rate, ScenarioConfig
 
 MAX_NODES = 64
 MAX_PRBS = 275
-MAX_BPS = 1e13
 MAX_SLICES = 8
 NOISE_W_PER_HZ = 10 ** (-174 / 10 - 3)
 NEAREST_M = 100.0
 
-Rate = Annotated[float, Meta(ge=0, le=MAX_BPS)]
-Fraction = Annotated[float, Meta(ge=0, le=1)]
 AgeLimit = Annotated[int, Meta(ge=1, le=1_000_000)]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from xapp.problems.arrays import Floats
 from xapp.problems.backhaul.batch import Reports
-from xapp.problems.backhaul.paper_codec import PaperCodec
+from xapp.problems.backhaul.paper_codec import TINY, PaperCodec
 from xapp.problems.backhaul.radio import relative_gain, required_rate_bps
 from xapp.problems.backhaul.scenario import MAX_HAAS, SERVICES, Scenario, Sla
 from xapp.problems.base import Codec, Feature, Size
@@ -23,7 +23,6 @@ _STATE = (
 )
 SIGNAL, DRIFT, RATES, HAAS = 0, 1, slice(2, 5), 5
 _ACTION = tuple(Feature(f"{service}_share", "", 0, 1) for service in SERVICES)
-_TINY = 1e-30  # Makes shares of nothing even.
 
 
 class FleetCodec(Codec[Reports, Floats]):
@@ -57,7 +56,7 @@ class FleetCodec(Codec[Reports, Floats]):
 
     def decode(self, actions: Floats, reports: Reports) -> Floats:
         hertz = actions.mT.astype(np.float64, "C")
-        hertz += _TINY
+        hertz += TINY
         hertz *= reports.scenario.bandwidth_hz / np.add.reduce(hertz, (1, 2), keepdims=True)
         return hertz
 

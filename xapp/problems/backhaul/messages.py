@@ -4,10 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from xapp.problems.backhaul.scenario import MAX_HAAS, SERVICES, Rate, Scenario
-from xapp.problems.base import WireModel
-
-MAX_GAIN = 1e6
+from xapp.problems.backhaul.scenario import MAX_HAAS, SERVICES, Scenario
+from xapp.problems.base import Gain, Rate, WireModel
 
 
 class PerService(WireModel):
@@ -26,7 +24,7 @@ class BackhaulReport(WireModel):
     """One period's measurements. docs/backhaul.md gives the fields."""
 
     hour: Annotated[float, Meta(ge=0, le=24)]
-    gain: Annotated[list[Annotated[float, Meta(ge=0, le=MAX_GAIN)]], Meta(min_length=1, max_length=MAX_HAAS)]
+    gain: Annotated[list[Gain], Meta(min_length=1, max_length=MAX_HAAS)]
     demand_bps: PerService
     bandwidth_hz: PerService | None = None
     scenario: Scenario = Scenario()

@@ -7,9 +7,8 @@ import numpy as np
 
 from xapp.problems.arrays import Floats, Indices
 from xapp.problems.backhaul.batch import Reports
-from xapp.problems.backhaul.messages import MAX_GAIN
-from xapp.problems.backhaul.scenario import MAX_BPS, MAX_HAAS, SERVICES, Scenario, Sla
-from xapp.problems.base import Feature, Size, VectorCodec
+from xapp.problems.backhaul.scenario import MAX_HAAS, SERVICES, Scenario, Sla
+from xapp.problems.base import MAX_BPS, MAX_GAIN, Feature, Size, VectorCodec
 
 _HAA = (
     *(Feature(f"{service}_demand_ratio", "", 0, 1) for service in SERVICES),
@@ -24,7 +23,7 @@ _HAA = (
 )
 _WIDTH = len(_HAA)
 _SLA_UNITS = (1e6, 1e6, 1e-3, 1e-3, 1.0, 1.0)
-_TINY = 1e-30  # Makes shares of nothing even.
+TINY = 1e-30  # Makes shares of nothing even.
 
 
 class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
@@ -61,13 +60,13 @@ class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
         local = states[:, : _WIDTH * haas].reshape(count, haas, _WIDTH).transpose(0, 2, 1)
         demand = reports.demand_bps
         total = demand[:, 0] + demand[:, 1] + demand[:, 2]
-        local[:, :3] = demand / (total[:, None] + _TINY)
+        local[:, :3] = demand / (total[:, None] + TINY)
         local[:, 3] = reports.gain
         for column, (value, unit) in enumerate(zip(reports.sla, _SLA_UNITS, strict=True), start=4):
             local[:, column] = value / unit
         local[:, 10] = total / 1e6
 
-        held = reports.bandwidth_hz + _TINY
+        held = reports.bandwidth_hz + TINY
         by_service = held @ _ones(haas)
         shares = states[:, _WIDTH * haas : -2].reshape(count, haas + 1, 3).transpose(0, 2, 1)
         shares[:, :, 0] = by_service / (by_service @ _ones(3))[:, None]
@@ -88,7 +87,7 @@ class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
 def _to_hertz(shares: Floats, bandwidth_hz: float) -> Floats:
     """Return the bandwidths of (14) and (15), as (batch, services, HAAs)."""
     groups, service_of, by_service = _action_indices(shares.shape[1])
-    weights = np.add(shares, _TINY, dtype=np.float64)
+    weights = np.add(shares, TINY, dtype=np.float64)
     weights /= weights.dot(groups)
     hertz = weights.take(by_service, axis=1)
     hertz *= weights.take(service_of, axis=1)

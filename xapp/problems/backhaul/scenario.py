@@ -7,15 +7,12 @@ import numpy as np
 from msgspec import Meta
 
 from xapp.problems.arrays import Floats, FloatsLike
-from xapp.problems.base import ScenarioConfig
+from xapp.problems.base import Fraction, Rate, ScenarioConfig
 
 SERVICES = ("embb", "urllc", "mmtc")
 MAX_HAAS = 256
-MAX_BPS = 1e13
 
-Rate = Annotated[float, Meta(ge=0, le=MAX_BPS)]
 Seconds = Annotated[float, Meta(ge=1e-6, le=3600)]
-Fraction = Annotated[float, Meta(ge=0, le=1)]
 Metres = Annotated[float, Meta(ge=1, le=1e5)]
 
 

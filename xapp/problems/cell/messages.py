@@ -5,14 +5,12 @@ from typing import Annotated
 
 from msgspec import Meta, structs
 
-from xapp.problems.base import WireModel
+from xapp.problems.base import Fraction, Rate, WireModel
 from xapp.problems.cell.rrc import HIGHEST_THRESHOLD_DBM, LOWEST_THRESHOLD_DBM, SYMBOLS, Rrc
 from xapp.problems.cell.scenario import MAX_PRBS, Scenario, Weight
 
 MAX_UES = 100_000
-MAX_BPS = 1e13
 
-Fraction = Annotated[float, Meta(ge=0, le=1)]
 Prbs = Annotated[int, Meta(ge=0, le=MAX_PRBS)]
 Symbols = Annotated[int, Meta(ge=0, le=SYMBOLS)]
 Threshold = Annotated[int, Meta(ge=LOWEST_THRESHOLD_DBM, le=HIGHEST_THRESHOLD_DBM)]
@@ -24,7 +22,7 @@ class Direction(WireModel):
     prbs: list[Prbs]
     load: list[Fraction]
     satisfaction: list[Fraction]
-    throughput_bps: list[Annotated[float, Meta(ge=0, le=MAX_BPS)]]
+    throughput_bps: list[Rate]
     weight: list[Weight] | None = None
 
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xapp.problems.arrays import Floats, Indices
-from xapp.problems.base import Codec, Feature, Size
+from xapp.problems.base import MAX_BPS, Codec, Feature, Size
 from xapp.problems.cell import batch, radio, rrc
 from xapp.problems.cell.allocation import SYMBOLS, THRESHOLD, TINY, CellParams, params_of
 from xapp.problems.cell.batch import Reports
-from xapp.problems.cell.messages import MAX_BPS, MAX_UES
+from xapp.problems.cell.messages import MAX_UES
 from xapp.problems.cell.scenario import DIRECTIONS, MAX_PRBS, MAX_SLICES, Scenario
 
 SYMBOLS_RANGE = (10.0, 46.0)

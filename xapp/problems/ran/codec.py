@@ -56,11 +56,8 @@ class RatioCodec(Codec[Reports, Decisions]):
     def action_layout(self, size: Size) -> tuple[Feature, ...]:
         return _ACTION
 
-    def state_shape(self, size: Size) -> tuple[int, ...]:
-        return (*size, len(STATE))
-
-    def action_shape(self, size: Size) -> tuple[int, ...]:
-        return (*size, len(_ACTION))
+    def leading_axes(self, size: Size) -> tuple[int, ...]:
+        return size
 
     def encode(self, reports: Reports) -> Floats:
         numbers: list[float] = []

@@ -11,9 +11,10 @@ from xapp.errors import BadInput
 from xapp.parsing import convert
 from xapp.problems.backhaul import PROBLEM, radio
 from xapp.problems.backhaul.fleet_codec import DRIFT, RATES, SIGNAL
-from xapp.problems.backhaul.messages import MAX_GAIN, BackhaulReport, PerService
+from xapp.problems.backhaul.messages import BackhaulReport, PerService
 from xapp.problems.backhaul.rule import cheapest_first
-from xapp.problems.backhaul.scenario import MAX_BPS, Scenario
+from xapp.problems.backhaul.scenario import Scenario
+from xapp.problems.base import MAX_BPS, MAX_GAIN
 
 PAPER, FLEET = PROBLEM.codecs["rapo"], PROBLEM.codecs["fleet"]
 REPORT = {

@@ -82,8 +82,8 @@ def reports(draw, default_scenario=False):
             "slices": each(st.fixed_dictionaries({"dl_bps": rates, "ul_bps": rates})),
         }
     report = {"ues": each(st.integers(0, 60) | st.just(100_000)), "scenario": scenario}
-    for way in ("dl", "ul"):
-        report[way] = {
+    for direction in ("dl", "ul"):
+        report[direction] = {
             "prbs": each(st.integers(0, scenario.get("prbs", 250) // count)),
             "load": each(st.floats(0, 1)),
             "satisfaction": each(st.floats(0, 1)),
@@ -113,7 +113,7 @@ def assert_feasible(decision, scenario):
         assert 0 <= decision["rrc"]["rsrp-ThresholdSSB-SUL"] == decision["sul_threshold_dbm"] + 156 <= 126
 
 
-def assert_sound(decisions, batch):
+def assert_valid(decisions, batch):
     assert PROBLEM.feasible(decisions, batch).all()
     written = PROBLEM.write_decisions(decisions, batch)
     assert_feasible(msgspec.to_builtins(written[0]), batch.params.scenario)
@@ -125,11 +125,11 @@ def assert_sound(decisions, batch):
 def test_the_rule_and_any_action_are_feasible_for_any_report(report, seed):
     report = read(report)
     batch, rng = PROBLEM.stack([report]), np.random.default_rng(seed)
-    assert_sound(PROBLEM.rule(batch), batch)
+    assert_valid(PROBLEM.rule(batch), batch)
     for codec in PROBLEM.codecs.values():
         assert np.isfinite(codec.encode(batch)).all()
         actions = rng.uniform(-0.3, 1.3, (1, *codec.action_shape(PROBLEM.size(report)))).clip(0, 1)
-        assert_sound(codec.decode(actions.astype(np.float32), batch), batch)
+        assert_valid(codec.decode(actions.astype(np.float32), batch), batch)
 
 
 @settings(max_examples=40)
@@ -137,7 +137,7 @@ def test_the_rule_and_any_action_are_feasible_for_any_report(report, seed):
 def test_the_papers_actor_is_feasible_for_any_report_trained_or_not(report):
     batch = PROBLEM.stack([read(report)])
     for policy in (shipped("qgjra"), Policy(linear_policy("cell"))):
-        assert_sound(policy.decide(batch), batch)
+        assert_valid(policy.decide(batch), batch)
 
 
 @settings(max_examples=60)
@@ -156,7 +156,7 @@ def test_the_service_answers_any_report_feasibly(xapp, report):
         {"dl.weight": None, "ul.weight": None},
         {"ues": [0, 23, 23], "dl.load": [0, 0.6, 0.6], "ul.load": [0, 0.8, 1]},
         {"ues": [0] * 3, "sul_load": 0, "ul.satisfaction": [1] * 3}
-        | {f"{way}.{key}": [0] * 3 for way in ("dl", "ul") for key in ("load", "throughput_bps")},
+        | {f"{direction}.{key}": [0] * 3 for direction in ("dl", "ul") for key in ("load", "throughput_bps")},
     ],
     ids=["as documented", "no weights", "an empty slice", "an empty cell"],
 )
@@ -197,7 +197,7 @@ def test_a_bad_report_gets_an_error_that_names_the_field(changes, said):
 
 
 def test_another_number_of_slices_is_told_to_send_them(xapp):
-    two = {way: {key: items[:2] for key, items in REPORT[way].items()} for way in ("dl", "ul")}
+    two = {direction: {key: items[:2] for key, items in REPORT[direction].items()} for direction in ("dl", "ul")}
     report = REPORT | two | {"ues": [24, 23]}
     reply = xapp.http.post("/decide", json={"policy": "cell", "report": report})
     assert reply.status_code == 422
@@ -254,7 +254,7 @@ def test_the_papers_state_is_satisfaction_load_and_weight_and_reads_back():
     assert state[0].tolist() == pytest.approx(expected)
     batch = codec.read(state, Scenario(), (3,))
     assert codec.encode(batch)[0].tolist() == pytest.approx(expected)
-    assert_sound(PROBLEM.rule(batch), batch)
+    assert_valid(PROBLEM.rule(batch), batch)
 
 
 def test_only_the_ratios_of_the_weights_count():

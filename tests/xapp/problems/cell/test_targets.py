@@ -18,7 +18,7 @@ CROWDED = Scenario(ues=120, weights="even")
 
 
 def targets_of(*targets):
-    return Targets({(1, f"00000{place}"): target for place, target in enumerate(targets, start=1) if target})
+    return Targets({(1, f"00000{index}"): target for index, target in enumerate(targets, start=1) if target})
 
 
 def settle(scenario, targets, periods=8):
