@@ -72,7 +72,7 @@ def main(*chosen: str) -> None:
                 f"batch of {BATCH}": partial(post, "/decide/batch", batch),
                 "Redis": partial(streams.send, one),
             }
-            if name == "quota":
+            if name == "ran":
                 for slices, ues_each in ((3, 4), (8, 8)):
                     calls[f"`/kpm`, {slices * ues_each} UEs"] = partial(
                         post, "/kpm", indication(xapp, slices, ues_each)

@@ -19,7 +19,6 @@ from trainer.reproduce.budget import BUDGETS
 from xapp import commands, plugins
 from xapp.client import Client
 from xapp.errors import BadInput, XappError
-from xapp.oran.messages import DEFAULT_POLICY as QUOTA
 from xapp.parsing import quoted
 from xapp.policy.policy import Policy
 from xapp.problems import all_problems, get_problem
@@ -39,10 +38,7 @@ _Json = Annotated[bool, Option("--json", help="Print the scores as JSON.")]
 def run(
     problem: Annotated[str, Argument(help=_PROBLEMS)],
     out: Annotated[Path, Option(help="The policy file to write. The learning curve and checkpoint go beside it.")],
-    recipe: Annotated[
-        str | None,
-        Option(help="The method. `xapp-train recipes` lists them.", show_default="tuned, or quota with --trace"),
-    ] = None,
+    recipe: Annotated[str, Option(help="The method. `xapp-train recipes` lists them.")] = "tuned",
     scenario: _ScenarioFile = None,
     trace: Annotated[list[Path] | None, Option(help="Train on this recorded trace or folder too. Repeat it.")] = None,
     slices: SlicesOption = None,
@@ -50,9 +46,7 @@ def run(
     seed: _Seed = 0,
     rounds: Annotated[int | None, Option(min=1, help="How long to train. Each recipe has its own default.")] = None,
     push: Annotated[str | None, Option(metavar="URL", help="Send the policy to a running xApp, as a canary.")] = None,
-    name: Annotated[
-        str | None, Option(help="The policy's name in that xApp. The default is the problem's, or quota.")
-    ] = None,
+    name: Annotated[str | None, Option(help="The policy's name in that xApp. The default is the problem's.")] = None,
     as_json: _Json = False,
 ) -> None:
     """Train, evaluate and export a policy. After Ctrl-C or a crash, the same command goes on from where it stopped."""
@@ -62,11 +56,10 @@ def run(
 
     if not trace and (slices or prbs):
         raise BadInput("--slice and --prbs describe a trace, but there is no --trace")
-    if trace and problem != "cell":
-        raise BadInput(f'--trace: traces are of problem "cell", not {quoted(problem)}')
+    if trace and problem != "ran":
+        raise BadInput(f'--trace: traces train problem "ran", not {quoted(problem)}. Use: xapp-train run ran --trace')
     client = Client(push) if push else None  # It refuses a malformed URL now, and connects only when used.
-    recipe = recipe or (QUOTA if trace else "tuned")
-    name = name or (QUOTA if recipe == QUOTA else problem)
+    name = name or problem
     chosen = get_recipe(problem, recipe)
     traces = read_traces(trace, read_slices(slices or []), prbs) if trace else []
     for each in traces:

@@ -129,7 +129,7 @@ def _start(job: Job, traces: Sequence[Trace]) -> Training:
     if not traces:
         return config.start(job.scenario, job.seed, job.rounds)
     if not hasattr(config, "start_on_traces"):
-        raise BadInput(f'recipe "{job.recipe}" of {job.problem} cannot train on traces. Use: cell --recipe quota')
+        raise BadInput(f'recipe "{job.recipe}" of {job.problem} cannot train on traces. Use: ran --recipe tuned')
     training: Training = config.start_on_traces(job.scenario, job.seed, job.rounds, traces)
     return training
 

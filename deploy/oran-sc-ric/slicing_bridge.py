@@ -26,6 +26,11 @@ EVERY_UE = [
 ]
 CONTROL_REQUEST, CONTROL_ACK, CONTROL_FAILURE = 12040, 12041, 12042
 RATIOS = ("dedicated_prb_ratio", "min_prb_ratio", "max_prb_ratio")
+SLA_NUMBERS = (
+    *("dl_bps", "ul_bps", "dl_delay_ms", "ul_delay_ms"),
+    *("reliability", "weight", "floor_prb_ratio", "ceiling_prb_ratio"),
+)
+CHANNELS = ("dl_bps_per_prb", "ul_bps_per_prb")
 UNLIMITED = (0, 0, 100)
 MAX_ANSWER_BYTES = 1 << 20
 ACK_WAIT_S = 0.5
@@ -67,7 +72,7 @@ def snssai_of(part):
 class Cell:
     """A slices file. Its ratios are those of the gNB's configuration, which the bridge restores."""
 
-    SETTINGS = ("prbs", "policy", "floor_prb_ratio", "max_step")
+    SETTINGS = ("prbs", "gnb", "policy", "floor_prb_ratio", "max_step")
 
     def __init__(self, text):
         try:
@@ -88,15 +93,17 @@ class Cell:
         require(sum(ratios[1] for ratios in self.ratios.values()) <= 100, "the minimums add up to more than 100")
         ues = [ue for part in self.slices for ue in part.get("ues", [])]
         require(len(set(ues)) == len(ues), "a UE is listed twice")
+        self.has_uplink = any("ul_bps" in part or "ul_delay_ms" in part for part in self.slices)
 
     def _add(self, part, where):
-        self._check_keys(part, where, ("sst", "sd", "ues", "dl_bps", "ul_bps", *RATIOS))
+        self._check_keys(part, where, ("sst", "sd", "name", "ues", *SLA_NUMBERS, *RATIOS))
         require(whole(part.get("sst"), 0, 255), f"{where}.sst: expected 0 to 255")
         require(spelled(part.get("sd", "000000"), "[0-9a-fA-F]{6}"), f"{where}.sd: expected six hex digits in quotes")
         ues = part.get("ues", [])
         require(isinstance(ues, list) and all(whole(ue, 0, 2**32 - 1) for ue in ues), f"{where}.ues: expected UE ids")
-        for name, bps in (("dl_bps", part.get("dl_bps")), ("ul_bps", part.get("ul_bps", 0))):
-            require(type(bps) in (int, float) and 0 <= bps <= 1e10, f"{where}.{name}: expected what one UE needs")
+        for name in SLA_NUMBERS:
+            value = part.get(name, 0)
+            require(type(value) in (int, float) and 0 <= value <= 1e10, f"{where}.{name}: expected a number, 0 or more")
         require(snssai_of(part) not in self.ratios, f"{where}: an earlier slice has the same sst and sd")
         self.ratios[snssai_of(part)] = ratios_of(part, where)
 
@@ -182,15 +189,15 @@ class Controls:
 def rrm_policy_ratio(resource_type, plmn, nr_cell_id, sst, sd, ratios):
     """The header and the message of an E2SM-CCC control for one slice."""
     plmn_id = {"mcc": plmn[:3], "mnc": plmn[3:]}
-    # srsRAN takes a dedicated ratio of 0 for a missing one, and refuses the control.
-    dedicated, least, most = (max(ratio, 1) for ratio in ratios)
+    dedicated, least, most = ratios
     values = {
         "ranConfigurationStructure": {
             "resourceType": resource_type,
             "rRMPolicyMemberList": [{"plmnId": plmn_id, "snssai": {"sst": sst, "sd": sd} if sd else {"sst": sst}}],
             "rRMPolicyMaxRatio": most,
             "rRMPolicyMinRatio": least,
-            "rRMPolicyDedicatedRatio": dedicated,
+            # srsRAN refuses 0 here, and never applies the value. A minimum of 0 must stay 0: 1 would cap a lone UE.
+            "rRMPolicyDedicatedRatio": max(dedicated, 1),
         }
     }
     structure = {
@@ -246,7 +253,7 @@ class Bridge:
         options = self._options
         answered_s = time.monotonic()
         try:
-            measurements = DL_MEASUREMENTS + UL_MEASUREMENTS * any("ul_bps" in part for part in self._cell.slices)
+            measurements = DL_MEASUREMENTS + UL_MEASUREMENTS * self._cell.has_uplink
             self._ric.e2sm_kpm.subscribe_report_service_style_4(
                 options.e2_node_id, options.period_ms, EVERY_UE, measurements, options.period_ms, self.indicated
             )
@@ -300,15 +307,12 @@ class Bridge:
 
     def _request(self, indication, ours):
         last = self._in_force or {}
-        quotas, ul_quotas = ({snssai_of(q): q for q in last.get(name) or ()} for name in ("quotas", "ul_quotas"))
+        quotas = {snssai_of(quota): quota for quota in last.get("quotas") or ()}
         slices = []
         for part in self._cell.slices:
-            key = snssai_of(part)
-            ratios = ratios_of(quotas.get(key, part), "quotas")
-            slices.append({**part, **dict(zip(RATIOS, ratios))})
-            if "ul_bps" in part:
-                _, least, most = ratios_of(ul_quotas.get(key, part), "ul_quotas")
-                slices[-1].update(ul_min_prb_ratio=least, ul_max_prb_ratio=most)
+            quota = quotas.get(snssai_of(part), part)
+            channels = {name: quota[name] for name in CHANNELS if name in quota}
+            slices.append({**part, **dict(zip(RATIOS, ratios_of(quota, "quotas"))), **channels})
         self._seq += 1
         return {
             **self._cell.settings,

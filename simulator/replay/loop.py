@@ -1,118 +1,134 @@
-"""A recorded cell under each method.
+"""Plays a trace through the slot-level cell, once for each method.
 
-One decision follows another, but only through the ratios in force, which are forgotten within a few reports. So a trace
-is cut into segments that run as one batch, and each segment first plays the end of the one before, unscored.
+A queue drains within a report or two, so a long trace is cut into segments that run as one batch of cells.
 """
 
-from collections.abc import Mapping
+import dataclasses
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from simulator.cell.plain import Decide, Traffic, even_split, no_quotas, steer
-from simulator.replay.cells import RecordedCell
-from xapp.oran.plain_cell import Measured, Ratios
+from simulator.ran.rewards import ENOUGH
+from simulator.ran.world import RanWorld, held
+from simulator.traces import Trace
+from xapp.policy.policy import Policy
+from xapp.policy.safe import SafePolicy
 from xapp.problems.arrays import Floats
+from xapp.problems.ran import PROBLEM
+from xapp.problems.ran.batch import MIN, Decisions
+from xapp.problems.ran.scenario import Scenario
 
-SEGMENT_REPORTS = 30
-WARMUP_REPORTS = 6
-_UES_AT_ONCE = 20_000
+SEGMENT_REPORTS = 100
+MAX_UES_AT_ONCE = 2000
 
-EVEN_SPLIT, EVEN_MINIMUMS, NO_QUOTAS = "even split", "even minimums", "no quotas"
-RECORDED_SPLIT, RECORDED_GRANTS = "recorded split", "recorded grants"
+type Method = Callable[[RanWorld, Floats], Decisions]
+"""From the cells, and the time in the trace at which each one's next period begins, to their decisions."""
 
 
 class MethodSeries(NamedTuple):
-    """What one method did over time. Each array is (periods, slices), and `min_ratio` is in % of the PRBs."""
+    """What one method did over time. Each array is (reports, slices), and `min_ratio` is in % of the PRBs."""
 
+    offered_bps: Floats
     unmet_bps: Floats
     satisfaction: Floats
+    """The share of the slice's active UEs that met their SLA, or NaN if none was active."""
     min_ratio: Floats
 
 
 class Replay(NamedTuple):
-    """A recorded cell's demand, and what each method did with it."""
+    """A trace, and what each method did with it. `notes` say where the policy did not decide."""
 
-    cell: RecordedCell
-    offered_bps: Floats
-    """(periods, slices)."""
+    trace: Trace
     methods: dict[str, MethodSeries]
+    notes: list[str]
+
+    @property
+    def offered_bps(self) -> Floats:
+        """The recorded demand, as (periods of the trace, slices)."""
+        return (self.trace.demand_prbs * self.trace.bps_per_prb) @ _members(self.trace)
 
 
-def replay(
-    cell: RecordedCell,
-    deciders: Mapping[str, Decide],
-    report_s: float = 1.0,
-    load: float = 1.0,
-    segment_reports: int = SEGMENT_REPORTS,
-) -> Replay:
-    """Play a cell under each decider in a closed loop, then under fixed ratios, then as it was recorded."""
-    trace, slices = cell.trace, len(cell.trace.slices)
-    window = min(max(round(report_s / trace.period_s), 1), cell.periods)
-    segment_periods = segment_reports * window
-    starts = np.arange(0, cell.periods, segment_periods)
-    segments_at_once = max(_UES_AT_ONCE // (cell.padded_ues * window), 1)
-    chunk_periods = max(4 * _UES_AT_ONCE // cell.padded_ues, 1)
-    steered = {
-        name: np.concatenate(
-            [
-                _run_segments(cell, decide, starts[first : first + segments_at_once], segment_reports, window, load)
-                for first in range(0, len(starts), segments_at_once)
-            ],
-            axis=1,
-        )
-        for name, decide in deciders.items()
+def replay(trace: Trace, scenario: Scenario, name: str, policy: Policy, load: float = 1.0) -> Replay:
+    """Play a trace, with its demand times `load`, under a policy, the rule and fixed ratios, and as it was recorded."""
+    slices, reasons = len(trace.slices), []
+    safe = SafePolicy(policy, scenario, (slices,))
+
+    def served(world: RanWorld, _: Floats) -> Decisions:
+        decisions: Decisions
+        decisions, fallbacks = safe.decide(world.reports())
+        reasons.extend(fallbacks.values())
+        return decisions
+
+    def fixed(min_ratio: int, max_ratio: int) -> Method:
+        return lambda world, _: held(np.full((world.count, slices, 2), (min_ratio, max_ratio), float))
+
+    methods: dict[str, Method] = {
+        name: served,
+        "rule": lambda world, _: PROBLEM.rule(world.reports()),
+        "even split": fixed(0, 100 // slices),
+        "even minimums": fixed(100 // slices, 100),
+        "no quotas": fixed(0, 100),
     }
-
-    required_bps = cell.setup(load).required_bps
-    offered_bps, chunks = [], []
-    for first in range(0, cell.periods, chunk_periods):
-        periods = np.arange(first, min(first + chunk_periods, cell.periods))
-        traffic, even = cell.traffic(periods, load), even_split(len(periods), slices)
-        ratios = {name: Ratios(*by_report[:, periods // window]) for name, by_report in steered.items()}
-        ratios[EVEN_SPLIT] = even._replace(most=even.least)
-        ratios[EVEN_MINIMUMS], ratios[NO_QUOTAS] = even, no_quotas(len(periods), slices)
-        if trace.recorded_share is not None:
-            ratios[RECORDED_SPLIT] = cell.recorded_ratios(periods)
-        chunk = {name: _score(traffic, traffic.serve(each), required_bps, each.least) for name, each in ratios.items()}
-        if trace.granted_prbs is not None and load == 1:
-            chunk[RECORDED_GRANTS] = _score(traffic, cell.granted_pct(periods), required_bps, 0 * even.least)
-        offered_bps.append(traffic.offered_bps.sum(axis=2))
-        chunks.append(chunk)
-    methods = {name: MethodSeries(*np.concatenate([chunk[name] for chunk in chunks], axis=1)) for name in chunks[0]}
-    return Replay(cell, np.concatenate(offered_bps), methods)
+    if trace.recorded_share is not None:
+        methods["recorded split"] = lambda _, time_s: _recorded_ratios(trace, time_s)
+    loaded = dataclasses.replace(trace, demand_prbs=trace.demand_prbs * load)
+    series = {label: _play(loaded, scenario, method) for label, method in methods.items()}
+    if trace.granted_prbs is not None and load == 1:
+        series["recorded grants"] = _recorded_grants(trace, scenario, trace.granted_prbs)
+    notes = [f"the rule decided {len(reasons):,} reports in the policy's place: {reasons[0]}"] if reasons else []
+    if slices == 1:
+        notes.append("there is one slice, so nothing to share. Split its UEs with --slice NAME=UE,UE.")
+    return Replay(loaded, series, notes)
 
 
-def _score(traffic: Traffic, granted_pct: Floats, required_bps: Floats, min_ratio: Floats) -> Floats:
-    unmet_bps = np.maximum(traffic.offered_bps - granted_pct * traffic.bps_per_pct, 0).sum(axis=2)
-    return np.array((unmet_bps, traffic.satisfaction(granted_pct, required_bps), min_ratio))
+def _play(trace: Trace, scenario: Scenario, method: Method) -> MethodSeries:
+    periods = len(trace.time_s)
+    reports = math.ceil(periods * trace.period_s / scenario.period_s - 1e-9)
+    segments = max(min(reports // SEGMENT_REPORTS, MAX_UES_AT_ONCE // len(trace.ues)), 1)
+    world = RanWorld(scenario, segments, np.random.default_rng(0), trace)
+    world.reset()  # This plays each segment's first report. The segment before it plays that one again, and scores it.
+    members, start_s = (
+        np.eye(len(trace.slices))[world.traffic.layout.slice_of],
+        np.arange(segments) * periods // segments,
+    )
+    steps = []
+    for step in range(math.ceil(reports / segments)):
+        decisions = method(world, start_s * trace.period_s + (step + 1) * scenario.period_s)
+        outcome = world.step(decisions)
+        dropped_bps, admitted_bps = (
+            bits[:, 0] @ members / scenario.period_s
+            for bits in (outcome.served.dropped_bits, outcome.served.admitted_bits)
+        )
+        satisfaction = np.where(outcome.active, 1 - outcome.misses, np.nan)
+        steps.append((admitted_bps + dropped_bps, dropped_bps, satisfaction, decisions.ratios[..., MIN]))
+    in_order = np.array(steps).transpose(1, 2, 0, 3).reshape(4, -1, len(trace.slices))
+    return MethodSeries(*np.roll(in_order, 1, axis=1))
 
 
-def _run_segments(
-    cell: RecordedCell, decide: Decide, starts: NDArray[np.intp], reports: int, window: int, load: float
-) -> Floats:
-    """The minimum and the maximum in force, as (2, reports of all the segments, slices)."""
-    setup = cell.setup(load)
-    in_force = first = even_split(len(starts), len(cell.trace.slices))
-    history = []
-    for report in range(-WARMUP_REPORTS if starts.any() else 0, min(reports, -(-cell.periods // window))):
-        if report == 0 and starts[0] == 0:  # The trace's own start has no past.
-            in_force.least[0], in_force.most[0] = first.least[0], first.most[0]
-        if report >= 0:
-            history.append(in_force[:2])
-        periods = np.clip((starts[:, None] + report * window + np.arange(window)).ravel(), 0, cell.periods - 1)
-        traffic = cell.traffic(periods, load)
-        granted_pct = traffic.serve(Ratios(in_force.least.repeat(window, 0), in_force.most.repeat(window, 0)))
-        in_force = steer(decide, _over_the_window(traffic, granted_pct, window, setup.prbs), setup, in_force)
-    return np.array(history).transpose(1, 2, 0, 3).reshape(2, -1, len(cell.trace.slices))
+def _recorded_ratios(trace: Trace, time_s: Floats) -> Decisions:
+    """A bridge's recording has minimums. Colosseum's shares are fixed, which makes them maximums."""
+    assert trace.recorded_share is not None
+    shares = np.round(100 * trace.recorded_share[(time_s / trace.period_s + 1e-6).astype(int) % len(trace.time_s)])
+    if trace.slas:
+        return held(np.stack((shares, np.full_like(shares, 100)), axis=2))
+    return held(np.stack((0 * shares, np.where(shares.any(axis=1, keepdims=True), shares, 100)), axis=2))
 
 
-def _over_the_window(traffic: Traffic, granted_pct: Floats, window: int, prbs: int) -> Measured:
-    """A report gives each UE's means over the periods in which it was there."""
-    shape = (-1, window, *granted_pct.shape[1:])
-    totals = np.array((traffic.seated, traffic.offered_bps, granted_pct, granted_pct * traffic.bps_per_pct))
-    present, offered_bps, used_pct, throughput_bps = totals.reshape(4, *shape).sum(axis=2)
-    bps_per_pct = np.where(used_pct > 0, throughput_bps / np.maximum(used_pct, 1e-300), 1)
-    periods = np.maximum(present, 1)
-    return Traffic(present > 0, offered_bps / periods, bps_per_pct).measure(used_pct / periods, prbs)
+def _recorded_grants(trace: Trace, scenario: Scenario, granted_prbs: Floats) -> MethodSeries:
+    """What the real scheduler did, in the trace's own periods. Delays were not recorded, so only rates count."""
+    members = _members(trace)
+    offered_bps, granted_bps = trace.demand_prbs * trace.bps_per_prb, granted_prbs * trace.bps_per_prb
+    need_bps = members @ np.array([slice_.dl_bps or 0 for slice_ in scenario.slices])
+    met = (offered_bps > 0) & (granted_bps >= ENOUGH * np.minimum(offered_bps, need_bps))
+    active = (offered_bps > 0) @ members
+    satisfaction = np.divide(met @ members, active, out=np.full(active.shape, np.nan), where=active > 0)
+    unmet_bps = np.maximum(offered_bps - granted_bps, 0) @ members
+    return MethodSeries(offered_bps @ members, unmet_bps, satisfaction, np.zeros(active.shape))
+
+
+def _members(trace: Trace) -> Floats:
+    """Which slice each UE is in, as (UEs, slices)."""
+    members: Floats = (trace.slice_of[:, None] == np.arange(len(trace.slices))).astype(float)
+    return members

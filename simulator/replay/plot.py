@@ -18,22 +18,26 @@ _MAX_LABEL = 24
 @matplotlib.rc_context({"svg.fonttype": "none", "text.parse_math": False, "svg.hashsalt": "replay", "axes.grid": True})
 def plot(played: Replay, path: Path) -> None:
     """Draw the demand, the first method's minimum ratios, and every method's cumulative unmet demand."""
-    trace = played.cell.trace
+    trace, unmet = played.trace, {}
     name, first = next(iter(played.methods.items()))
-    to_percent = 100 / max(float(played.offered_bps.sum()), 1e-9)
-    unmet = {name: method.unmet_bps.sum(axis=1).cumsum() * to_percent for name, method in played.methods.items()}
+    for label, method in played.methods.items():
+        so_far = method.unmet_bps.sum(axis=1).cumsum() * 100 / max(float(method.offered_bps.sum()), 1e-9)
+        unmet[f"{label} {so_far[-1]:.1f}"] = so_far
     panels = {
         "Demand, Mbit/s": dict(zip(trace.slices, played.offered_bps.T / 1e6, strict=True)),
         f"Minimum ratio under {name}, % of PRBs": dict(zip(trace.slices, first.min_ratio.T, strict=True)),
-        "Unmet demand so far, % of all that is offered": {f"{key} {each[-1]:.1f}": each for key, each in unmet.items()},
+        "Unmet demand so far, % of all that is offered": unmet,
     }
-    time_s = np.arange(played.cell.periods) * trace.period_s
+    duration_s = len(trace.time_s) * trace.period_s
     figure = Figure(figsize=(10, 7.5))
     figure.suptitle(printable(trace.name[-100:]))
     figure.subplots_adjust(left=0.07, right=0.77, top=0.9, bottom=0.07, hspace=0.3)
     for axes, (title, lines) in zip(figure.subplots(3, sharex=True), panels.items(), strict=True):
         axes.set_prop_cycle(color=_COLOURS)
-        drawn = axes.plot(time_s, np.array(list(lines.values())).T.round(9), linewidth=1)
+        drawn = [
+            axes.plot(np.linspace(0, duration_s, len(line), endpoint=False), line.round(9), linewidth=1)[0]
+            for line in lines.values()
+        ]
         labels = [printable(label[-_MAX_LABEL:]) for label in lines][: len(_COLOURS)]
         axes.legend(drawn[: len(labels)], labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
         axes.set(title=printable(title), ylim=(0, None), xmargin=0)

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 
-from simulator.replay.loop import Replay
+if TYPE_CHECKING:
+    from simulator.replay.loop import Replay
 
 
 class MethodResult(msgspec.Struct):
     """One method's scores.
 
-    Unmet demand is the share of the offered bits that were not sent in their period. q is the mean satisfaction, over
-    the periods in which a slice offered anything.
+    Unmet demand is the share of the offered bits that a full queue dropped. q is the share of a slice's active UEs that
+    met their SLA, as a mean over the slices and reports with any.
     """
 
     method: str
@@ -34,23 +36,18 @@ class Summary(msgspec.Struct):
     notes: list[str]
 
 
-def summarise(played: Replay, notes: Sequence[str] = ()) -> Summary:
-    """Score each method of a replay. `notes` follow the trace's own."""
-    trace, offered_bps = played.cell.trace, played.offered_bps.sum(axis=0)
-    busy = played.offered_bps > 0
-    results = []
+def summarise(played: Replay) -> Summary:
+    """Score each method of a replay."""
+    trace, results = played.trace, []
     for name, method in played.methods.items():
-        unmet_bps = method.unmet_bps.sum(axis=0)
-        by_slice = dict(
-            zip(trace.slices, map(_share, unmet_bps.tolist(), offered_bps.tolist(), strict=False), strict=True)
-        )
-        q = 1 - _share(float((1 - method.satisfaction[busy]).sum()), int(busy.sum()))
-        results.append(
-            MethodResult(name, _share(float(unmet_bps.sum()), float(offered_bps.sum())), by_slice, round(q, 9))
-        )
-    offered_bits = dict(zip(trace.slices, (offered_bps * trace.period_s).round().tolist(), strict=True))
-    seconds = played.cell.periods * trace.period_s
-    return Summary(trace.name, trace.rows, seconds, offered_bits, results, [*trace.notes, *notes])
+        unmet_bps, offered_bps = method.unmet_bps.sum(axis=0).tolist(), method.offered_bps.sum(axis=0).tolist()
+        by_slice = dict(zip(trace.slices, map(_share, unmet_bps, offered_bps, strict=True), strict=True))
+        missed = 1 - method.satisfaction[~np.isnan(method.satisfaction)]
+        q = round(1 - _share(float(missed.sum()), missed.size), 9)
+        results.append(MethodResult(name, _share(sum(unmet_bps), sum(offered_bps)), by_slice, q))
+    bits = (played.offered_bps.sum(axis=0) * trace.period_s).round().tolist()
+    seconds, offered_bits = len(trace.time_s) * trace.period_s, dict(zip(trace.slices, bits, strict=True))
+    return Summary(trace.name, trace.rows, seconds, offered_bits, results, [*trace.notes, *played.notes])
 
 
 def combine(summaries: Sequence[Summary]) -> Summary:

@@ -13,16 +13,17 @@ from msgspec import Meta
 from simulator.traces.table import bounded_lines
 from simulator.traces.trace import MAX_GAP_MS, MAX_TIME_MS, NO_SLICE, CellInfo, Samples, usual_period_ms, utc
 from xapp.errors import BadInput, Malformed, XappError
-from xapp.oran.demand import QUEUED_S
-from xapp.oran.indication import Omissions, read_indication
 from xapp.parsing import Reader
-from xapp.problems.cell.scenario import MAX_PRBS, UeRate
+from xapp.problems.ran.indication import Gnb, Indication, Measurements
+from xapp.problems.ran.load import QUEUE_MS
+from xapp.problems.ran.scenario import MAX_PRBS, Delay, UeRate
 from xapp.problems.targets import slice_key
 
 PERIOD_MS = 1000.0
 
 _PRECISE_PRBS = 5  # Reported PRBs are rounded, so fewer say little of the channel.
 _MIN_PRBS, _MIN_BPS = 1e-3, 1.0  # Less is taken as none, which keeps their ratio finite and above zero.
+_SLA_KEYS = ("dl_bps", "dl_delay_ms", "reliability", "weight")
 _UNSLICED = (NO_SLICE, nan, nan)
 
 
@@ -30,14 +31,18 @@ class _Slice(msgspec.Struct, gc=False):
     sst: int
     sd: str | None = None
     ues: list[int | str] = []
-    dl_bps: UeRate = nan
+    dl_bps: UeRate | None = None
+    dl_delay_ms: Delay | None = None
+    reliability: Annotated[float, Meta(gt=0, lt=1)] | None = None
+    weight: Annotated[float, Meta(ge=0, le=1e6)] | None = None
     min_prb_ratio: Annotated[float, Meta(ge=0, le=100)] | None = None
 
 
 class _Request(msgspec.Struct, gc=False):
     prbs: Annotated[int, Meta(ge=1, le=MAX_PRBS)]
     slices: list[_Slice]
-    indication: msgspec.Raw = msgspec.Raw(b"{}")
+    indication: Indication | None = None
+    gnb: Gnb = "srsran"
     node: str | None = None
 
 
@@ -95,7 +100,7 @@ class NodeRun:
         self.notes: Counter[str] = Counter()
         self._ues: dict[str, int] = {}
         self._slices: dict[tuple[int, str | None], int] = {}
-        self._ue_bps: dict[int, float] = {}
+        self._slas: dict[int, dict[str, float]] = {}
 
     def add(self, line: _Line) -> None:
         """Keep each UE's downlink measurements from one line."""
@@ -103,10 +108,13 @@ class NodeRun:
         self.latest_ms, slice_of = time_ms, {}
         for slice_ in request.slices:
             index = self._slices.setdefault(slice_key(slice_.sst, slice_.sd), len(self._slices))
-            self._ue_bps[index] = slice_.dl_bps
-            membership = index, slice_.dl_bps, nan if slice_.min_prb_ratio is None else slice_.min_prb_ratio / 100
+            self._slas[index] = {key: value for key in _SLA_KEYS if (value := getattr(slice_, key)) is not None}
+            membership = index, slice_.dl_bps or 0, nan if slice_.min_prb_ratio is None else slice_.min_prb_ratio / 100
             slice_of.update(dict.fromkeys(map(str, slice_.ues), membership))
-        for name, reading in read_indication(request.indication, request.prbs, Omissions()).ues.items():
+        indication = request.indication or Indication()
+        names = [name for name, block in (indication.ue_meas_data or {}).items() if block and block.meas_data]
+        [readings] = Measurements(indication, names, request.prbs, 1, request.gnb, one_slice=False).samples
+        for name, reading in zip(names, readings, strict=False):
             if reading[0] >= 0:
                 self.numbers += (time_ms, ues.setdefault(name, len(ues)), *slice_of.get(name, _UNSLICED), *reading[:3])
             else:
@@ -115,7 +123,7 @@ class NodeRun:
     def cell(self, name: str, prbs: int | None) -> tuple[CellInfo, Samples]:
         """Return the cell and its samples. `prbs` overrides the recorded size."""
         prbs = prbs or self.prbs
-        time_ms, number, slice_index, needed_bps, share, bps, used_prbs, delay_s = (
+        time_ms, number, slice_index, needed_bps, share, bps, used_prbs, delay_ms = (
             np.array(self.numbers).reshape(-1, 8).T
         )
         ue = number.astype(np.int64)
@@ -133,13 +141,10 @@ class NodeRun:
         )
         bps_per_prb = np.divide(bps, used_prbs, out=mean[ue], where=measured & (used_prbs >= _PRECISE_PRBS))
         # KPM gives throughput, not demand. A backlogged UE wanted at least what its slice says that it needs.
-        demand_bps = np.where(delay_s >= QUEUED_S, np.fmax(bps, needed_bps), bps)
+        demand_bps = np.where(delay_ms >= QUEUE_MS, np.fmax(bps, needed_bps), bps)
         samples = Samples(
             time_ms, ue, slice_index.astype(np.int64), demand_bps / bps_per_prb, bps_per_prb, bps / bps_per_prb, share
         )
         slices = [f"{sst}-{sd}" if sd else str(sst) for sst, sd in self._slices]
-        ue_bps = np.array(list(self._ue_bps.values()))
         period_ms = usual_period_ms(name, time_ms, ue, PERIOD_MS)
-        return CellInfo(
-            name, prbs, period_ms, list(self._ues), slices, None if np.isnan(ue_bps).any() else ue_bps
-        ), samples
+        return CellInfo(name, prbs, period_ms, list(self._ues), slices, list(self._slas.values())), samples

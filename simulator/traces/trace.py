@@ -1,7 +1,7 @@
 """One recorded cell, and the resampling of its measurements onto a common time grid."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -52,8 +52,8 @@ class Trace:
     granted_prbs: Floats | None
     recorded_share: Floats | None
     """(T, S): the share of the cell that each slice was given, where the cell was sliced."""
-    ue_bps: Floats | None
-    """(S,): what one UE of each slice needs, where the trace says."""
+    slas: Sequence[Mapping[str, float]]
+    """For each slice, the keys of its SLA that the trace states. Empty if the trace has no SLAs."""
     notes: tuple[str, ...]
     """What was left out or assumed."""
 
@@ -83,7 +83,7 @@ class CellInfo(NamedTuple):
     period_ms: float
     ues: Sequence[str]
     slices: Sequence[str]
-    ue_bps: Floats | None = None
+    slas: Sequence[Mapping[str, float]] = ()
 
 
 def usual_period_ms(name: str, time_ms: Floats, ue: Ints, default_ms: float) -> float:
@@ -168,7 +168,7 @@ def assemble(cell: CellInfo, samples: Samples, notes: Counter[str]) -> Trace:
         bps_per_prb=table(samples.bps_per_prb, mean_bps_per_prb),
         granted_prbs=None if no_grant.all() else table(np.where(no_grant, samples.demand_prbs, samples.granted_prbs)),
         recorded_share=_shares(samples, period, (len(ticks), len(cell.slices))),
-        ue_bps=cell.ue_bps,
+        slas=cell.slas,
         notes=tuple(messages),
     )
 

@@ -16,6 +16,7 @@ BENCHMARKS = {
     "footprint": [],
     "histogram": [],
     "keep_warm": [],
+    "kpm": [],
     "large_batches": [],
     "mixed_load": ["backhaul"],
     "overload": [],

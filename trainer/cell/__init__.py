@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from trainer.cell.baselines import NO_SUL, DnsieSearch, StaticSearch
 from trainer.cell.qgjra import DEPARTURES, Qgjra
-from trainer.cell.quota import RECIPE as QUOTA
 from trainer.cell.tuned import Tuned
 from trainer.recipe import Recipe
 
@@ -20,7 +19,6 @@ def _rewarded(summary: str, beta: float, alpha: float = Qgjra.alpha) -> Recipe:
 RECIPES = {
     "tuned": Recipe("One actor for 2 to 8 slices, trained through the fluid model", "slices", "score", (), 50, Tuned()),
     "qgjra": _QGJRA,
-    "quota": QUOTA,
     **{f"qgjra-beta-{beta:g}": _rewarded(f"QGJRA-SUL with β = {beta:g}", beta) for beta in (0, 0.5, 1, 2)},
     "qgjra-balance": _rewarded("QGJRA-SUL rewarded for load balance alone", beta=10, alpha=0),
     "qgjra-no-sul": replace(_QGJRA, summary="QGJRA with 275 PRBs and no SUL", scenario=NO_SUL),

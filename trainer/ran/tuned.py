@@ -3,6 +3,8 @@
 This is a deterministic policy gradient with a discount of zero, since a queue drains within about a period.
 """
 
+import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,15 +14,20 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from simulator.ran.world import RanWorld
+from simulator.replay.slas import scenario_of
+from simulator.traces import Trace
 from trainer.optimisation import Optimisation, adam
 from trainer.ran.domain_randomisation import MAX_SLICES, draw_scenario
 from trainer.ran.networks import COLUMNS, Actor, Critic, column, squash
 from trainer.recipe import Artifact, Row, Training, mean_row
+from xapp.errors import BadInput
 from xapp.problems.ran.codec import RatioCodec
 from xapp.problems.ran.scenario import VIDEO, Scenario
 
 _CODEC = RatioCodec()
 _STATE, _ACTION = len(COLUMNS), 2
+_TRACE_LOADS = (1.0, 8.0)
+"""A trace is also played with more demand than was recorded, since a cell with room teaches nothing."""
 
 
 @dataclass(frozen=True)
@@ -46,14 +53,20 @@ class Tuned:
     use_weight: float = 0.2
     """What using the whole cell's PRBs is worth, beside a score of 1."""
 
-    def start(self, scenario: Scenario, seed: int, rounds: int) -> TunedTraining:
-        return TunedTraining(self, scenario, seed, rounds)
+    def start(self, scenario: Scenario, seed: int, rounds: int, traces: Sequence[Trace] = ()) -> TunedTraining:
+        sliced = [trace for trace in traces if len(trace.slices) != 1]
+        if traces and not sliced:
+            raise BadInput(f"{traces[0].name}: has one slice. Split its UEs with --slice NAME=UE,UE.")
+        return TunedTraining(self, scenario, seed, rounds, sliced)
+
+    start_on_traces = start
 
 
 class TunedTraining(Training):
     """Each round plays new cells under the actor with noise, then trains the critic, then the actor."""
 
-    def __init__(self, config: Tuned, scenario: Scenario, seed: int, rounds: int) -> None:
+    def __init__(self, config: Tuned, scenario: Scenario, seed: int, rounds: int, traces: Sequence[Trace]) -> None:
+        self._traces = traces
         self._config, self._scenario, self._rounds = config, scenario, rounds
         self._round = self._periods = 0
         self._rng = np.random.default_rng([seed, 1])
@@ -64,14 +77,21 @@ class TunedTraining(Training):
         )
         self._buffers: dict[int, Tensor] = {}
         """By the number of slices: (periods, slices, the state, the action, the misses and the share used)."""
-        largest = max(MAX_SLICES, len(scenario.slices))
+        largest = max(MAX_SLICES, len(scenario.slices), *(len(scenario_of(trace, {}).slices) for trace in traces))
         checks = [Scenario(slices=tuple(replace(VIDEO, sst=s, name=None) for s in range(n))) for n in (1, largest)]
         self.artifact = Artifact(self._actor, {"slices": (1, largest)}, checks)
+        if traces:
+            self.artifact.settings["trace_rows"] = sum(trace.rows for trace in traces)
 
     def advance(self) -> Row:
         config = self._config
         drawn = (draw_scenario(self._rng) for _ in range(config.scenarios - config.own_scenarios))
-        played = mean_row([self._play(scenario) for scenario in (*[self._scenario] * config.own_scenarios, *drawn)])
+        scenarios = [*[self._scenario] * config.own_scenarios, *drawn]
+        worlds = [
+            self._recorded_world() if self._traces and index % 2 else RanWorld(scenario, config.cells, self._rng)
+            for index, scenario in enumerate(scenarios)
+        ]
+        played = mean_row([self._play(world) for world in worlds])
         losses = {}
         for name, loss, optimisation, steps in (
             ("critic_loss", self._critic_loss, self._critic_step, config.critic_steps),
@@ -82,10 +102,21 @@ class TunedTraining(Training):
         self._round += 1
         return {"steps": self._periods, **played, **losses}
 
+    def _recorded_world(self) -> RanWorld:
+        """Return cells that play one of the traces, from a drawn time on and at a drawn load."""
+        trace = self._traces[self._rng.integers(len(self._traces))]
+        load, start = float(np.exp(self._rng.uniform(*np.log(_TRACE_LOADS)))), self._rng.integers(len(trace.time_s))
+        played = dataclasses.replace(
+            trace,
+            present=np.roll(trace.present, start, 0),
+            demand_prbs=np.roll(trace.demand_prbs * load, start, 0),
+            bps_per_prb=np.roll(trace.bps_per_prb, start, 0),
+        )
+        return RanWorld(scenario_of(trace, {}, load=load), self._config.cells, self._rng, played)
+
     @torch.no_grad()
-    def _play(self, scenario: Scenario) -> Row:
-        config = self._config
-        world, rows, scores = RanWorld(scenario, config.cells, self._rng), [], []
+    def _play(self, world: RanWorld) -> Row:
+        config, scenario, rows, scores = self._config, world.scenario, [], []
         world.reset()
         members = np.eye(len(scenario.slices))[world.traffic.layout.slice_of]
         for _ in range(config.periods):

@@ -58,6 +58,8 @@ class SafePolicy:
                 reasons = {row: INFEASIBLE for row, valid in enumerate(feasible) if not valid} | reasons
             for row, violation in violations.items():
                 reasons[row] = untrained(violation.what, violation.span)
+            if self.bounds:
+                reasons |= problem.unmeasured(reports)
             if reasons:
                 decisions = _replace_rows(decisions, problem.rule(reports), list(reasons))
         return problem.apply_targets(decisions, reports, targets) if targets else decisions, reasons

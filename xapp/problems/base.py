@@ -205,6 +205,10 @@ class Problem[ScenarioT: ScenarioConfig, ReportT: WireModel, ReportsT, Decisions
         """
         return {}
 
+    def unmeasured(self, reports: ReportsT) -> dict[int, str]:
+        """Return, by row, why a report gives a policy nothing to decide on. The rule decides those."""
+        return {}
+
     def with_targets(self, reports: ReportsT, targets: Targets) -> ReportsT:
         """The reports as a policy should see them under operators' slice targets. By default they do not change."""
         return reports

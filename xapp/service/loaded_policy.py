@@ -53,6 +53,8 @@ class BatchRunner:
     def decide(self, inputs: Sequence[Any], targets: Targets = NO_TARGETS) -> tuple[Any, Any, dict[int, str]]:
         """Return the batches of reports and of decisions, and by row the reason for each fallback."""
         reports = self.policy.problem.stack(inputs)
+        if targets is not NO_TARGETS:  # The answer's own figures are then against the targets too.
+            reports = self.policy.problem.with_targets(reports, targets)
         return reports, *self._safe.decide(reports, targets)
 
 

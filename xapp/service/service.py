@@ -10,7 +10,7 @@ from xapp.service.a1.policies import A1Policies
 from xapp.service.engine import MAX_BATCH, Engine
 from xapp.service.jobs import Job, in_background
 from xapp.service.keep_warm import BusyPoll, CacheWarmer
-from xapp.service.kpm import Kpm
+from xapp.service.kpm import KpmMonitor
 from xapp.service.logs import DecisionLog
 from xapp.service.metrics import Metrics
 from xapp.service.options import Options
@@ -53,7 +53,7 @@ class Service:
         self.guard = Guard(self.policies, engine, RedisEvidence(redis) if redis else None, options.guard)
         self.shadows = Shadows(engine)
         self.a1 = A1Policies(self.store, engine, metrics, RedisLastSeen(redis) if redis else OwnLastSeen())
-        self.kpm = Kpm(engine, self.take_kpis, self.a1.observe)
+        self.kpm = KpmMonitor(engine, self.take_kpis)
         self.history, self.recent_nodes = History(metrics), RecentNodes()
         for collector in (self.policies, self.shadows, self.a1, self.kpm):
             metrics.registry.register(collector)

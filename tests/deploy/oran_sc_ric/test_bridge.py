@@ -16,7 +16,7 @@ from xapp.tokens import kpi_token
 
 FOLDER = ROOT / "deploy/oran-sc-ric"
 SLICES = json.loads((FOLDER / "slices.json").read_text())
-CONFIGURED = {"PRB_DL 1 000001": [1, 20, 100], "PRB_DL 2": [1, 1, 100]}
+CONFIGURED = {"PRB_DL 1 000001": [1, 20, 100], "PRB_DL 2": [1, 0, 100]}
 RATIOS = ("rRMPolicyDedicatedRatio", "rRMPolicyMinRatio", "rRMPolicyMaxRatio")
 
 
@@ -31,7 +31,7 @@ def answer(first=60, second=30):
         {"sst": 2, "dedicated_prb_ratio": 0, "min_prb_ratio": second, "max_prb_ratio": 90},
     ]
     ue_quotas = [{"ue": ue, "max_prb_ratio": 40 + ue} for ue in range(3)]
-    return {"policy": "quota", "version": "abc", "source": "policy", "quotas": quotas, "ue_quotas": ue_quotas}
+    return {"policy": "ran", "version": "abc", "source": "policy", "quotas": quotas, "ue_quotas": ue_quotas}
 
 
 class Bridge:
@@ -214,7 +214,7 @@ def test_the_slices_file_is_read_again_and_a_broken_one_loses_nothing(tmp_path, 
     [
         ({"prb": 52}, "unknown key 'prb'"),
         ({"plmn": 101}, "plmn: expected"),
-        ({"slices": [{"sst": 1}]}, "slices[0].dl_bps"),
+        ({"slices": [{"sst": 1, "dl_bps": "10M"}]}, "slices[0].dl_bps"),
         ({"slices": [{"sst": 1, "sd": 1, "dl_bps": 1}]}, "slices[0].sd"),
         ({"slices": [{"sst": 1, "dl_bps": 1, "ues": [0, 0]}]}, "listed twice"),
         ({"slices": [{"sst": sst, "dl_bps": 1, "min_prb_ratio": 60} for sst in (1, 2)]}, "more than 100"),
@@ -243,6 +243,8 @@ def test_the_real_xapp_answers_it_and_its_recording_replays(tmp_path, xapp, stee
     assert all(line["applied"] for line in lines), bridge.log()
     assert "DRB.UEThpUl" in bridge.lines("calls")[0]["metrics"]
     last = lines[-1]["answer"]
+    assert (last["policy"], last["quotas"][1]["name"]) == ("ran", "robots")
+    assert lines[1]["request"]["slices"][0]["dl_bps_per_prb"] == lines[0]["answer"]["quotas"][0]["dl_bps_per_prb"]
     if steer == "slice":
         assert told["PRB_DL 2"][1] == last["quotas"][1]["min_prb_ratio"]
         assert told["PRB_UL 2"][1] == last["ul_quotas"][1]["min_prb_ratio"]

@@ -1,4 +1,6 @@
 import json
+import re
+from functools import partial
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,8 +12,8 @@ from typer.testing import CliRunner
 from benchmarks.support.traces import recorded, row, write_metrics
 from simulator.cli import commands
 from simulator.replay import loop
-from simulator.replay.cells import RecordedCell
 from simulator.replay.results import summarise
+from simulator.replay.slas import scenario_of
 from simulator.traces import read_traces
 from xapp.errors import BadInput
 from xapp.policy.resolve import resolve_policy
@@ -46,23 +48,34 @@ def curves(path):
 
 def test_each_method_is_scored_on_the_same_demand(tmp_path):
     shares = unmet(shifting(tmp_path))
-    assert list(shares)[:2] == ["quota", "rule"]
-    assert shares["even split"] == shares["recorded split"] == pytest.approx(0.3 / 1.1)
-    assert shares["no quotas"] == shares["even minimums"] == pytest.approx(0.1 / 1.1)
+    assert list(shares)[:2] == ["ran", "rule"]
+    # The queues hold a little of each overload, and the cell spends a few PRBs on control channels.
+    assert shares["even split"] == shares["recorded split"] == pytest.approx(0.3 / 1.1, abs=0.03)
+    assert shares["no quotas"] == pytest.approx(0.1 / 1.1, abs=0.06)
     assert shares["recorded grants"] == 0
-    assert 0.1 / 1.1 - 1e-6 <= shares["quota"] < 0.11
-    assert unmet(tmp_path, "--load", 0.5)["quota"] == 0
+    assert shares["ran"] == pytest.approx(shares["no quotas"], abs=0.03)
+    assert unmet(tmp_path, "--load", 0.5)["ran"] == 0
+
+
+def test_a_weight_moves_the_loss_to_the_other_slice(tmp_path):
+    for ue in range(4):
+        write_metrics(tmp_path, [row(250 * at, FULL * 0.35, ue, slice_id=ue % 2) for at in range(200)], ue)
+    options = ("--slice", "a=000,002", "--slice", "b=001,003", "--json")
+    for heavy, light in ("ab", "ba"):
+        lost = json.loads(run(tmp_path, *options, "--weight", f"{heavy}=4"))["results"][0]["unmet_by_slice"]
+        assert lost[heavy] < 0.1 < 0.4 < lost[light]
 
 
 def test_segments_give_what_one_unbroken_loop_gives(tmp_path, monkeypatch):
     [trace] = read_traces([shifting(tmp_path, 1003)])
-    cell, deciders = RecordedCell(trace), {"quota": resolve_policy("quota").decide}
-    whole = loop.replay(cell, deciders, segment_reports=1000)
-    monkeypatch.setattr(loop, "_UES_AT_ONCE", 30)
-    segmented = loop.replay(cell, deciders)
-    assert len(np.unique(whole.methods["quota"].min_ratio)) > 3
-    assert abs(segmented.methods["quota"].min_ratio - whole.methods["quota"].min_ratio).mean() < 0.5
-    assert summarise(segmented).results[0].q == pytest.approx(summarise(whole).results[0].q, abs=0.002)
+    played = partial(loop.replay, trace, scenario_of(trace, {}), "ran", resolve_policy("ran"))
+    segmented = played()
+    monkeypatch.setattr(loop, "SEGMENT_REPORTS", 1000)
+    whole = played()
+    for first, second in zip(summarise(segmented).results, summarise(whole).results, strict=True):
+        assert (first.unmet, first.q) == pytest.approx((second.unmet, second.q), abs=0.02)
+    in_time = [each.methods["no quotas"].offered_bps[:120] for each in (segmented, whole)]
+    assert in_time[0] == pytest.approx(in_time[1], rel=0.02)
 
 
 def test_gaps_and_absent_ues_are_not_idle_time(tmp_path):
@@ -70,7 +83,7 @@ def test_gaps_and_absent_ues_are_not_idle_time(tmp_path):
     write_metrics(tmp_path, [row(250 * at, FULL, 1, slice_id=1) for at in range(10)], 1)
     [cell] = json.loads(run(tmp_path, "--json"))["cells"]
     assert cell["seconds"] == 5
-    assert {each["method"]: each["q"] for each in cell["results"]}["even split"] == pytest.approx(0.5)
+    assert {each["method"]: each["unmet"] for each in cell["results"]}["even split"] == pytest.approx(0.5, abs=0.05)
 
 
 def test_the_table_and_the_plot_keep_names_as_text(tmp_path, monkeypatch):
@@ -88,21 +101,18 @@ def test_the_table_of_many_slices_has_every_figure_whole(tmp_path):
         write_metrics(tmp_path, [row(0, FULL // 20, ue, slice_id=ue)], ue)
     printed = run(tmp_path, "--plot", tmp_path / "many.svg")
     (line,) = (line for line in printed.splitlines() if "no quotas" in line)
-    assert line.split()[2:] == ["37.50%"] * 33 + ["0.6250"]
+    assert re.fullmatch(r"(\d+\.\d\d% ){33}\d\.\d{4}", " ".join(line.split()[2:]))
 
 
 def test_the_rule_decides_reports_outside_the_policys_ranges_as_in_the_service(tmp_path):
-    def replayed(load):
-        [cell] = json.loads(run(tmp_path, "--policy", "cell", "--prbs", 100, "--load", load, "--json"))["cells"]
-        policy, rule = ({**result, "method": ""} for result in cell["results"][:2])
-        return policy == rule, cell["notes"]
-
-    for ue in range(40):
-        write_metrics(tmp_path, [row(250 * at, 2500 * (1 + ue % 2), ue, slice_id=ue % 2) for at in range(40)], ue)
-    assert replayed(0.5) == (False, [])
-    same, [note] = replayed(2.3)
-    assert same
-    assert "the rule decided some reports in the policy's place: dl_demand is" in note
+    for ue in range(9):
+        write_metrics(tmp_path, [row(250 * at, FULL // 6, ue, slice_id=ue) for at in range(40)], ue)
+    [cell] = json.loads(run(tmp_path, "--json"))["cells"]
+    policy, rule = ({**result, "method": ""} for result in cell["results"][:2])
+    assert policy == rule
+    assert cell["notes"] == [
+        "the rule decided 10 reports in the policy's place: slices is 9, but the policy was trained for 1 to 8"
+    ]
 
 
 measurement = st.none() | st.floats(0, 60) | st.floats(0, 1e9) | st.sampled_from([5e-324, 1e-320, 1e-300, 1e-3])
@@ -143,10 +153,11 @@ def test_one_slice_of_one_row_is_answered_with_advice(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--policy", "aoi"], 'a replay needs "cell"'),
-        (["--policy", "qota"], 'Did you mean "quota"'),
+        (["--policy", "aoi"], 'a replay needs "ran"'),
+        (["--policy", "rann"], 'Did you mean "ran"'),
         (["--need", "embb"], "expected NAME=BPS"),
         (["--need", "nobody=1e6"], "there is no slice"),
+        (["--delay", "0=0"], "expected NAME=MS"),
         (["--plot", "a.png"], r"ends in \.svg"),
     ],
 )

@@ -15,7 +15,12 @@ def read(tmp_path, *lines, ending="\n"):
 
 def test_throughput_is_demand_unless_the_ue_was_held_back(tmp_path):
     (cell,) = read(tmp_path, recorded(0, CALM), recorded(1.02, {**CALM, 0: (4000, 10, 5000)}, ratios=(70, 30)))
-    assert (cell.prbs, cell.ues, cell.slices, cell.ue_bps.tolist()) == (52, ("0", "2"), ("1-00000a", "2"), [1e7, 1e6])
+    assert (cell.prbs, cell.ues, cell.slices, [sla["dl_bps"] for sla in cell.slas]) == (
+        52,
+        ("0", "2"),
+        ("1-00000a", "2"),
+        [1e7, 1e6],
+    )
     assert cell.bps_per_prb[:, 0].tolist() == [5e5, 4e5]
     assert cell.demand_prbs.tolist() == [[10, 0], [25, 0]]
     assert cell.granted_prbs.tolist() == [[10, 0], [10, 0]]
@@ -24,7 +29,7 @@ def test_throughput_is_demand_unless_the_ue_was_held_back(tmp_path):
 
 
 def test_null_absurd_and_missing_measurements_are_absence_not_idleness(tmp_path):
-    seconds = [CALM, CALM, {0: (None, 3, 0), 2: (-5, 0, 0)}, {}, {0: (1000, None, None), 9: (500, 1, 0)}]
+    seconds = [CALM, CALM, {0: (None, 3, 0), 2: (-5, 0, 0)}, {}, {0: (1000, None, 10), 9: (500, 1, 0)}]
     (cell,) = read(tmp_path, *(recorded(second, ues) for second, ues in enumerate(seconds)))
     assert cell.time_s.tolist() == [0, 1, 4]
     assert cell.present[-1].tolist() == [True, False, True]

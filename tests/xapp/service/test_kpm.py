@@ -1,19 +1,25 @@
 import json
 import socket
-from functools import partial
+from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
-from simulator.cell.plain import even_split, no_quotas
-from simulator.cell.plain_optimum import best_score
-from simulator.cell.plain_traffic import PlainCells
-from tests.support.kpm import Loop, assert_valid, indication
+from benchmarks.support.variants import altered
+from simulator.ran.baselines import no_quotas
+from simulator.ran.world import RanWorld
+from tests.support.kpm import assert_valid, indication
 from tests.support.processes import eventually
-from xapp.oran.plain_cell import Setup
+from xapp.client import RedisClient
 from xapp.policy.shipped import shipped_files
+from xapp.problems.ran import PROBLEM
+from xapp.problems.ran.messages import RanDecision
+from xapp.problems.ran.scenario import Scenario
 
-QUOTA, CELL = (shipped_files()[name].read_bytes() for name in ("quota", "cell"))
+RAN = shipped_files()["ran"].read_bytes()
+OTHER = altered(RAN, 0.5, 0)
+QUOTA = (Path(__file__).parents[1] / "policy/released/quota.onnx").read_bytes()
 
 
 def body(sst=1, most=100, **more):
@@ -29,12 +35,12 @@ def test_the_documented_example_is_answered_in_the_documented_shape(xapp):
     content = xapp.http.get("/openapi.json").json()["paths"]["/kpm"]["post"]["requestBody"]["content"]
     [example] = content["application/json"]["examples"].values()
     answer = xapp.http.post("/kpm", json=example["value"]).json()
-    assert (answer["node"], answer["policy"], answer["source"]) == ("gnb-1", "quota", "policy")
-    assert answer["version"] == xapp.client.policy("quota")["version"]
-    assert answer["quotas"] == [
-        {"sst": 1, "sd": "000001", "ues": [0], "dedicated_prb_ratio": 0, "min_prb_ratio": 50, "max_prb_ratio": 100},
-        {"sst": 2, "ues": [], "dedicated_prb_ratio": 0, "min_prb_ratio": 50, "max_prb_ratio": 100},
-    ]
+    assert (answer["node"], answer["policy"], answer["source"]) == ("gnb-1", "ran", "policy")
+    assert answer["version"] == xapp.client.policy("ran")["version"]
+    first, second = answer["quotas"]
+    assert first.items() >= {"sst": 1, "sd": "000001", "ues": [0], "min_prb_ratio": 0, "max_prb_ratio": 100}.items()
+    assert (first["why"], second["why"]) == ("no UE queues, and it uses 22% of the PRBs", "it has no UEs")
+    assert answer["kpis"] == {"score": 1, "satisfaction": {"1-000001": 1}, "misses": {"1-000001": 0}}
     assert "ue_quotas" not in answer
 
 
@@ -47,8 +53,10 @@ def test_the_documented_example_is_answered_in_the_documented_shape(xapp):
         ({"slices": [{"sst": 1, "dl_bps": 1, "ues": [4, "4"]}]}, 422, 'UE "4" twice'),
         ({"stear": "ue"}, 422, 'Did you mean "steer"?'),
         ({"indication": 3}, 422, "indication: expected object"),
-        ({"policy": "backhaul"}, 422, 'but /kpm needs "cell"'),
-        ({"policy": "qouta"}, 404, 'Did you mean "quota"?'),
+        ({"policy": "backhaul"}, 422, 'decides problem "backhaul", and /kpm needs a policy of problem "ran"'),
+        ({"policy": "cell"}, 422, 'Leave "policy" out'),
+        ({"policy": "quota"}, 422, '"quota" is retired'),
+        ({"policy": "rann"}, 404, 'Did you mean "ran"?'),
     ],
 )
 def test_a_bad_body_gets_an_error_that_names_the_cause(xapp, change, status, detail):
@@ -59,12 +67,11 @@ def test_a_bad_body_gets_an_error_that_names_the_cause(xapp, change, status, det
 
 def test_what_is_left_out_is_answered_named_and_counted(xapp):
     before = xapp.metric("xapp_kpm_left_out_total", kind="absurd_values")
-    sent = body(indication=indication({0: (7100, float("nan"), None), 5: (1, 1, 1)}))
+    sent = body(indication=indication({0: (7100, -1, 20), 5: (1, 1, 1)}))
     answer = xapp.http.post("/kpm", content=json.dumps(sent)).json()
-    assert_valid(answer, 10)
+    assert_valid(answer)
     assert {kind: entry["names"] for kind, entry in answer["left_out"].items()} == {
         "absurd_values": ["RRU.PrbUsedDl of UE 0"],
-        "null_items": ["DRB.RlcSduDelayDl of UE 0"],
         "ues_not_reported": ["1"],
         "ues_in_no_slice": ["5"],
     }
@@ -73,81 +80,83 @@ def test_what_is_left_out_is_answered_named_and_counted(xapp):
 
 @pytest.mark.parametrize(
     ("change", "reason"),
-    [({"indication": {}}, "ratios in force stay"), ({"slices": body()["slices"][:1]}, "slices is 1")],
+    [
+        ({"indication": {}}, "ratios in force stay"),
+        ({"slices": [{"sst": sst, "ues": [sst]} for sst in range(9)]}, "slices is 9"),
+    ],
 )
 def test_where_the_policy_cannot_decide_the_answer_says_why(xapp, change, reason):
     answer = xapp.http.post("/kpm", json=body(**change)).json()
-    assert_valid(answer, 10)
+    assert_valid(answer)
     assert answer["source"] == "fallback"
     assert reason in answer["reason"]
-    assert answer["notes"]
 
 
-def test_only_a_caller_with_the_token_names_slices_in_metrics_or_reaches_the_guard(start_xapp):
+def test_only_a_caller_with_the_token_changes_kpi_metrics_or_reaches_the_guard(start_xapp):
     xapp = start_xapp()
-    live = xapp.client.policy("quota")["version"]
-    canary = xapp.client.push("quota", CELL, "canary", 50)["version"]
+    live = xapp.client.policy("ran")["version"]
+    canary = xapp.client.push("ran", OTHER, "canary", 50)["version"]
 
     def send(client, version, nodes, **more):
         for node in nodes:
             sent = body(sst=node, node=f"gnb-{node}", seq=1, previous=version and {"version": version}, **more)
-            assert client.post("/kpm", json=sent).json()["kpis"]["score"] == 0.75
-
-    def verdict():
-        return json.dumps(xapp.client.policy("quota"))
+            assert client.post("/kpm", json=sent).json()["kpis"]["score"] == 0.5
 
     send(xapp.http, canary, range(40), most=30)
-    assert xapp.metric("xapp_kpi_score_sum", policy="quota", stage="canary") == 0
-    assert xapp.metric("xapp_kpm_ignored_controls_total", slice="slice1") == 40
-    assert xapp.metric("xapp_kpm_prb_percent_sum", slice="slice1", kind="max") == 40 * 30
-    assert xapp.metric("xapp_kpm_prb_percent_sum", slice="slice1", kind="observed") == 40 * 50
+    assert xapp.metric("xapp_kpi_score_count") == xapp.metric("xapp_kpm_prb_percent_count") == 0
     assert "00000a" not in xapp.http.get("/metrics").text
 
     send(xapp.admin, None, range(5))
-    send(xapp.admin, canary, range(2))
-    send(xapp.admin, live, range(2, 5))
-    eventually(lambda: "2 KPIs against 3 " in verdict())
-    assert xapp.metric("xapp_kpi_satisfaction_sum", stage="live", slice="2-00000a") == 0.5
-    assert xapp.metric("xapp_decision_seconds_count", policy="quota", transport="kpm") == 50
+    for _ in range(rounds := PROBLEM.washout_periods + 1):
+        send(xapp.admin, canary, range(2), most=30)
+        send(xapp.admin, live, range(2, 5))
+    eventually(lambda: "2 KPIs against 3 " in xapp.client.policy("ran")["guard"]["reason"])
+    assert [xapp.metric("xapp_kpm_ignored_controls_total", slice=f"{sst}-00000a") for sst in (1, 2)] == [rounds, 0]
+    assert xapp.metric("xapp_kpm_prb_percent_sum", slice="1-00000a", kind="max") == 30 * rounds
+    assert xapp.metric("xapp_kpm_prb_percent_sum", slice="1-00000a", kind="observed") == pytest.approx(
+        50 * rounds, 0.04
+    )
+    assert xapp.metric("xapp_kpi_satisfaction_sum", stage="live", slice="2-00000a") == pytest.approx(0.5 * rounds, 0.06)
+    assert xapp.metric("xapp_decision_seconds_count", policy="ran", transport="kpm") == 45 + 5 * rounds
 
 
 def test_a_shadow_sees_what_comes_through_kpm(xapp):
-    xapp.client.push("shadowed-quota", CELL)
-    xapp.client.push("shadowed-quota", QUOTA, "shadow")
-    assert_valid(xapp.http.post("/kpm", json=body(policy="shadowed-quota")).json())
-    eventually(lambda: xapp.metric("xapp_shadow_difference_count", policy="shadowed-quota") == 1)
+    xapp.client.push("shadowed-ran", RAN)
+    xapp.client.push("shadowed-ran", OTHER, "shadow")
+    assert_valid(xapp.http.post("/kpm", json=body(policy="shadowed-ran")).json())
+    eventually(lambda: xapp.metric("xapp_shadow_difference_count", policy="shadowed-ran") == 1)
 
 
-def test_quota_decides_plain_reports_at_decide_and_leaves_others_to_the_rule(xapp):
+def test_a_stored_quota_policy_still_decides_at_decide_and_kpm_says_what_to_do(start_xapp):
+    xapp = start_xapp()
+    xapp.client.push("quota", QUOTA)
+    xapp.restart()
     assert xapp.http.post("/decide", json=xapp.client.policy("quota")["example"]).json()["source"] == "policy"
-    answer = xapp.http.post("/decide", json=xapp.client.policy("cell")["example"] | {"policy": "quota"}).json()
-    assert answer["reason"] == "sul_prbs is 25, but the policy was trained for 0"
+    assert "xapp-train run ran" in xapp.http.post("/kpm", json=body(policy="quota")).json()["detail"]
 
 
-@pytest.mark.parametrize("by_ue", [False, True])
-@pytest.mark.parametrize(("prbs", "slices", "kind"), [(25, 3, "steady"), (273, 8, "steady"), (106, 4, "full buffer")])
-def test_the_closed_loop_comes_near_the_best_quotas(xapp, prbs, slices, kind, by_ue):
-    cells = PlainCells(np.random.default_rng([5, prbs]), 12, slices, 6, kind, prbs=prbs)
-    setup, traffic = Setup(prbs, cells.required_bps, by_ue), cells.next_period()
-    loop = Loop(partial(xapp.client.call, "POST", "/kpm"), setup, 12)
-    score = np.mean([loop.period(traffic) for _ in range(12)][10:])
-    assert loop.fallbacks == 0
-    assert score >= best_score(traffic, setup).mean() - 0.01
-    even = even_split(12, slices)
-    for fixed in (no_quotas(12, slices), even._replace(most=even.least)):
-        assert score > traffic.satisfaction(traffic.serve(fixed), setup.required_bps).mean()
+def test_one_report_gets_one_decision_on_every_transport(start_xapp, redis_server):
+    xapp, report = start_xapp("--redis", redis_server.url), body()
+    flat = xapp.http.post("/kpm", json=report).json()
+    request = {"policy": "ran", "node": report.pop("node"), "report": report}
+    with RedisClient(redis_server.url, 60) as redis:
+        decisions = [client.decide(**request).decision for client in (xapp.client, redis)]
+    decisions.append(xapp.http.post("/decide/batch", json={"requests": [request]}).json()["responses"][0]["decision"])
+    assert decisions == [{key: flat[key] for key in flat.keys() - {"policy", "version", "node", "source"}}] * 3
 
 
-@pytest.mark.parametrize("by_ue", [False, True])
-def test_a_slice_that_wakes_among_full_buffers_is_served_within_three_reports(xapp, by_ue):
-    cells = PlainCells(np.random.default_rng(6), 8, 2, 6, "full buffer", loads=(0.6, 0.7), prbs=106)
-    loop, awake = (
-        Loop(partial(xapp.client.call, "POST", "/kpm"), Setup(106, cells.required_bps, by_ue), 8),
-        cells.next_period(),
-    )
-    asleep = awake._replace(offered_bps=awake.offered_bps * np.array([[0], [1]]))
-    satisfaction = [loop.period(traffic)[:, 0].mean() for traffic in [asleep] * 4 + [awake] * 9]
-    assert satisfaction[4] < satisfaction[7] >= satisfaction[-1] - 0.02
+def test_in_a_closed_loop_through_kpm_under_half_as_many_slas_are_missed_as_with_no_quotas(xapp):
+    def through_kpm(reports):
+        answers = [xapp.client.call("POST", "/kpm", msgspec.json.encode(each)) for each in PROBLEM.unstack(reports)]
+        decisions = [msgspec.convert({"quotas": json.loads(answer)["quotas"]}, RanDecision) for answer in answers]
+        return PROBLEM.read_decisions(decisions, reports)
+
+    def misses(decide):
+        world = RanWorld(Scenario(), 24, np.random.default_rng(9001))
+        world.reset()
+        return 1 - np.mean([world.step(decide(world.reports())).score for _ in range(40)])
+
+    assert misses(through_kpm) < 0.5 * misses(no_quotas)
 
 
 def test_the_fast_path_and_fastapi_answer_alike_and_in_order(xapp):

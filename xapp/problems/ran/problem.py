@@ -11,7 +11,7 @@ from xapp.problems.arrays import Bools, Floats
 from xapp.problems.base import Problem, Size, SliceView
 from xapp.problems.ran.batch import Cell, Decisions, Reports
 from xapp.problems.ran.codec import RatioCodec
-from xapp.problems.ran.decisions import write_decision
+from xapp.problems.ran.decisions import UNMEASURED, write_decision
 from xapp.problems.ran.indication import Block, Indication
 from xapp.problems.ran.messages import RanDecision, RanReport, RanSlice
 from xapp.problems.ran.projection import as_decisions, padded_caps, within_bounds
@@ -106,6 +106,9 @@ class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
             )
             for index, label in enumerate(report.labels)
         }
+
+    def unmeasured(self, reports: Reports) -> dict[int, str]:
+        return {row: UNMEASURED for row, cell in enumerate(reports) if not cell.measured}
 
     def with_targets(self, reports: Reports, targets: Targets) -> Reports:
         return [with_targets(cell, targets) for cell in reports]

@@ -1,8 +1,10 @@
 """Whether a policy is enforced: by what it says, and by what decisions have lately done for it."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+import msgspec
 from msgspec import UNSET
 
 from xapp.problems.targets import Outcome
@@ -11,6 +13,7 @@ from xapp.service.a1.policy_type import SliceSlaPolicy, Status
 
 REPORTED = "reported"
 
+_UNMEASURED = re.compile("LossRate|Reliability|Jitter|PktSize")
 _SCOPE = Status("NOT_ENFORCED", "SCOPE_NOT_APPLICABLE")
 _STATEMENT = Status("NOT_ENFORCED", "STATEMENT_NOT_APPLICABLE")
 
@@ -31,7 +34,9 @@ NOT_REPORTED = Enforcement(_SCOPE, "reports come, but none has its slice", True)
 _BY_OUTCOME: dict[Outcome, Enforcement] = {  # The worst comes first.
     "unsupported": Enforcement(_STATEMENT, "the decisions for a cell with its slice cannot steer an objective", True),
     "unmet": Enforcement(
-        Status("NOT_ENFORCED", "OTHER_REASON"), "a cell has no room for its guarantee, or must pass its maximum", True
+        Status("NOT_ENFORCED", "OTHER_REASON"),
+        "a cell misses one of its objectives, or has not been measured to meet it",
+        True,
     ),
     "met": ENFORCED,
 }
@@ -42,6 +47,8 @@ def never_enforced(policy: SliceSlaPolicy) -> Enforcement | None:
     asked, target = policy.slice_sla_objectives, policy.target("")
     if asked.max_number_of_ues is not UNSET or asked.max_number_of_pdu_sessions is not UNSET:
         return Enforcement(_STATEMENT, "a limit on UEs or PDU sessions needs admission control")
+    if unmeasured := [name for name in msgspec.to_builtins(asked) if _UNMEASURED.search(name)]:
+        return Enforcement(_STATEMENT, f"KPM does not show whether {unmeasured[0]} is met")
     if any(rates.guaranteed_bps > rates.max_bps for rates in (target.dl, target.ul)):
         return Enforcement(_STATEMENT, "a guarantee is above the slice's maximum")
     return None

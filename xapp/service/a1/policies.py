@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 from msgspec import UNSET
@@ -19,7 +19,7 @@ from xapp.service.a1 import enforcement
 from xapp.service.a1.enforcement import Enforcement
 from xapp.service.a1.last_seen import LastSeen
 from xapp.service.a1.notifier import Notifier
-from xapp.service.a1.policy_type import SliceSlaPolicy, Status
+from xapp.service.a1.policy_type import FIRST_TYPE_ID, SliceSlaPolicy, Status
 from xapp.service.batches import BatchResult
 from xapp.service.engine import Engine
 from xapp.service.loaded_policy import StateRunner
@@ -43,6 +43,7 @@ class Entry(msgspec.Struct, frozen=True):
     stated_ms: int
     """When the policy last changed. What was seen before then says nothing of it."""
     verdict: Enforcement
+    type_id: str = FIRST_TYPE_ID
 
 
 _read_entry: Reader[Entry | None] = Reader(Entry | None, "record")  # type: ignore[arg-type]
@@ -72,20 +73,21 @@ class A1Policies(Collector):
         if (outcomes := problem.outcomes(result.decisions, result.reports, targets)) is not None:
             # A state has no throughputs, so nothing shows whether one is held.
             unmeasured = isinstance(result.runner, StateRunner)
-            self.observe((target, "unsupported" if unmeasured else outcome) for target, outcome in outcomes)
+            found = {(target, "unsupported" if unmeasured else outcome) for target, outcome in outcomes}
+            self._outcomes = found | (self._outcomes or set())
 
-    def observe(self, outcomes: Iterable[tuple[SliceTarget, Outcome]]) -> None:
-        self._outcomes = {*(self._outcomes or ()), *outcomes}
-
-    def entry(self, policy_id: str) -> Entry:
-        if policy_id not in self.entries:
-            raise NotFound(f"there is no A1 policy {quoted(policy_id)}")
+    def entry(self, type_id: str, policy_id: str) -> Entry:
+        """Return a policy of this type, or raise NotFound."""
+        if policy_id not in self.entries or self.entries[policy_id].type_id != type_id:
+            raise NotFound(f"there is no A1 policy {quoted(policy_id)} of this type")
         return self.entries[policy_id]
 
-    async def put(self, policy_id: str, policy: SliceSlaPolicy, destination: str | None) -> bool:
-        """True if it is new."""
+    async def put(self, type_id: str, policy_id: str, policy: SliceSlaPolicy, destination: str | None) -> bool:
+        """Create or replace a policy, and return whether it is new."""
 
         def edit(old: Entry | None) -> Entry:
+            if old and old.type_id != type_id:
+                raise Conflict(f"A1 policy {quoted(policy_id)} is of type {old.type_id}. Delete it, or use another id.")
             if old and old.policy == policy:
                 return replace(old, destination=destination)
             for other_id, other in self.entries.items():
@@ -95,15 +97,15 @@ class A1Policies(Collector):
                 raise TooLarge(f"an xApp holds at most {MAX_POLICIES} A1 policies. Delete one first.")
             now_ms = max([time.time_ns() // 1_000_000, *(entry.stated_ms + 1 for entry in self.entries.values())])
             created_ms = old.created_ms if old and old.policy.slice == policy.slice else now_ms
-            new = Entry(policy, destination, created_ms, now_ms, enforcement.ENFORCED)
+            new = Entry(policy, destination, created_ms, now_ms, enforcement.ENFORCED, type_id)
             _, unenforceable = _arrange(_oldest_first({**self.entries, policy_id: new}))
             return replace(new, verdict=unenforceable.get(policy_id, enforcement.ENFORCED))
 
         return await self._change(policy_id, edit) is None
 
-    async def delete(self, policy_id: str) -> None:
+    async def delete(self, type_id: str, policy_id: str) -> None:
         def edit(_: Entry | None) -> None:
-            self.entry(policy_id)
+            self.entry(type_id, policy_id)
 
         await self._change(policy_id, edit)
 

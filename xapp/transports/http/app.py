@@ -50,7 +50,7 @@ def make_app(service: Service, auth: Auth, fast_path: FastPath, panels: Callable
     docs = ApiDocs(app)
     app.add_middleware(_RefuseForeign, auth=auth)
     app.include_router(deciding_routes(service, auth, docs, fast_path))
-    app.include_router(kpm_routes(service, auth, docs, fast_path))
+    app.include_router(kpm_routes(service, docs, fast_path))
     app.include_router(managing_routes(service, auth, docs))
     app.include_router(probe_routes(service, docs))
     app.include_router(ric_routes(service, docs))

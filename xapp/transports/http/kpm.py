@@ -1,59 +1,70 @@
-"""The route that a RIC's bridge calls."""
-
-import logging
-from time import perf_counter
+"""`POST /kpm`: a `ran` report and its decision, each as one flat object, for a RIC's bridge."""
 
 import msgspec
 from fastapi import APIRouter, Request, Response
 
 from xapp import wire
-from xapp.errors import XappError
-from xapp.oran.messages import KpmAnswer, KpmRequest, KpmSlice
+from xapp.errors import BadInput
+from xapp.parsing import Reader, quoted
+from xapp.problems.ran import PROBLEM
+from xapp.problems.ran.indication import Block, Indication
+from xapp.problems.ran.messages import RanDecision, RanSlice
+from xapp.service.batches import Origin
+from xapp.service.kpm import KpmRequest
 from xapp.service.service import Service
-from xapp.transports.http.auth import Auth
-from xapp.transports.http.exchange import media_type, read_body
 from xapp.transports.http.fast_path import FastPath
 from xapp.transports.http.openapi import ApiDocs
 
-log = logging.getLogger(__name__)
-
-_MEASURED = {"DRB.UEThpDl": [7100.0], "RRU.PrbUsedDl": [11], "DRB.RlcSduDelayDl": [27.6]}
+_MEASURED = Block({"DRB.UEThpDl": [7100.0], "RRU.PrbUsedDl": [11], "DRB.RlcSduDelayDl": [27.6]})
 _EXAMPLE = KpmRequest(
     node="gnb-1",
     prbs=52,
-    indication={"ueMeasData": {"0": {"measData": _MEASURED}}},
-    slices=[KpmSlice(1, 1e7, "000001", (0,), min_prb_ratio=20, max_prb_ratio=100), KpmSlice(2, 1e6)],
+    indication=Indication(ue_meas_data={"0": _MEASURED}),
+    slices=[RanSlice(sst=1, sd="000001", ues=(0,), dl_bps=1e7), RanSlice(sst=2, dl_bps=1e6, dl_delay_ms=10, weight=4)],
 )
 
+_read_request = Reader(KpmRequest)
+_encode = msgspec.json.Encoder().encode
 
-def kpm_routes(service: Service, auth: Auth, docs: ApiDocs, fast_path: FastPath) -> APIRouter:
+
+class KpmAnswer(RanDecision, kw_only=True):
+    """A decision, with the other fields of an answer beside its own."""
+
+    policy: str
+    version: str
+    node: str | None = None
+    seq: int | None = None
+    source: wire.Source
+    reason: str | None = None
+
+
+def kpm_routes(service: Service, docs: ApiDocs, fast_path: FastPath) -> APIRouter:
+    """Return the route, and enter it in `fast_path`."""
     router = APIRouter(tags=["deciding"])
-    kpm, metrics = service.kpm, service.metrics
 
-    def reply(body: bytes, trusted: bool) -> tuple[int, bytes]:
-        received = perf_counter()
-        try:
-            answer = kpm.answer(body, trusted)
-            document = msgspec.json.encode(answer)
-        except Exception as error:
-            if not isinstance(error, XappError):  # A fault of ours.
-                log.exception("no quotas")
-                error = XappError("the xApp failed on this indication; its log has the cause")
-            details = wire.details_of(error)
-            metrics.replied(wire.Refusal(error=details), "kpm", perf_counter() - received)
-            return details.status, msgspec.json.encode(details)
-        counted = wire.Answer(
-            policy=answer.policy, version=answer.version, source=answer.source, reason=answer.reason, decision=None
-        )
-        metrics.replied(counted, "kpm", perf_counter() - received)
-        return 200, document
+    def read(body: bytes) -> wire.Request:
+        request = _read_request(body)
+        rollout = service.engine.rollouts.get(request.policy)
+        problem = rollout.live.policy.problem if rollout else None
+        if problem is not PROBLEM and (problem or request.policy == "quota"):
+            what = f'decides problem "{problem.name}"' if problem else "is retired"
+            raise BadInput(
+                f'policy: {quoted(request.policy)} {what}, and /kpm needs a policy of problem "ran". '
+                'Leave "policy" out to use the shipped one, or train your own with `xapp-train run ran`.'
+            )
+        return wire.Request(request.policy, request.node, request.seq, report=request)
+
+    for trusted in (False, True):
+        fast_path.origins["/kpm", trusted] = Origin("kpm", trusted, read, _write, service.kpm.decided)
 
     @router.post("/kpm", openapi_extra=docs.route(KpmRequest, KpmAnswer, lambda: {"one UE": _EXAMPLE}))
-    async def steer(request: Request) -> Response:
+    async def decide_quotas(request: Request) -> Response:
         """PRB quotas for a KPM indication. With the KPI token, what the quotas in force achieved reaches the guard."""
-        body = await read_body(request, wire.MAX_REQUEST_BYTES)
-        status, document = reply(body, auth.is_trusted(request))
-        return Response(document, status, media_type=media_type(status))
+        return await fast_path.respond(request, "/kpm")
 
-    fast_path.handlers["/kpm"] = reply
     return router
+
+
+def _write(answer: wire.Answer) -> bytes:
+    fields = msgspec.structs.asdict(answer)
+    return _encode(KpmAnswer(**msgspec.structs.asdict(fields.pop("decision")), **fields))

@@ -47,7 +47,7 @@ def no_targets_left(xapp):
 
 
 def test_a_policy_is_created_read_updated_and_deleted(xapp):
-    assert xapp.http.get(TYPES).json() == ["ORAN_SliceSLATarget_1.0.0"]
+    assert xapp.http.get(TYPES).json() == [f"ORAN_SliceSLATarget_{major}.0.0" for major in (1, 2, 3)]
     created = put(xapp, "gold é", policy())
     assert (created.status_code, created.json()) == (201, policy())
     assert xapp.http.get(created.headers["location"]).json() == policy()
@@ -149,25 +149,24 @@ def test_what_can_never_be_enforced_says_so_at_once(xapp, body, reason):
 
 
 def test_a_target_changes_the_quotas_of_kpm_and_its_status_follows_them(xapp):
-    measured = {"measData": {"DRB.UEThpDl": [7100.0], "RRU.PrbUsedDl": [11], "DRB.RlcSduDelayDl": [27.6]}}
+    measured = {"measData": {"DRB.UEThpDl": [16000.0], "RRU.PrbUsedDl": [24], "DRB.RlcSduDelayDl": [900]}}
     slices = [{"sst": 1, "sd": "000001", "ues": [0], "dl_bps": 7e6}, {"sst": 2, "ues": [1], "dl_bps": 7e6}]
     body = {"prbs": 52, "indication": {"ueMeasData": {"0": measured, "1": measured}}, "slices": slices}
 
     def quota():
         return xapp.admin.post("/kpm", json=body).json()["quotas"][0]
 
-    free, cell_kbps = quota(), 7100 / 11 * 52
+    free, cell_kbps = quota(), 2 * 16000
     put(xapp, "p", policy(guaDlThptPerSlice=0.8 * cell_kbps))
-    assert quota()["min_prb_ratio"] >= 80 > free["min_prb_ratio"]
+    assert quota()["min_prb_ratio"] == pytest.approx(82, abs=3)
     put(xapp, "p", policy(maxDlThptPerSlice=0.15 * cell_kbps))
-    assert quota()["max_prb_ratio"] <= 15 < free["max_prb_ratio"]
+    assert quota()["max_prb_ratio"] == pytest.approx(15, abs=2) != free["max_prb_ratio"]
     for objectives, reason in (
         ({"guaDlThptPerSlice": 2 * cell_kbps}, "OTHER_REASON"),
         ({"guaUlThptPerSlice": 100}, "STATEMENT_NOT_APPLICABLE"),
     ):
         put(xapp, "p", policy(**objectives))
-        quota()
-        eventually(lambda reason=reason: status(xapp, "p") == not_enforced(reason))
+        eventually(lambda reason=reason: quota() and status(xapp, "p") == not_enforced(reason))
 
 
 def test_a_second_plmn_waits_for_the_slice(xapp):
