@@ -85,6 +85,11 @@ def test_the_image_has_no_torch_and_cannot_be_written_to(compose):
     assert re.search(r"^\S+ / \S+ ro,", compose("exec", "-T", "xapp", "cat", "/proc/mounts"), re.MULTILINE)
 
 
+def test_the_simulator_that_numba_compiles_runs_on_a_read_only_root(compose):
+    compose("exec", "-T", "sim-cell", "xapp-sim", "run", "ran", "--nodes", "1", "--steps", "2", "--deadline", "30")
+    eventually(lambda: "ran" in ask('xapp_decisions_total{source="policy"} > 0', "policy"))
+
+
 def test_the_guard_rolls_a_bad_canary_back_on_every_replica(client):
     nothing_for_the_third_slice = constant_policy("backhaul", [0.5, 0.5, 0, *[0.25] * 12])
     client.push("backhaul", nothing_for_the_third_slice, "canary", 50)
