@@ -38,7 +38,8 @@ def slots_to_deadline(reports: Reports, cost_w: Floats) -> Floats:
         spare = np.floor(budget.stale_slots - reserve)
         # The lead for power sends in deep fades, so a node that still has its whole reserve does without.
         lead = np.floor(prb_lead + power_lead * ~(spare >= 0)) - np.fmin(spare, 0)
-        may_wait = spare >= 1
+        # The budget's last slot is never spent by choice, or one late update near the window's end would miss the SLA.
+        may_wait = (spare >= 1) & (budget.stale_slots >= 2)
         if not reports.means_known:
             may_wait &= ~np.isnan(reports.mean_gain)
         delay = np.where(may_wait, np.minimum(spare, limits.longest_delay), -lead)

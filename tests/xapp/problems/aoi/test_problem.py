@@ -155,9 +155,9 @@ def test_a_node_cannot_wait_for_ever_nor_gamble_without_its_mean_gain():
 
 
 @pytest.mark.parametrize(
-    ("stale_budget", "deadline_age"), [(None, 9), (0, 9), (0.9, 9), (1, 10), (3, 12), (-2, 7), (-50, 5)]
+    ("stale_budget", "deadline_age"), [(None, 9), (0, 9), (1.9, 9), (2, 11), (3, 12), (-2, 7), (-50, 5)]
 )
-def test_a_node_is_let_go_stale_only_for_the_slots_of_its_budget(stale_budget, deadline_age):
+def test_a_node_is_let_go_stale_only_while_its_budget_has_a_slot_to_keep(stale_budget, deadline_age):
     budget = {} if stale_budget is None else {"stale_budget": [stale_budget] * 2, "slots_left": [20] * 2}
     reports = PROBLEM.stack([read(node_age=[age, 1], source_age=[0, 1], **budget) for age in range(1, 20)])
     sent = BIDS.decode(np.full((19, 2, 1), -60, np.float32), reports).power_w.any(axis=1)
