@@ -52,14 +52,14 @@ class Replay(NamedTuple):
 
 def replay(trace: Trace, scenario: Scenario, name: str, policy: Policy, load: float = 1.0) -> Replay:
     """Play a trace, with its demand times `load`, under a policy, the rule and fixed ratios, and as it was recorded."""
-    slices, reasons = len(trace.slices), []
+    slices = len(trace.slices)
+    reasons: list[str] = []
     safe = SafePolicy(policy, scenario, (slices,))
 
     def served(world: RanWorld, _: Floats) -> Decisions:
-        decisions: Decisions
         decisions, fallbacks = safe.decide(world.reports())
         reasons.extend(fallbacks.values())
-        return decisions
+        return Decisions(*decisions)
 
     def fixed(min_ratio: int, max_ratio: int) -> Method:
         return lambda world, _: held(np.full((world.count, slices, 2), (min_ratio, max_ratio), float))

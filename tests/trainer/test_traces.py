@@ -17,7 +17,7 @@ from xapp.errors import BadInput
 from xapp.policy.policy import Policy
 from xapp.problems.ran.scenario import Scenario
 
-SHORT = replace(RECIPES["tuned"].config, scenarios=2, cells=4, periods=3, critic_steps=3, actor_steps=3)
+SHORT = replace(RECIPES["tuned"].config, scenarios=2, cells=4, periods=3, critic_steps=30, actor_steps=3, batch_size=16)
 
 
 def write_trace(folder, slices=2, most=9000):

@@ -104,7 +104,7 @@ class TunedTraining(Training):
 
     def _recorded_world(self) -> RanWorld:
         """Return cells that play one of the traces, from a drawn time on and at a drawn load."""
-        trace = self._traces[self._rng.integers(len(self._traces))]
+        trace = self._traces[int(self._rng.integers(len(self._traces)))]
         load, start = float(np.exp(self._rng.uniform(*np.log(_TRACE_LOADS)))), self._rng.integers(len(trace.time_s))
         played = dataclasses.replace(
             trace,

@@ -191,7 +191,9 @@ def _given(part: Part) -> int:
 
 def _delay_ms(delay_ms: float | UnsetType, reliability: Reliability | UnsetType) -> float | None:
     """Return the stricter of a delay and a reliability's latency, if either is given."""
-    given = [ms for ms in (delay_ms, reliability and reliability.user_plane_latency) if ms is not UNSET]
+    given = [
+        ms for ms in (delay_ms, UNSET if reliability is UNSET else reliability.user_plane_latency) if ms is not UNSET
+    ]
     return min(max(min(given), _SHORTEST_DELAY_MS), _LONGEST_DELAY_MS) if given else None
 
 
