@@ -1,6 +1,6 @@
 """The `cell` problem."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from xapp.problems.arrays import Bools, Floats
 from xapp.problems.base import Problem, Size, SliceView, by_name
 from xapp.problems.cell import radio
 from xapp.problems.cell.allocation import SYMBOLS, TINY, CellParams, params_of
-from xapp.problems.cell.batch import Reports, table_of
+from xapp.problems.cell.batch import PRBS, Reports, table_of
 from xapp.problems.cell.messages import CellDecision, CellReport, Direction, PerDirection
 from xapp.problems.cell.paper_codec import PaperCodec
 from xapp.problems.cell.quota_codec import QuotaCodec
@@ -84,12 +84,13 @@ class Cell(Problem[Scenario, CellReport, Reports, Floats]):
     def unstack(self, reports: Reports) -> list[CellReport]:
         params = reports.params
         measured = np.stack((reports.load, reports.satisfaction, reports.throughput_bps, reports.weight), axis=2)
-        columns = reports.ues.astype(int).tolist(), measured.tolist(), reports.sul_load.tolist()
-        rows = zip(*columns, _unpack(reports.in_force, params), strict=True)
+        whole = (each.astype(int) for each in (reports.ues, reports.block(PRBS), reports.in_force[:, :2]))
+        rows = zip(*(column.tolist() for column in (*whole, measured, reports.sul_load)), strict=True)
         written = []
-        for ues, (dl, ul), sul_load, (symbols, threshold_dbm, prbs) in rows:
-            directions = Direction(prbs.dl, *dl), Direction(prbs.ul, *ul)
-            sul_load = sul_load if params.has_sul else None
+        for ues, prbs, (symbols, threshold_dbm), (dl, ul), sul_load in rows:
+            directions = Direction(prbs[0], *dl), Direction(prbs[1], *ul)
+            threshold_dbm, sul_load = (threshold_dbm, sul_load) if params.has_sul else (None, None)
+            symbols = symbols if params.dynamic else None
             written.append(CellReport(ues, *directions, symbols, threshold_dbm, sul_load, params.scenario))
         return written
 
@@ -98,9 +99,11 @@ class Cell(Problem[Scenario, CellReport, Reports, Floats]):
 
     def write_decisions(self, decisions: Floats, reports: Reports) -> list[CellDecision]:
         params = reports.params
+        dynamic, has_sul, guard, middle = params.dynamic, params.has_sul, params.guard_symbols, 2 + params.slices
         written = []
-        for symbols, threshold_dbm, prbs in _unpack(params.clamp(decisions), params):
-            rrc = rrc_form(symbols, params.guard_symbols, threshold_dbm)
+        for row in params.clamp(decisions).astype(int).tolist():
+            symbols, threshold_dbm = row[0] if dynamic else None, row[1] if has_sul else None
+            prbs, rrc = PerDirection(row[2:middle], row[middle:]), rrc_form(symbols, guard, threshold_dbm)
             written.append(CellDecision(dl_symbols=symbols, sul_threshold_dbm=threshold_dbm, prbs=prbs, rrc=rrc))
         return written
 
@@ -128,13 +131,6 @@ class Cell(Problem[Scenario, CellReport, Reports, Floats]):
         demand_bps = radio.OFFERED * params.required_bps.sum(axis=0) * report.ues
         rows = zip(report.scenario.names, demand_bps.tolist(), held.tolist(), strict=True)
         return {name: SliceView(demand, share) for name, demand, share in rows}
-
-
-def _unpack(decisions: Floats, params: CellParams) -> Iterator[tuple[int | None, int | None, PerDirection]]:
-    """Yield each decision's symbols, threshold and PRBs, as on the wire. A setting that the cell lacks is None."""
-    dynamic, has_sul, middle = params.dynamic, params.has_sul, 2 + params.slices
-    for row in decisions.astype(int).tolist():
-        yield row[0] if dynamic else None, row[1] if has_sul else None, PerDirection(row[2:middle], row[middle:])
 
 
 def _settings(message: CellReport | CellDecision, params: CellParams) -> tuple[int, int]:
