@@ -157,6 +157,7 @@ def reproduce(
 
 
 def main() -> None:
+    """Run the command."""
     commands.run(app)
 
 

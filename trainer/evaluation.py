@@ -1,17 +1,19 @@
 """Scores of methods side by side, on common random numbers. Each method is scored alone, with no fallback's help."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simulator.world import AnyWorld, get_world
-from trainer.intervals import half_width
 from xapp.errors import BadInput
-from xapp.problems.arrays import Bools, Floats
+from xapp.policy.safe import replace_rows
+from xapp.problems.arrays import Floats
 from xapp.problems.base import ScenarioConfig
 
 RULE = "rule"
@@ -134,7 +136,8 @@ def play_episode(
             decisions, failed_rows = answer if isinstance(answer, CheckedDecisions) else (answer, ())
             valid = world.problem.feasible(decisions, reports).copy()
         valid[list(failed_rows)] = False
-        applied = decisions if valid.all() else _or_current_allocation(world, decisions, valid)
+        # A network cannot apply an infeasible decision, so it goes on with its last allocation.
+        applied = decisions if valid.all() else replace_rows(decisions, world.current_allocation(), ~valid)
         outcome = world.step(applied)
         episode.scores.append(np.where(valid, outcome.score, world.worst_score))
         episode.infeasible.append(1 - float(valid.mean()))
@@ -145,11 +148,21 @@ def play_episode(
     return episode
 
 
-def _or_current_allocation(world: AnyWorld, decisions: Any, valid: Bools) -> Any:
-    """A network cannot apply an infeasible decision, so it goes on with its last allocation."""
-    problem, reports = world.problem, world.reports()
-    new, old = (problem.write_decisions(batch, reports) for batch in (decisions, world.current_allocation()))
-    return problem.read_decisions([new[row] if usable else old[row] for row, usable in enumerate(valid)], reports)
+def half_width(samples: Floats) -> float:
+    """Return half the width of Student's 95% interval for the mean of independent samples. One sample gives NaN."""
+    count = len(samples)
+    return t_critical(count - 1) * float(samples.std(ddof=1)) / math.sqrt(count) if count > 1 else math.nan
+
+
+@cache
+def t_critical(degrees_of_freedom: int) -> float:
+    """Return the 97.5% quantile of Student's t. `xapp-train evaluate` runs in the base install, which has no SciPy.
+
+    With t = √ν tan θ, the density of θ is proportional to cos θ to the power ν − 1, which the midpoint rule integrates.
+    """
+    edges = np.linspace(0, math.pi / 2, 100_001)
+    mass = (np.cos(edges[1:] - edges[1] / 2) ** (degrees_of_freedom - 1)).cumsum()
+    return math.sqrt(degrees_of_freedom) * math.tan(np.interp(0.95 * mass[-1], mass, edges[1:]))
 
 
 def _scores(name: str, episode: Episode, rule: Episode) -> MethodScores:

@@ -1,10 +1,7 @@
 """What `xapp-train evaluate` can score: a shipped policy, a policy file, or a Python function."""
 
-import os
 import re
-import sys
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
 import msgspec
@@ -13,6 +10,7 @@ import numpy as np
 from trainer.evaluation import CheckedDecisions, Decide
 from xapp.errors import BadInput
 from xapp.parsing import convert, quoted, suggest
+from xapp.plugins import import_users_module
 from xapp.policy.policy import Policy
 from xapp.policy.resolve import resolve_policy
 from xapp.policy.safe import SafePolicy
@@ -34,10 +32,8 @@ def find(name: str) -> Source:
         raise BadInput(
             f"{quoted(name)} is no shipped policy, file or module:callable. {suggest(name, shipped_files())}"
         )
-    if os.curdir not in sys.path:
-        sys.path.append(os.curdir)
     try:
-        function: Source | None = getattr(import_module(found[1]), found[2], None)
+        function: Source | None = getattr(import_users_module(found[1]), found[2], None)
     except Exception as error:  # A user's module may fail in any way.
         raise BadInput(f"{name}: cannot import it: {type(error).__name__}: {error}") from None
     if not callable(function):

@@ -76,6 +76,12 @@ def mean_row(rows: Sequence[Mapping[str, Any]]) -> Row:
     return {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
 
 
+def widened(ranges: Mapping[str, tuple[float, float]], values: Mapping[str, Sequence[float]]) -> Ranges:
+    """Return training ranges that also hold these values. A value with no range is ignored."""
+    spans = {name: (*ends, *values.get(name, ())) for name, ends in ranges.items()}
+    return {name: (min(span), max(span)) for name, span in spans.items()}
+
+
 class Config(Protocol):
     """A recipe's hyperparameters: a flat, frozen dataclass of JSON values, which the policy file records.
 

@@ -106,6 +106,14 @@ def load_table(group: str, problem: str, kind: type) -> dict[str, Any]:
     return merged
 
 
+def import_users_module(module: str) -> Any:
+    """Import a module that is installed, or else in the working folder."""
+    # Last, so that a file in the working folder never replaces an installed module.
+    if (folder := str(Path.cwd())) not in sys.path:
+        sys.path.append(folder)
+    return import_module(module)
+
+
 @cache
 def warn(message: str) -> None:
     """Log a plug-in's fault, once."""
@@ -137,11 +145,8 @@ def _installed() -> list[Entry]:
 
 def _declared(module: str) -> list[Entry]:
     """Return the entries in a module's `ENTRY_POINTS`. It has none yet while it is itself being imported."""
-    # Last, so that a file in the working folder never replaces an installed module.
-    if (folder := str(Path.cwd())) not in sys.path:
-        sys.path.append(folder)
     try:
-        tables = getattr(import_module(module), "ENTRY_POINTS", {})
+        tables = getattr(import_users_module(module), "ENTRY_POINTS", {})
         for group in tables.keys() - GROUPS:
             raise ValueError(f"ENTRY_POINTS has an unknown group {quoted(group)}. {suggest(group, GROUPS)}")
         package = module.partition(".")[0]

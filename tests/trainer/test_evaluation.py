@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 import torch
 
-from trainer.evaluation import evaluate, evaluation_world
+from trainer.evaluation import evaluate, evaluation_world, t_critical
 from trainer.export import TorchPolicy
-from trainer.intervals import t_critical
 from trainer.methods import find, unaided
 from trainer.tables import verdict, write_results
 from xapp.problems.backhaul import PROBLEM

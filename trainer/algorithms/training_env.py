@@ -1,5 +1,6 @@
 """A problem as the reinforcement-learning algorithms see it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,8 @@ class TrainingEnv:
     reward_scale: float = 1.0
     """Learners get (reward − reward_offset) × reward_scale. That changes no policy's rank, and puts the values near
     zero, where a value network starts."""
+    more_columns: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+    """Picks what else of a step's `info` goes into the learning curve."""
 
     def reset(self, seed: int | None = None) -> Tensor:
         """Begin an episode, and return the scaled states as (num_envs, state)."""
@@ -35,9 +38,5 @@ class TrainingEnv:
         """Return the scaled states, the normalised rewards, whether the episode ended, and the curve's columns."""
         states, rewards, _, truncated, info = self.env.step(actions)
         normalised = (rewards - self.reward_offset) * self.reward_scale
-        columns = {"reward": rewards, "score": info["score"]} | self.more_columns(info)
+        columns = {"reward": rewards, "score": info["score"]} | (self.more_columns(info) if self.more_columns else {})
         return self.scale(torch.from_numpy(states)), normalised, bool(truncated[0]), columns
-
-    def more_columns(self, info: dict[str, Any]) -> dict[str, Any]:
-        """Return what else of a step's `info` goes into the learning curve."""
-        return {}

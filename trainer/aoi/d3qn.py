@@ -49,7 +49,7 @@ class D3qn(DqnSettings):
         cells = SlicingVectorEnv(PROBLEM.name, self.num_envs, scenario, self.reward)
         rates = [node.rate_bps / 1e6 for node in scenario.nodes_for(scenario.size[0])]
         ranges = exact_ranges(PROBLEM, scenario) | {"rate_mbps": (min(rates), max(rates))}
-        env = _AoiEnv(cells, StateScaling(scenario), ranges)
+        env = TrainingEnv(cells, StateScaling(scenario), ranges, more_columns=_power_and_reliability)
         dqn = Dqn(self, QNetwork(scenario, self.width, self.duelling))
         return OffPolicyTraining(env, dqn, _GainExploration(self, cells), seed, rounds)
 
@@ -86,7 +86,5 @@ class _GainExploration(Exploration):
         return outputs
 
 
-class _AoiEnv(TrainingEnv):
-    def more_columns(self, info: dict[str, Any]) -> dict[str, Any]:
-        reliability = {f"reliability_{name}": fresh for name, fresh in info["satisfaction"].items()}
-        return {"power_w": info["power_w"]} | reliability
+def _power_and_reliability(info: dict[str, Any]) -> dict[str, Any]:
+    return {"power_w": info["power_w"]} | {f"reliability_{name}": each for name, each in info["satisfaction"].items()}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simulator.aoi.single_node_mdp import MAX_PRICE, CostDistribution, solve
+from trainer.recipe import widened
 from xapp.problems.aoi.bid_codec import MAX_PACE
 from xapp.problems.aoi.scenario import Scenario
 from xapp.problems.arrays import Floats
@@ -50,10 +51,7 @@ class Expert:
             "rate_per_prb_hz": [node.rate_bps / scenario.prb_hz for node in nodes],
             **{key: [getattr(node, key) for node in nodes] for key in ("max_age", "reliability", "arrival")},
         }
-        self.ranges = {
-            key: (min(low, *self._scenario_values[key]), max(high, *self._scenario_values[key]))
-            for key, (low, high) in RANGES.items()
-        }
+        self.ranges = widened(RANGES, self._scenario_values)
         self.prbs = self._draw("prbs", num_links, 0.5).round()
         self.rates = self._draw("rate_per_prb_hz", num_links, 1e-6)
         pairs = zip(self.prbs.astype(int).tolist(), self.rates * math.log(2), strict=True)

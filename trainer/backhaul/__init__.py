@@ -1,11 +1,10 @@
 """Recipes for `backhaul`: ours, RAPO-TD3, the baselines of its paper, and RAPO-TD3 less each of its ingredients."""
 
-from dataclasses import replace
-
 from trainer.backhaul.rapo import Ppo, Rapo
 from trainer.backhaul.tuned import Tuned
 from trainer.recipe import Recipe
 
+_RAMP_REWARD = "(33) with an eMBB ramp"
 _RAMP = "eMBB utility rises from 0.8 to 1.05 of the minimum rate, since (29) as printed pays for starving weak HAAs."
 _RAPO_DEPARTURES = (
     "The second soft-max runs across the HAAs for each service, as (13) demands and the prose does not.",
@@ -15,6 +14,7 @@ _RAPO_DEPARTURES = (
     "The discount is 0.5, not 0.99: no decision changes a later period, so a long horizon only adds noise.",
     "It trains for 150 episodes by default, where the paper takes 500.",
 )
+_PPO_SUMMARY = "The paper's PPO baseline, from Stable-Baselines3, with no projection."
 _PPO_DEPARTURES = (
     "It has no soft-max: each share is clipped alone, and the decoder scales them to the band.",
     "It has the inputs, reward and first split of rapo-td3, and no discount.",
@@ -27,7 +27,7 @@ def rapo_recipe(summary: str, config: Rapo) -> Recipe:
     departures = tuple(line for line in _RAPO_DEPARTURES if config.gamma != 0.99 or "discount" not in line)
     if config.printed_reward:
         return Recipe(summary, "rapo", "(33) as printed", departures, 150, config)
-    return Recipe(summary, "rapo", "(33) with an eMBB ramp", (_RAMP, *departures), 150, config)
+    return Recipe(summary, "rapo", _RAMP_REWARD, (_RAMP, *departures), 150, config)
 
 
 RECIPES = {
@@ -45,11 +45,7 @@ RECIPES = {
         "The paper's DDPG baseline, with the same projection and reward.",
         Rapo(prioritised_replay=False, selective_noise=False).as_ddpg(),
     ),
-    "ppo": replace(
-        rapo_recipe("The paper's PPO baseline, from Stable-Baselines3, with no projection.", Rapo()),
-        departures=_PPO_DEPARTURES,
-        config=Ppo(),
-    ),
+    "ppo": Recipe(_PPO_SUMMARY, "rapo", _RAMP_REWARD, _PPO_DEPARTURES, 150, Ppo()),
     "rapo-1q": rapo_recipe("RAPO-TD3 with one critic, and no smoothing or delay.", Rapo().as_ddpg()),
     "rapo-no-per": rapo_recipe("RAPO-TD3 with uniform replay.", Rapo(prioritised_replay=False)),
     "rapo-no-gate": rapo_recipe("RAPO-TD3 with fixed weights in place of the gate.", Rapo(gate=False)),

@@ -13,7 +13,7 @@ from trainer.backhaul.domain_randomisation import MAX_HAAS, RANGES, random_scena
 from trainer.backhaul.fleet_actor import FleetActor, clear
 from trainer.backhaul.sla_probability import SlaProbability
 from trainer.optimisation import Optimisation, adam
-from trainer.recipe import Artifact, GradientTraining, Row
+from trainer.recipe import Artifact, GradientTraining, Row, widened
 from xapp.policy.writing import exact_ranges
 from xapp.problems.arrays import Floats
 from xapp.problems.backhaul import PROBLEM
@@ -62,17 +62,15 @@ class TunedTraining(GradientTraining):
 
     def __init__(self, config: Tuned, scenario: Scenario, seed: int, rounds: int) -> None:
         self._config, self._scenario, self._rng = config, scenario, np.random.default_rng(seed)
-        self._actor, self._ranges = FleetActor(config.width), dict(RANGES)
+        self._actor, ranges = FleetActor(config.width), widened(RANGES, exact_ranges(PROBLEM, scenario))
         optimiser = adam(self._actor.parameters(), config.learning_rate, beta2=0.99)
         self._optimisation = Optimisation(optimiser, decay=1, power=1.5, max_grad_norm=1.0)
-        for name, (value, _) in exact_ranges(PROBLEM, scenario).items():
-            self._widen(name, value)
         checks = [replace(scenario, haas=haas, distance_m=None) for haas in (1, 7, MAX_HAAS)]
-        super().__init__(Artifact(self._actor, self._ranges, checks), rounds, config.round_steps)
+        super().__init__(Artifact(self._actor, ranges, checks), rounds, config.round_steps)
 
     def advance(self) -> Row:
         own = self._pool(self._own_states())
-        log_sizes = self._rng.uniform(0, math.log(self._ranges["haas"][1] + 1), self._config.random_pools)
+        log_sizes = self._rng.uniform(0, math.log(self.artifact.ranges["haas"][1] + 1), self._config.random_pools)
         self._pools = [own, *(self._pool(self._random_states(int(haas))) for haas in np.exp(log_sizes))]
         row = super().advance()
         score = 3 * own.probability.at(clear(self._actor.bids(own.states))).mean().item()
@@ -111,9 +109,8 @@ class TunedTraining(GradientTraining):
             world.step(world.current_allocation())
             day.append(CODEC.encode(world.reports()))
         states = np.concatenate(day)
-        for feature, highest in zip(CODEC.state_layout(()), states.max(axis=(0, 1)).tolist(), strict=True):
-            if feature.quantity in self._ranges:
-                self._widen(feature.quantity, highest)
+        highest = zip(CODEC.state_layout(()), states.max(axis=(0, 1)).tolist(), strict=True)
+        self.artifact.ranges = widened(self.artifact.ranges, {each.quantity: [value] for each, value in highest})
         return states
 
     def _random_states(self, haas: int) -> Floats:
@@ -127,7 +124,3 @@ class TunedTraining(GradientTraining):
         world = BackhaulWorld(scenario, -(-haas_in_all // scenario.fleet), self._rng)
         world.reset()
         return world
-
-    def _widen(self, name: str, value: float) -> None:
-        low, high = self._ranges[name]
-        self._ranges[name] = (min(low, value), max(high, value))

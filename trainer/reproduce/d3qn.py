@@ -1,5 +1,6 @@
 """The experiments of the improved D3QN paper."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,8 @@ import numpy as np
 from trainer.aoi.d3qn import DEPARTURES, D3qn
 from trainer.reproduce.budget import RunBudget
 from trainer.reproduce.comparisons import Column, method_table, paired, series_of, sweep_series
-from trainer.reproduce.findings import Claim, Estimate, Figure, Series, Subplot, Table
-from trainer.reproduce.plan import ExperimentPlan, Findings, Method, Methods, Paper
+from trainer.reproduce.findings import Claim, Estimate, Figure, Findings, Series, Subplot, Table
+from trainer.reproduce.plan import ExperimentPlan, Method, Methods, Paper
 from trainer.reproduce.runs import FAIR
 from xapp.problems.aoi.scenario import Node, Scenario
 from xapp.problems.arrays import Floats
@@ -37,6 +38,10 @@ def _saving(methods: Methods, other: str) -> Floats:
     return 1 - methods[_IMPROVED].mean("power_w") / methods[other].mean("power_w")
 
 
+def _slots_until(metric: str, level: Any, slots: Floats, method: Method) -> Floats:
+    return converged_at(method.curve(metric) >= level, slots) if method.learns else np.array([np.nan])
+
+
 def _convergence(plan: ExperimentPlan) -> Findings:
     methods, slots = _compared(plan, USUAL), np.array(plan.eval_points, float) * D3qn.round_steps
     subplots = [
@@ -47,12 +52,8 @@ def _convergence(plan: ExperimentPlan) -> Findings:
 
     low_cost = 1.1 * np.min([methods[name].curve("score")[:, -1:] for name in _LEARNERS], axis=0)
 
-    def reliable(method: Method) -> Floats:
-        return converged_at(method.curve("slice1") >= _RELIABILITY, slots) if method.learns else np.array([np.nan])
-
-    def cheap(method: Method) -> Floats:
-        return converged_at(method.curve("score") >= low_cost, slots) if method.learns else np.array([np.nan])
-
+    reliable = partial(_slots_until, "slice1", _RELIABILITY, slots)
+    cheap = partial(_slots_until, "score", low_cost, slots)
     columns: dict[str, Column] = {
         "Slots to reliability": (reliable, ",.0f"),
         "Slots to low cost": (cheap, ",.0f"),

@@ -1,17 +1,17 @@
 """What an experiment finds: figures, tables and claims, each holding every seed's numbers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from trainer.intervals import half_width
+from trainer.evaluation import half_width
 from trainer.reproduce.styles import Style
 from xapp.problems.arrays import Floats
 
-type Finding = Figure | Table | Claim
+type Findings = Iterator[Figure | Table | Claim]
 
 
 @dataclass

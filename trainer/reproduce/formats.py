@@ -78,11 +78,8 @@ def _html(block: Block) -> str:
             return f"<figure>{image}<figcaption>{escape(caption)} {links}</figcaption></figure>"
         case Table(name, caption, header, rows):
             links = f'<a href="tables/{name}.tex">LaTeX</a> <a href="tables/{name}.csv">CSV</a>'
-            lines = [
-                "".join(f"<th>{escape(cell)}</th>" for cell in header),
-                *("".join(map(_cell, row)) for row in rows),
-            ]
-            body = "\n".join(f"<tr>{line}</tr>" for line in lines)
+            head = "".join(f"<th>{escape(cell)}</th>" for cell in header)
+            body = "\n".join(f"<tr>{line}</tr>" for line in (head, *("".join(map(_cell, row)) for row in rows)))
             return f"<figure><figcaption>{escape(caption)} {links}</figcaption><table>{body}</table></figure>"
         case list():
             return f"<ul>{''.join(f'<li>{escape(item)}</li>' for item in block)}</ul>"

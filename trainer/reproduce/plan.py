@@ -2,7 +2,7 @@
 
 import hashlib
 import inspect
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from trainer.methods import Source, find
 from trainer.recipe import get_recipe
 from trainer.reproduce.budget import BUDGETS, Budget, RunBudget
 from trainer.reproduce.cache import RunCache
-from trainer.reproduce.findings import Finding
+from trainer.reproduce.findings import Findings
 from trainer.reproduce.metrics import EvalSet
 from trainer.reproduce.runs import OPTIMUM, TRAINING_FILE, Run, metrics_file
 from trainer.reproduce.styles import Style, own_style, style_of
@@ -26,7 +26,6 @@ from xapp.problems.base import ScenarioConfig
 
 type Methods = dict[str, Method]
 """By recipe, or by "tuned", "rule", "optimum" or "own N"."""
-type Findings = Iterator[Finding]
 
 
 class Unfinished(Exception):

@@ -10,8 +10,8 @@ from trainer.cell.qgjra import DEPARTURES, Qgjra
 from trainer.recipe import get_recipe
 from trainer.reproduce.budget import RunBudget
 from trainer.reproduce.comparisons import Column, lead, method_table, series_of
-from trainer.reproduce.findings import Claim, Estimate, Figure, Series, Subplot, Table
-from trainer.reproduce.plan import ExperimentPlan, Findings, Method, Methods, Paper
+from trainer.reproduce.findings import Claim, Estimate, Figure, Findings, Series, Subplot, Table
+from trainer.reproduce.plan import ExperimentPlan, Method, Methods, Paper
 from trainer.reproduce.runs import OPTIMUM
 from xapp.problems.arrays import Floats
 from xapp.problems.cell.scenario import Scenario

@@ -5,8 +5,8 @@ import numpy as np
 from simulator.world import get_world
 from trainer.recipe import get_recipe
 from trainer.reproduce.comparisons import Column, lead, method_table, series_of, sweep_series
-from trainer.reproduce.findings import Claim, Estimate, Figure, Series, Subplot, Table
-from trainer.reproduce.plan import ExperimentPlan, Findings, Method, Methods, Paper
+from trainer.reproduce.findings import Claim, Estimate, Figure, Findings, Series, Subplot, Table
+from trainer.reproduce.plan import ExperimentPlan, Method, Methods, Paper
 from trainer.reproduce.styles import style_of
 from xapp.problems.arrays import Floats
 from xapp.problems.backhaul.scenario import SERVICES, Scenario
@@ -142,7 +142,7 @@ def _fleets(plan: ExperimentPlan) -> Findings:
     theirs = [["The paper", *(f"{row[column]:.3f}" for row in _TABLE_III.values())] for column in (0, 1)]
     timing = (
         "Median CPU time from one report to its decision, in ms, between steps of the simulator. RAPO-TD3 runs in"
-        " torch, and policy files in onnxruntime. The paper times its own machine."
+        " torch, and policy files in onnxruntime, each with the feasibility check. The paper times its own machine."
     )
     yield Table("rapo-fleets", "Score (the paper's Table III).", header, [theirs[0], *map(Series.row, scores)])
     yield Table("rapo-times", timing, header, [theirs[1], *map(Series.row, times)])

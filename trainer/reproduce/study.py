@@ -68,6 +68,8 @@ def run(plans: dict[str, ExperimentPlan], out: Path, cores: int | None = None, d
                 failures = _collect(tasks, finished, cache)
     except KeyboardInterrupt:
         stopped = True
+    except BrokenExecutor:
+        raise XappError(_LOST) from None
     for plan in plans.values():
         plan.cache = cache
     report.write(plans, out)
@@ -81,14 +83,11 @@ def run(plans: dict[str, ExperimentPlan], out: Path, cores: int | None = None, d
 
 def needs(plans: dict[str, ExperimentPlan]) -> dict[Run, list[EvalSet]]:
     """Return each run's tests. Runs that train nothing come first, since they are quick, then the headline runs."""
+    wanted = [(run, method) for plan in plans.values() for method in plan.methods for run in method.runs]
     eval_sets: dict[Run, dict[EvalSet, None]] = defaultdict(dict)
-    seeds: dict[Run, int] = defaultdict(int)
-    for plan in plans.values():
-        for method in plan.methods:
-            for run in method.runs:
-                eval_sets[run][method.eval_set] = None
-                seeds[run] = max(seeds[run], len(method.runs))
-    return {run: list(eval_sets[run]) for run in sorted(seeds, key=lambda run: (run.rounds > 0, -seeds[run], run.seed))}
+    for run, method in sorted(wanted, key=lambda pair: (pair[1].learns, -len(pair[1].runs), pair[0].seed)):
+        eval_sets[run][method.eval_set] = None
+    return {run: list(each) for run, each in eval_sets.items()}
 
 
 def _cost(task: Task) -> float:
@@ -116,10 +115,7 @@ def _collect(tasks: list[Task], finished: Iterator[Task], cache: RunCache) -> li
 def _on_cores(tasks: list[Task], cores: int | None) -> Generator[Task]:
     with joblib.parallel_config("loky", n_jobs=cores or -1, inner_max_num_threads=1):
         parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
-        try:
-            yield from parallel(joblib.delayed(work)(task) for task in tasks)
-        except BrokenExecutor:
-            raise XappError(_LOST) from None
+        yield from parallel(joblib.delayed(work)(task) for task in tasks)
 
 
 def _on_cluster(tasks: list[Task], address: str) -> Generator[Task]:

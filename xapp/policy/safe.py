@@ -8,7 +8,7 @@ import numpy as np
 
 from xapp.policy.policy import Policy
 from xapp.policy.training_ranges import Violation, untrained
-from xapp.problems.arrays import Floats
+from xapp.problems.arrays import Bools, Floats
 from xapp.problems.base import ScenarioConfig, Size
 from xapp.problems.targets import NO_TARGETS, Targets
 
@@ -61,7 +61,7 @@ class SafePolicy:
             if self.bounds:
                 reasons |= problem.unmeasured(reports)
             if reasons:
-                decisions = _replace_rows(decisions, problem.rule(reports), list(reasons))
+                decisions = replace_rows(decisions, problem.rule(reports), list(reasons))
         return problem.apply_targets(decisions, reports, targets) if targets else decisions, reasons
 
     def _act(self, states: Floats) -> tuple[Floats, dict[int, str]]:
@@ -90,9 +90,10 @@ def rows_of(decisions: Any, rows: slice) -> Any:
     return type(decisions)(*(each[rows] for each in decisions)) if isinstance(decisions, tuple) else decisions[rows]
 
 
-def _replace_rows(decisions: Any, others: Any, rows: list[int]) -> Any:
+def replace_rows(decisions: Any, others: Any, rows: list[int] | Bools) -> Any:
+    """Return a copy of a batch of decisions, with these rows taken from `others`."""
     if isinstance(decisions, tuple):
-        return type(decisions)(*(_replace_rows(*pair, rows) for pair in zip(decisions, others, strict=True)))
+        return type(decisions)(*(replace_rows(*pair, rows) for pair in zip(decisions, others, strict=True)))
     merged = decisions.astype(np.result_type(decisions, others))
     merged[rows] = others[rows]
     return merged
