@@ -40,6 +40,7 @@ SPOILERS = {
     "backhaul": (300, blended),
     "cell": (3000, lambda file, amount: altered(file, 1, [0, 0, amount / 2, 0])),  # Too many downlink symbols.
     "aoi": (2000, lambda file, amount: altered(file, 1, -amount / 2)),  # Bids that are too low.
+    "ran": (500, lambda file, amount: altered(file, 0.7 - 0.4 * amount, 0)),  # Ratios that are too low.
 }
 """For each problem, how many networks measure a loss closely, and its policy made worse by an amount from 0 to 1."""
 
