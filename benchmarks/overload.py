@@ -34,7 +34,7 @@ def until_prompt(client: BaseClient, request: Request, flood_ends: float) -> flo
 
 def over_rest(xapp: Xapp, request: Request, per_s: float) -> tuple[object, ...]:
     body = msgspec.json.encode(request)
-    burst = b"POST /decide HTTP/1.1\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body) * 100
+    burst = b"POST /decide HTTP/1.1\r\nhost: localhost\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body) * 100
     counted: list[Counter[str]] = []
     sent = [0] * CONNECTIONS
 

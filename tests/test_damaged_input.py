@@ -66,8 +66,9 @@ def assert_read_or_refused(path, text, read):
 @pytest.mark.parametrize("name", shipped_files())
 def test_a_report_with_an_extreme_in_it_or_its_scenario(xapp, name):
     example = xapp.client.policy(name)["example"]
-    scenario = Policy(shipped_files()[name].read_bytes()).scenario
-    example["report"]["scenario"] = msgspec.to_builtins(msgspec.structs.asdict(scenario))
+    policy = Policy(shipped_files()[name].read_bytes())
+    if "scenario" in policy.problem.report_type.__struct_fields__:
+        example["report"]["scenario"] = msgspec.to_builtins(msgspec.structs.asdict(policy.scenario))
     assert_answered_or_refused(xapp, "/decide", example, "decision")
 
 
@@ -105,7 +106,7 @@ class ParsedBodies(list):
 
 def test_the_fast_path_decides_no_request_that_a_strict_parser_would_not_find(xapp):
     body = json.dumps(xapp.client.policy("backhaul")["example"]).encode()
-    request = post("/decide", body).replace(b"\r\n", b"\r\nhost: 127.0.0.1\r\naccept: */*\r\n", 1)
+    request = post("/decide", body).replace(b"\r\n", b"\r\naccept: */*\r\n", 1)
     rng, decided = random.Random(0), []
     for _ in range(3 * TRIES):
         index = rng.randrange(len(request) - len(body))

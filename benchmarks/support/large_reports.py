@@ -23,4 +23,4 @@ def batch_of(bodies):
 
 def post(path, body):
     """The bytes of an HTTP request."""
-    return b"POST %b HTTP/1.1\r\ncontent-length: %d\r\n\r\n%b" % (path.encode(), len(body), body)
+    return b"POST %b HTTP/1.1\r\nhost: localhost\r\ncontent-length: %d\r\n\r\n%b" % (path.encode(), len(body), body)

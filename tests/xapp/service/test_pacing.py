@@ -119,7 +119,7 @@ def test_a_pipeline_of_large_reports_keeps_its_order_with_other_routes_and_an_ea
         peer.shutdown(socket.SHUT_WR)
 
     with Peer(xapp) as peer:
-        peer.socket.sendall(b"".join(requests[:5]) + b"GET /healthz HTTP/1.1\r\n\r\n")
+        peer.socket.sendall(b"".join(requests[:5]) + b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
         assert peer.seqs(6) == [0, 1, 2, 3, 4, None]
         threading.Thread(target=send, args=(peer.socket,)).start()
         assert peer.seqs(66)[6:] == [seq if seq % 7 else 0 for seq in range(60)]

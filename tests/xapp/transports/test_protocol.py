@@ -22,7 +22,8 @@ def example(xapp):
 def post(example, seq, extra="", chunked=False, path="/decide"):
     body = json.dumps(example if seq is None else example | {"seq": seq}).encode()
     length = "Transfer-Encoding: chunked" if chunked else f"Content-Length: {len(body)}"
-    head = f"POST {path} HTTP/1.1\r\nContent-Type: application/x-www-form-urlencoded\r\n{extra}{length}\r\n\r\n"
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/x-www-form-urlencoded\r\n"
+    head += f"{extra}{length}\r\n\r\n"
     return head.encode() + (b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body) if chunked else body)
 
 

@@ -16,7 +16,7 @@ from xapp.transports.http.auth import Auth
 from xapp.transports.http.batcher import Batcher
 from xapp.transports.http.fast_path import FastPath
 
-REQUEST = b"POST /decide HTTP/1.1\r\nContent-Length: 2\r\n\r\n{}"
+REQUEST = b"POST /decide HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{}"
 
 
 async def never_called(scope, receive, send):
