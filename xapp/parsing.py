@@ -4,7 +4,7 @@ import codecs
 import difflib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -23,10 +23,10 @@ class Reader[T]:
     JSON has one kind of number, so 52.0 is read as 52 where an integer belongs.
     """
 
-    def __init__(self, kind: type[T], name: str = "") -> None:
+    def __init__(self, kind: type[T], name: str = "", float_hook: Callable[[str], Any] | None = None) -> None:
         self._kind = kind
         self._name = name
-        self._decode = msgspec.json.Decoder(kind).decode
+        self._decode = msgspec.json.Decoder(kind, float_hook=float_hook).decode
 
     def __call__(self, document: bytes | msgspec.Raw) -> T:
         try:
@@ -50,6 +50,20 @@ class Reader[T]:
             raise Malformed(f"{self._name or 'the body'} is not valid JSON: {cause}") from None
         except RecursionError:
             raise Malformed(f"{self._name or 'the body'} is nested too deeply") from None
+
+
+class ReportReader[T](Reader[T]):
+    """Also reads NaN, an infinity or an overflow in an untyped field, as infinity, for the problem to judge."""
+
+    def __init__(self, kind: type[T], name: str = "") -> None:
+        super().__init__(kind, name)
+        self._read_slowly = Reader(kind, name, float_hook=float)
+
+    def __call__(self, document: bytes | msgspec.Raw) -> T:
+        try:
+            return self._decode(document)
+        except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
+            return self._read_slowly(document)
 
 
 def convert[T](data: Any, kind: type[T], name: str = "") -> T:

@@ -50,7 +50,9 @@ def serve(options: Options) -> None:
 
 async def _serve(options: Options, listener: socket.socket) -> None:
     service = Service(options)
-    auth = Auth(service.token, options.proxy_hosts if is_loopback(listener.getsockname()[0]) else None)
+    # A name such as the machine's own may lead to loopback too.
+    hosts = options.proxy_hosts if is_loopback(options.host.lower()) else (options.host, *options.proxy_hosts)
+    auth = Auth(service.token, hosts if is_loopback(listener.getsockname()[0]) else None)
     fast_path, controls = FastPath(Batcher(service.engine, service.metrics), auth), DemoControls(service.engine)
     app = make_app(service, auth, fast_path, controls.panels)
     if os.environ.get(DEMO):

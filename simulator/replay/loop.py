@@ -89,13 +89,11 @@ def _play(trace: Trace, scenario: Scenario, method: Method) -> MethodSeries:
     segments = max(min(reports // SEGMENT_REPORTS, MAX_UES_AT_ONCE // len(trace.ues)), 1)
     world = RanWorld(scenario, segments, np.random.default_rng(0), trace)
     world.reset()  # This plays each segment's first report. The segment before it plays that one again, and scores it.
-    members, start_s = (
-        np.eye(len(trace.slices))[world.traffic.layout.slice_of],
-        np.arange(segments) * periods // segments,
-    )
+    members = np.eye(len(trace.slices))[world.traffic.layout.slice_of]
+    start_s = np.arange(segments) * periods // segments * trace.period_s
     steps = []
     for step in range(math.ceil(reports / segments)):
-        decisions = method(world, start_s * trace.period_s + (step + 1) * scenario.period_s)
+        decisions = method(world, start_s + (step + 1) * scenario.period_s)
         outcome = world.step(decisions)
         dropped_bps, admitted_bps = (
             bits[:, 0] @ members / scenario.period_s

@@ -13,7 +13,7 @@ from msgspec import Meta
 from simulator.traces.table import bounded_lines
 from simulator.traces.trace import MAX_GAP_MS, MAX_TIME_MS, NO_SLICE, CellInfo, Samples, usual_period_ms, utc
 from xapp.errors import BadInput, Malformed, XappError
-from xapp.parsing import Reader
+from xapp.parsing import ReportReader
 from xapp.problems.ran.indication import Gnb, Indication, Measurements
 from xapp.problems.ran.load import QUEUE_MS
 from xapp.problems.ran.scenario import MAX_PRBS, Delay, UeRate
@@ -30,6 +30,7 @@ _UNSLICED = (NO_SLICE, nan, nan)
 class _Slice(msgspec.Struct, gc=False):
     sst: int
     sd: str | None = None
+    name: str | None = None
     ues: list[int | str] = []
     dl_bps: UeRate | None = None
     dl_delay_ms: Delay | None = None
@@ -51,7 +52,7 @@ class _Line(msgspec.Struct, gc=False):
     request: _Request
 
 
-_read_line = Reader(_Line, "line")
+_read_line = ReportReader(_Line, "line")
 
 
 def read_recording(path: Path) -> list[tuple[str, NodeRun]]:
@@ -99,7 +100,7 @@ class NodeRun:
         self.numbers: list[float] = []
         self.notes: Counter[str] = Counter()
         self._ues: dict[str, int] = {}
-        self._slices: dict[tuple[int, str | None], int] = {}
+        self._slices: dict[str, int] = {}
         self._slas: dict[int, dict[str, float]] = {}
 
     def add(self, line: _Line) -> None:
@@ -107,7 +108,8 @@ class NodeRun:
         request, time_ms, ues = line.request, line.time_s * 1000, self._ues
         self.latest_ms, slice_of = time_ms, {}
         for slice_ in request.slices:
-            index = self._slices.setdefault(slice_key(slice_.sst, slice_.sd), len(self._slices))
+            sst, sd = slice_key(slice_.sst, slice_.sd)
+            index = self._slices.setdefault(slice_.name or (f"{sst}-{sd}" if sd else str(sst)), len(self._slices))
             self._slas[index] = {key: value for key in _SLA_KEYS if (value := getattr(slice_, key)) is not None}
             membership = index, slice_.dl_bps or 0, nan if slice_.min_prb_ratio is None else slice_.min_prb_ratio / 100
             slice_of.update(dict.fromkeys(map(str, slice_.ues), membership))
@@ -145,6 +147,5 @@ class NodeRun:
         samples = Samples(
             time_ms, ue, slice_index.astype(np.int64), demand_bps / bps_per_prb, bps_per_prb, bps / bps_per_prb, share
         )
-        slices = [f"{sst}-{sd}" if sd else str(sst) for sst, sd in self._slices]
         period_ms = usual_period_ms(name, time_ms, ue, PERIOD_MS)
-        return CellInfo(name, prbs, period_ms, list(self._ues), slices, list(self._slas.values())), samples
+        return CellInfo(name, prbs, period_ms, list(self._ues), list(self._slices), list(self._slas.values())), samples

@@ -3,7 +3,6 @@
 import math
 
 from xapp.problems.base import Size
-from xapp.service.pacing import TIME_BUDGET_S
 
 ELEMENT_S = 0.25e-6
 """The least that is charged for each element of a report, such as one node on one PRB. It bounds a batch's memory, and
@@ -32,8 +31,3 @@ class Cost:
             self.further_s = max((seconds - self.first_s) / (reports - 1), self.further_s / MAX_GROWTH, self._least_s)
         elif self.further_s > self.first_s:
             self.further_s = self.first_s
-
-    def reports_in_budget(self) -> int:
-        """How many reports fit in one step, and at least one."""
-        each_s = self._least_s if math.isinf(self.further_s) else self.further_s
-        return max(int(TIME_BUDGET_S / each_s), 1)

@@ -109,8 +109,8 @@ class Engine:
 
     def _read(self, body: Body, origin: Origin) -> tuple[Request, BatchRunner, Any]:
         if isinstance(body, Request):
-            request = body
-        elif len(body) > MAX_REQUEST_BYTES:
+            request, body_bytes = body, 0
+        elif (body_bytes := len(body)) > MAX_REQUEST_BYTES:
             raise TooLarge(f"a request holds at most {MAX_REQUEST_BYTES} bytes")
         else:
             request = origin.read(body)
@@ -121,7 +121,7 @@ class Engine:
         rollout = self.rollouts.get(name) or self.rollout(name)
         loaded = rollout.live if rollout.trial is None else rollout.choose(request.node, request.seq)
         try:
-            return request, *loaded.prepare(request.state, request.report)
+            return request, *loaded.prepare(request.state, request.report, body_bytes)
         except WrongLength as error:
             # A trial must not fail a request that the live version takes.
             if loaded is not rollout.live:

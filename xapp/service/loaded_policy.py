@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from xapp.errors import BadInput
-from xapp.parsing import Reader
+from xapp.parsing import ReportReader
 from xapp.policy.policy import Policy
 from xapp.policy.safe import SafePolicy
 from xapp.policy.training_ranges import Bounds
@@ -103,10 +103,11 @@ class LoadedPolicy:
         self.cost_s = math.inf
         """The least time in which the example was decided."""
 
-    def prepare(self, state: list[float] | None, report: Any) -> tuple[BatchRunner, Any]:
+    def prepare(self, state: list[float] | None, report: Any, body_bytes: int = 0) -> tuple[BatchRunner, Any]:
         """Return the runner for a state, or else a report, and that runner's input. Raises XappError.
 
-        The report is either JSON or already of the problem's `report_type`.
+        The report is either JSON or already of the problem's `report_type`. A size need not count all that takes time,
+        such as a cell's UEs, so from 4 KiB on each doubling of `body_bytes` has a runner, and so a cost, of its own.
         """
         if state is not None:
             return self._runners.get(len(state)) or self._keep(len(state), self._state_runner(len(state))), state
@@ -115,8 +116,8 @@ class LoadedPolicy:
             report = self._read_report(report)
         elif not isinstance(report, problem.report_type):
             raise BadInput(f'policy: "{self.name}" decides problem "{problem.name}", which takes another report')
-        key = (report.scenario, problem.size(report))
-        return self._runners.get(key) or self._keep(key, BatchRunner(self.name, self.policy, *key)), report
+        key = (report.scenario, problem.size(report), (body_bytes >> 12).bit_length())
+        return self._runners.get(key) or self._keep(key, BatchRunner(self.name, self.policy, *key[:2])), report
 
     def state_size(self, length: int) -> Size | None:
         """Return the size that a state of this length describes, if the policy takes it."""
@@ -153,5 +154,5 @@ class LoadedPolicy:
 
 
 @cache
-def _report_reader(problem: AnyProblem) -> Reader[Any]:
-    return Reader(problem.report_type, "report")
+def _report_reader(problem: AnyProblem) -> ReportReader[Any]:
+    return ReportReader(problem.report_type, "report")

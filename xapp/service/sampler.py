@@ -12,7 +12,7 @@ from xapp.service.batches import BatchResult
 
 PERIOD_S = 0.05
 TIME_BUDGET_S = 0.0008
-"""The CPU time that listeners get in one period. One batch of each policy is handed over in any case."""
+"""The CPU time that listeners get in one period. One batch of each reservoir is handed over in any case."""
 MAX_BATCHES = 64
 MAX_ELEMENTS = 512
 """A reservoir grows no further past this many reports times their counts, such as nodes × PRBs."""
@@ -33,21 +33,22 @@ class _Reservoir:
 class DecisionSampler:
     """Keeps a reservoir of batches for each policy, and hands them to the listeners once a period.
 
-    The draw is random, since nodes that report in a fixed order would otherwise hide behind each other.
+    The draw is random, since nodes that report in a fixed order would otherwise hide behind each other. Reports with a
+    token have reservoirs of their own, or a caller with none could keep them from A1 and the guard.
     """
 
     def __init__(self) -> None:
         self.listeners: list[Callable[[BatchResult], None]] = []
         self.recorded = 0
         """How many batches there have been."""
-        self._reservoirs: dict[str, _Reservoir] = {}
+        self._reservoirs: dict[tuple[str, bool], _Reservoir] = {}
         self._publishing: asyncio.Task[None] | None = None
 
     def record(self, result: BatchResult) -> None:
-        """Offer a batch to its policy's reservoir."""
+        """Offer a batch to its reservoir."""
         self.recorded += 1
-        if (reservoir := self._reservoirs.get(result.runner.name)) is None:
-            reservoir = self._reservoirs[result.runner.name] = _Reservoir()
+        if (reservoir := self._reservoirs.get(key := (result.runner.name, result.origin.trusted))) is None:
+            reservoir = self._reservoirs[key] = _Reservoir()
             self._publishing = self._publishing or asyncio.create_task(self._publish())
         batches = reservoir.batches
         reservoir.seen += 1

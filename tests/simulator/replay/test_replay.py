@@ -144,6 +144,14 @@ def test_a_recording_and_several_cells_add_up(tmp_path):
     assert light == 0 < result["results"][0]["unmet"] < heavy
 
 
+def test_a_recordings_slices_have_the_names_that_its_requests_give(tmp_path):
+    line = json.loads(recorded(0, {0: (7100, 11, 27.6), 2: (900, 2, 30)}))
+    line["request"]["slices"][1]["name"] = "robots"
+    (tmp_path / "bridge.jsonl").write_text(json.dumps(line))
+    [cell] = json.loads(run(tmp_path / "bridge.jsonl", "--weight", "robots=4", "--json"))["cells"]
+    assert list(cell["offered_bits"]) == ["1-00000a", "robots"]
+
+
 def test_one_slice_of_one_row_is_answered_with_advice(tmp_path):
     printed = run(write_metrics(tmp_path, [row(0, 0)]), "--plot", tmp_path / "one.svg")
     assert "--slice NAME=UE,UE" in printed

@@ -78,6 +78,18 @@ def test_what_is_left_out_is_answered_named_and_counted(xapp):
     assert xapp.metric("xapp_kpm_left_out_total", kind="absurd_values") == before + 1
 
 
+@pytest.mark.parametrize("overflow", ["Infinity", "-Infinity", "NaN", "1e999"])
+def test_a_delay_that_is_not_finite_is_a_long_queue_and_only_a_measurement_may_be_so(xapp, overflow):
+    report = body(prbs=52.0, indication=indication({0: (5000, 26, "?"), 1: (10000, 26, 27.6)}))
+    del report["node"]
+    sent = [("/kpm", report), ("/decide", {"policy": "ran", "report": report}), ("/kpm", body(floor_prb_ratio="?"))]
+    flat, nested, refused = (
+        xapp.http.post(path, content=json.dumps(each).replace('"?"', overflow)).json() for path, each in sent
+    )
+    assert flat["kpis"]["satisfaction"] == nested["decision"]["kpis"]["satisfaction"] == {"1-00000a": 0.5, "200": 1}
+    assert refused["detail"].startswith("floor_prb_ratio: expected a finite number")
+
+
 @pytest.mark.parametrize(
     ("change", "reason"),
     [

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import socket
 import threading
 import time
@@ -13,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.support.large_reports import batch_of, large_request, post
+from tests.support.kpm import indication
 from tests.support.processes import eventually
 from tests.xapp.transports.test_protocol import Peer
 from xapp import wire
@@ -69,10 +71,23 @@ def test_cheap_reports_soon_fill_whole_batches_and_dear_ones_at_once_do_not():
     cost, reports = Cost((4,)), 1
     for _ in range(3):
         cost.record(reports, 50e-6 + reports * 2e-6)
-        reports = min(cost.reports_in_budget(), MAX_BATCH)
+        reports = min(math.ceil(TIME_BUDGET_S / cost.further_s), MAX_BATCH)
     assert reports == MAX_BATCH
     cost.record(reports, reports * TIME_BUDGET_S)
-    assert cost.reports_in_budget() == 1
+    assert cost.further_s == pytest.approx(TIME_BUDGET_S, rel=0.01)
+
+
+def test_a_cell_of_many_ues_is_timed_apart_from_a_small_one_with_as_many_slices(engine, monkeypatch):
+    monkeypatch.setattr("xapp.service.engine.TIME_BUDGET_S", 1000)
+    engine.rollouts = {"ran": Rollout(LoadedPolicy("ran", Policy(shipped_files()["ran"].read_bytes())))}
+
+    def step(ues):
+        slices = [{"sst": sst, "ues": [*range(sst, ues, 2)], "dl_bps": 1e6} for sst in (0, 1)]
+        report = {"prbs": 273, "slices": slices, "indication": indication(dict.fromkeys(range(ues), (100, 0, 3000)))}
+        bodies = [json.dumps({"policy": "ran", "report": report}).encode()] * 8
+        return len(engine.decide_some(bodies, [REST] * 8))
+
+    assert [step(ues) for ues in (2, 2, 256, 256)] == [1, 8, 1, 8]
 
 
 @pytest.mark.parametrize("connections", [1, 8])

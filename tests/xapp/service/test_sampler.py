@@ -71,3 +71,10 @@ def test_the_rows_drawn_from_a_large_batch_stay_in_line_and_include_its_rare_fal
     assert rows.reasons == {sampling.MAX_ROWS - 1: batch.reasons[199]}
     assert np.array_equal(rows.decisions, batch.decisions[-sampling.MAX_ROWS :])
     assert np.array_equal(rows.reports.gain, batch.reports.gain[-sampling.MAX_ROWS :])
+
+
+def test_a_flood_with_no_token_does_not_crowd_out_a_report_with_one(monkeypatch):
+    flood = decided("p", MAX_BATCH, "flood")
+    trusted = msgspec.structs.replace(decided("p", 1, "cell"), origin=Origin("rest", True))
+    samples = periods(monkeypatch, [*[flood] * 20, trusted, *[flood] * 20], 20)
+    assert [sum(result is trusted for result in sample) for sample in samples] == [1] * 20

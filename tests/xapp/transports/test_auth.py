@@ -46,6 +46,13 @@ def test_a_proxys_host_can_be_named(start_xapp, xapp):
     assert statuses(proxied, host="other.example") == {403}
 
 
+def test_the_name_under_which_it_listens_is_not_foreign(start_xapp):
+    # Like a machine's own name on Debian, this spelling leads to loopback and does not show it.
+    named = start_xapp("--host", "127.1")
+    assert statuses(named, host="127.1:8080") == {200}
+    assert statuses(named, host="rebound.example") == {403}
+
+
 def test_only_reports_with_a_token_change_a_canary_or_an_a1_status(start_xapp):
     xapp = start_xapp()
     xapp.client.push("backhaul", blended(shipped_files()["backhaul"].read_bytes(), 0), "canary", 10)

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request, Response
 
 from xapp import wire
 from xapp.errors import BadInput
-from xapp.parsing import Reader, quoted
+from xapp.parsing import ReportReader, quoted
 from xapp.problems.ran import PROBLEM
 from xapp.problems.ran.indication import Block, Indication
 from xapp.problems.ran.messages import RanDecision, RanSlice
@@ -23,7 +23,7 @@ _EXAMPLE = KpmRequest(
     slices=[RanSlice(sst=1, sd="000001", ues=(0,), dl_bps=1e7), RanSlice(sst=2, dl_bps=1e6, dl_delay_ms=10, weight=4)],
 )
 
-_read_request = Reader(KpmRequest)
+_read_request = ReportReader(KpmRequest)
 _encode = msgspec.json.Encoder().encode
 
 

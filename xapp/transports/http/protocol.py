@@ -61,7 +61,7 @@ class DecideProtocol(HttpToolsProtocol):
         self._timer.cancel()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes) -> None:  # type: ignore[override]
         if self._deferred:
             self._after_replies(partial(self.data_received, data))
             return
