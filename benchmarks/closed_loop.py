@@ -7,9 +7,9 @@ from simulator.nodes import Nodes
 from simulator.run_stats import RunStats
 
 
-def served(client, policy, kind, scenario, networks, seed):
-    """The episode's summary."""
-    world = kind(scenario, networks, np.random.default_rng(seed))
+def served(client, policy, kind, scenario, num_envs, seed):
+    """Return the summary of one episode that the xApp decides."""
+    world = kind(scenario, num_envs, np.random.default_rng(seed))
     nodes, stats = Nodes(world, client, policy, "scores"), RunStats()
     for _ in range(scaled(world.episode_steps, 2)):
         stats.add(nodes.period())

@@ -16,6 +16,8 @@ from xapp.problems.aoi.scenario import MAX_NODES, MAX_PRBS, Scenario
 
 
 def least_us(problem, decide, reports):
+    """Return the least CPU time, in µs, that deciding these reports as one batch takes."""
+
     def answer():
         batch = problem.stack(reports)
         decisions = decide(batch)
@@ -25,12 +27,13 @@ def least_us(problem, decide, reports):
 
 
 def figures(problem, decide, reports):
+    """Return the median and the slowest time of one report, and the time of a row in a batch, in µs."""
     alone_us = [least_us(problem, decide, [report]) for report in reports]
     return np.median(alone_us), max(alone_us), least_us(problem, decide, reports) / len(reports)
 
 
 def hardest_aoi():
-    """Every node is due, all rank the PRBs alike, and together they pass the cap, so the sharing is redone."""
+    """Return the costliest reports: every node is due, all rank the PRBs alike, and together they pass the cap."""
     gain, scenario = [np.linspace(1.01, 1, MAX_PRBS).tolist()] * MAX_NODES, Scenario(max_power_dbm=-50)
     return [
         AoiReport([0] * MAX_NODES, [99] * MAX_NODES, [rate_bps] * MAX_NODES, gain, scenario=scenario)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import pinned_redis
@@ -19,6 +20,7 @@ PEERS = Path(__file__).parent / "peers"
 
 @contextmanager
 def running(*command: str, **variables: str) -> Iterator[None]:
+    """Run a command on the server's core, and kill its process group afterwards."""
     with subprocess.Popen(
         [*SERVER_CORE, *command], cwd=PEERS, env={**os.environ, **variables}, start_new_session=True
     ) as process:
@@ -29,23 +31,27 @@ def running(*command: str, **variables: str) -> Iterator[None]:
 
 
 def ask(url: str, body: bytes) -> bytes | None:
+    """Return a server's reply to /decide, or None if it gives none."""
     with suppress(XappError), Client(url) as client:
         return client.call("POST", "/decide", body)
     return None
 
 
 @contextmanager
-def rest_floor() -> Iterator[str]:
-    """Its URL."""
+def peer(body: bytes, *command: str, **variables: str) -> Iterator[str]:
+    """Run an HTTP server, and yield its URL once it answers `body`. The command ends where the port goes."""
     url = f"http://127.0.0.1:{(port := free_port())}"
-    with running(sys.executable, "constant.py", str(port)):
-        eventually(lambda: ask(url, b"{}"))
+    with running(*command, str(port), **variables):
+        eventually(lambda: ask(url, body))
         yield url
+
+
+rest_floor = partial(peer, b"{}", sys.executable, "constant.py")
 
 
 @contextmanager
 def redis_floor() -> Iterator[RedisClient]:
-    """It answers node "n" and seq 1."""
+    """Yield a client of a Redis on which every report gets a constant reply, for node "n" and seq 1."""
     with (
         pinned_redis() as redis,
         running(sys.executable, "constant_redis.py", redis.url),

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 import time
+import timeit
+from functools import partial
 
 import gymnasium
 
@@ -17,12 +19,13 @@ NETWORKS = scaled(1024, 2)
 
 
 def command_s(module: str) -> float:
-    started = time.perf_counter()
-    subprocess.run([sys.executable, "-m", module, "--help"], check=True, capture_output=True)
-    return time.perf_counter() - started
+    """Return the shortest time that a command's `--help` takes."""
+    run = partial(subprocess.run, [sys.executable, "-m", module, "--help"], check=True, capture_output=True)
+    return min(timeit.repeat(run, number=1, repeat=scaled(2, 1)))
 
 
 def steps_per_s(problem: str) -> float:
+    """Return the steps that a problem's vector environment takes in a second of CPU time."""
     networks = gymnasium.make_vec(f"xapp/{problem.capitalize()}-v0", NETWORKS)
     networks.reset(seed=0)
     actions, steps, started = networks.action_space.sample(), 0, time.process_time()
@@ -41,7 +44,7 @@ def main() -> None:
         time.sleep(IDLE_S)
         rows.append(("CPU when idle, % of a core", (cpu_s(xapp.process.pid) - busy_s) / IDLE_S * 100))
     for name, module in (("xapp", "xapp"), ("xapp-sim", "simulator"), ("xapp-train", "trainer")):
-        rows.append((f"`{name} --help`, s", min(command_s(module) for _ in range(scaled(2, 1)))))
+        rows.append((f"`{name} --help`, s", command_s(module)))
     rows += [
         (f"`{name}` environment, {NETWORKS} networks, steps a CPU second", steps_per_s(name))
         for name in plugins.names(plugins.PROBLEMS)

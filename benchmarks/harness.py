@@ -4,6 +4,7 @@ import os
 import resource
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -16,10 +17,12 @@ from benchmarks.scale import scaled
 from benchmarks.support.processes import RedisServer, Xapp
 from benchmarks.tables import markdown
 from benchmarks.wrk import LOAD_CORE, SERVER_CORE, Load
+from xapp.client import RedisClient
 
 
 @contextmanager
 def running_xapp(*options: str, **keywords: Any) -> Iterator[Xapp]:
+    """Run an xApp with a temporary data folder."""
     with tempfile.TemporaryDirectory() as folder:
         xapp = Xapp(Path(folder), *options, **keywords)
         try:
@@ -41,6 +44,18 @@ def pinned_redis() -> Iterator[RedisServer]:
         redis.stop()
 
 
+@contextmanager
+def xapp_on_redis(*options: str) -> Iterator[tuple[Xapp, RedisServer, RedisClient]]:
+    """Run a pinned xApp on a pinned Redis, and yield both with a client of the streams."""
+    with pinned_redis() as redis, pinned_xapp("--redis", redis.url, *options) as xapp, RedisClient(redis.url) as client:
+        yield xapp, redis, client
+
+
+def cpu_time_s(call: Callable[[], Any]) -> float:
+    """Return the CPU time of one call, with the garbage collector on."""
+    return timeit.timeit(call, "gc.enable()", time.process_time, number=1)
+
+
 def time_calls(call: Callable[[], Any], seconds: float = 2, pause_s: float = 0) -> Load:
     """Call back to back, or with a pause between calls, from the load's core."""
     cores = os.sched_getaffinity(0)
@@ -60,10 +75,12 @@ def time_calls(call: Callable[[], Any], seconds: float = 2, pause_s: float = 0) 
 
 
 def resident_mb(pid: int) -> float:
+    """Return a process's resident memory."""
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def cpu_s(pid: int) -> float:
+    """Return the CPU time of a process's threads so far."""
     return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 

@@ -1,32 +1,30 @@
 """The latency that Prometheus is given, beside what a client measures less the transport's floor."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 import msgspec
 import numpy as np
-from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.floors import redis_floor, rest_floor
-from benchmarks.harness import pinned_redis, pinned_xapp, time_calls
+from benchmarks.harness import time_calls, xapp_on_redis
 from benchmarks.kpm import indication
 from benchmarks.policies import cases
 from benchmarks.support.processes import Xapp
 from benchmarks.tables import record
-from xapp.client import Client, RedisClient
+from xapp.client import Client
 from xapp.service.metrics import BUCKETS_S
 
 
 def buckets(xapp: Xapp) -> np.ndarray:
-    """Cumulative counts, over every policy and transport."""
-    families = text_string_to_metric_families(xapp.http.get("/metrics").text)
-    counts = [s.value for family in families for s in family.samples if s.name == "xapp_decision_seconds_bucket"]
+    """Return the histogram's cumulative counts, over every policy and transport."""
+    counts = [sample.value for sample in xapp.samples() if sample.name == "xapp_decision_seconds_bucket"]
     return np.reshape(counts, (-1, len(BUCKETS_S) + 1)).sum(axis=0)
 
 
 def compare(xapp: Xapp, call: Callable[[], Any], bare: Callable[[], Any]) -> list[float]:
+    """Return the medians in µs: the client's, the floor's, their difference, and the histogram's."""
     before = buckets(xapp)
     client_us = time_calls(call).p50_us
     counts = buckets(xapp) - before
@@ -38,11 +36,8 @@ def compare(xapp: Xapp, call: Callable[[], Any], bare: Callable[[], Any]) -> lis
 
 def main() -> None:
     requests, rows = dict(cases()), []
-    with ExitStack() as stack:
-        redis = stack.enter_context(pinned_redis())
-        xapp = stack.enter_context(pinned_xapp("--redis", redis.url))
-        rest = xapp.client, stack.enter_context(Client(stack.enter_context(rest_floor())))
-        streams = stack.enter_context(RedisClient(redis.url)), stack.enter_context(redis_floor())
+    with xapp_on_redis() as (xapp, _, client), rest_floor() as url, Client(url) as bare, redis_floor() as bare_streams:
+        rest, streams = (xapp.client, bare), (client, bare_streams)
 
         def over_rest(label: str, path: str, body: bytes) -> None:
             calls = (partial(client.call, "POST", path, body) for client in rest)

@@ -4,11 +4,11 @@ import time
 from functools import partial
 
 import msgspec
+import numpy as np
 
 from benchmarks.harness import cpu_s, pinned_xapp, time_calls
 from benchmarks.scale import scaled
 from benchmarks.tables import record
-from benchmarks.wrk import median
 from xapp.wire import DEFAULT_POLICY
 
 ROUNDS = scaled(3, 1)
@@ -27,10 +27,8 @@ def main() -> None:
                 time.sleep(0.1)
                 before_s = cpu_s(xapp.process.pid)
                 load = time_calls(call, SECONDS, 1 / per_s)
-                runs[option].append((load, (cpu_s(xapp.process.pid) - before_s) / SECONDS * 100))
-        for option, results in runs.items():
-            loads, shares = zip(*results, strict=True)
-            rows.append((per_s, f"`{option}`", median(list(loads)).p50_us, sorted(shares)[ROUNDS // 2]))
+                runs[option].append((load.p50_us, (cpu_s(xapp.process.pid) - before_s) / SECONDS * 100))
+        rows += [(per_s, f"`{option}`", *np.median(results, axis=0)) for option, results in runs.items()]
     record("keep_warm", ("Reports/s", "Option", "p50, µs", "CPU, % of a core"), rows)
 
 

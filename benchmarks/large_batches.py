@@ -8,6 +8,7 @@ import re
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httptools
@@ -27,6 +28,8 @@ PAUSE_S = 0.001
 
 
 class Replies:
+    """A count of HTTP responses, each of which must have status 200."""
+
     def __init__(self):
         self.count = 0
         self.parser = httptools.HttpResponseParser(self)
@@ -48,14 +51,13 @@ def exchange(port, requests):
 
 
 def over_connections(port, requests):
-    threads = [threading.Thread(target=exchange, args=(port, [request])) for request in requests]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
+    """Send each request on a connection of its own, all at once."""
+    with ThreadPoolExecutor(len(requests)) as pool:
+        list(pool.map(lambda request: exchange(port, [request]), requests))
 
 
 def over_redis(redis, bodies):
+    """Add the bodies to the stream of reports, and wait for their replies."""
     with redis.pipeline(transaction=False) as commands:
         for body in bodies:
             commands.xadd(wire.REPORTS_STREAM, {"json": body})
@@ -65,16 +67,15 @@ def over_redis(redis, bodies):
 
 
 def peak_mib(pid):
+    """Return a process's peak resident memory."""
     return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
 def measure(redis, load, other_over_redis):
     """The other node's median and longest wait in ms, the load's seconds, and the peak memory before and after."""
     with pinned_xapp("--redis", redis.url, "--max-report-age", "60") as xapp, RedisClient(redis.url) as streams:
-        client, report = (
-            streams if other_over_redis else xapp.client,
-            xapp.client.policy("backhaul")["example"]["report"],
-        )
+        client = streams if other_over_redis else xapp.client
+        report = xapp.client.policy("backhaul")["example"]["report"]
         client.decide(report=report, node="other")
         before_mib, waits_ms, started = peak_mib(xapp.process.pid), [], time.perf_counter()
         (sender := multiprocessing.get_context("fork").Process(target=load, args=(xapp.port,))).start()

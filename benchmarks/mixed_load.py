@@ -11,7 +11,7 @@ import msgspec
 import onnx
 
 from benchmarks.floors import redis_floor, rest_floor
-from benchmarks.harness import pinned_redis, pinned_xapp, time_calls
+from benchmarks.harness import time_calls, xapp_on_redis
 from benchmarks.kpm import indication
 from benchmarks.page import watchers
 from benchmarks.policies import cases
@@ -19,7 +19,7 @@ from benchmarks.scale import scaled
 from benchmarks.support.processes import Xapp, environment, eventually
 from benchmarks.tables import record
 from benchmarks.wrk import LOAD_CORE
-from xapp.client import Client, RedisClient, Request
+from xapp.client import Client, Request
 
 BATCH = 8
 SIMULATORS = scaled({"backhaul": 20, "cell": 1, "aoi": 1}, {"backhaul": 1})
@@ -28,7 +28,7 @@ SIMULATORS = scaled({"backhaul": 20, "cell": 1, "aoi": 1}, {"backhaul": 1})
 
 @contextmanager
 def simulator(xapp: Xapp, problem: str, nodes: int) -> Iterator[None]:
-    """It shares the load's core, and gives way there, since a client that waits for a core would time that."""
+    """Run emulated nodes on the load's core, at idle priority so that the timed client never waits for it."""
     command = [*LOAD_CORE, *scaled(("chrt", "--idle", "0"), ()), sys.executable, "-m", "simulator", "run", problem]
     command += ["--realtime", "--url", xapp.url, "--nodes", str(nodes), "--deadline", "5"]
     with subprocess.Popen(command, env=environment(OPENBLAS_NUM_THREADS="1"), stdout=subprocess.DEVNULL) as process:
@@ -42,6 +42,7 @@ def simulator(xapp: Xapp, problem: str, nodes: int) -> Iterator[None]:
 
 @contextmanager
 def shadow(xapp: Xapp, name: str) -> Iterator[None]:
+    """Give a policy a shadow version inside the block."""
     model = onnx.load_from_string(xapp.client.download(name))
     model.doc_string = "The same actor as another version."
     xapp.client.push(name, model.SerializeToString(), "shadow")
@@ -51,6 +52,7 @@ def shadow(xapp: Xapp, name: str) -> Iterator[None]:
 
 
 def paces(call: Callable[[], Any]) -> list[list[float]]:
+    """Return p50 and p99 in µs, back to back and at 100 calls a second."""
     loads = time_calls(call, 1.5), time_calls(call, 6, 0.01)
     return [[load.p50_us, load.p99_us] for load in loads]
 
@@ -58,10 +60,8 @@ def paces(call: Callable[[], Any]) -> list[list[float]]:
 def main(*chosen: str) -> None:
     reports: dict[str, list[Request]] = {r[0].policy: r for label, r in cases() if label.endswith("report")}
     rows = []
-    with ExitStack() as stack:
-        redis = stack.enter_context(pinned_redis())
-        xapp = stack.enter_context(pinned_xapp("--redis", redis.url))
-        streams, post = stack.enter_context(RedisClient(redis.url)), partial(xapp.client.call, "POST")
+    with xapp_on_redis() as (xapp, _, streams), ExitStack() as stack:
+        post = partial(xapp.client.call, "POST")
         for problem, nodes in SIMULATORS.items():
             stack.enter_context(simulator(xapp, problem, nodes))
         stack.enter_context(watchers(xapp, pages=0))

@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from benchmarks.harness import pinned_redis, pinned_xapp, time_calls
+from benchmarks.harness import time_calls, xapp_on_redis
 from benchmarks.scale import scaled
 from benchmarks.tables import record
 from benchmarks.wrk import median, run_wrk
 from simulator.world import get_world
-from xapp.client import RedisClient, Request
+from xapp.client import Request
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
 
@@ -58,7 +58,7 @@ def cases() -> Iterator[tuple[str, list[Request]]]:
 
 def main() -> None:
     rows = []
-    with pinned_redis() as redis, pinned_xapp("--redis", redis.url) as xapp, RedisClient(redis.url) as streams:
+    with xapp_on_redis() as (xapp, _, streams):
         for label, requests in islice(cases(), scaled(None, 1)):
             one = requests[0]
             assert xapp.client.send(one).source == "policy", label

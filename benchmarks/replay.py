@@ -3,14 +3,14 @@
 import contextlib
 import io
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.harness import cpu_time_s
 from benchmarks.scale import scaled
-from benchmarks.support.traces import row, write_metrics
 from benchmarks.tables import record
+from benchmarks.trace_reading import colosseum
 from simulator.replay.command import replay_traces
 
 UES = 6
@@ -19,15 +19,9 @@ UES = 6
 def main() -> None:
     rng, rows = np.random.default_rng(0), []
     for count in scaled((60_000, 600_000), (120,)):
-        with tempfile.TemporaryDirectory() as folder:
-            for ue in range(UES):
-                requested = rng.integers(5000, size=count // UES).tolist()
-                lines = [row(250 * period, prbs, ue, slice_id=ue % 3) for period, prbs in enumerate(requested)]
-                write_metrics(Path(folder), lines, ue)
-            began = time.process_time()
-            with contextlib.redirect_stdout(io.StringIO()):
-                replay_traces([Path(folder)], plot_path=Path(folder, "replay.svg"))
-            seconds = time.process_time() - began
+        with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+            colosseum(Path(folder), count // UES, UES, rng)
+            seconds = cpu_time_s(lambda: replay_traces([Path(folder)], plot_path=Path(folder, "replay.svg")))
         rows.append([count, seconds, count / seconds])
     record("replay", ["Rows", "Seconds", "Rows/s"], rows)
 

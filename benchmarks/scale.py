@@ -4,4 +4,5 @@ import os
 
 
 def scaled[T](full: T, quick: T) -> T:
+    """Return `quick` in a quick run, and otherwise `full`."""
     return quick if os.environ.get("BENCH_QUICK") == "1" else full

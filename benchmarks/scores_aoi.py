@@ -19,14 +19,16 @@ SEED = 2718
 
 
 def cell(distances_m, prbs=6, **keys):
+    """Return a scenario with a node at each distance. `keys` go to every node."""
     nodes = (
-        Node(**{"reliability": (0.99, 0.95)[place % 2], "distance_m": float(each)} | keys)
-        for place, each in enumerate(distances_m)
+        Node(**{"reliability": (0.99, 0.95)[index % 2], "distance_m": float(each)} | keys)
+        for index, each in enumerate(distances_m)
     )
     return Scenario(prbs=prbs, nodes=tuple(nodes))
 
 
 def spread(nodes, prbs):
+    """Return a scenario whose nodes are evenly spaced from 200 to 1,900 m."""
     return cell(np.linspace(200, 1900, nodes), prbs)
 
 
@@ -62,6 +64,8 @@ CHANNELS = [
 
 
 class NoBudgetWorld(ChannelWorld):
+    """A world whose reports leave out the error budget."""
+
     def reports(self):
         return replace(super().reports(), budget=None)
 
@@ -78,6 +82,7 @@ def played(method, scenario, cells, channel=None):
 
 
 def channel_row(client, name, scenario, cells, channel):
+    """Return the power and reliability of `aoi`, of `aoi` with no budget, and of the rule, on one channel."""
     figures = []
     for kind in (ChannelWorld, NoBudgetWorld):
         result = served(client, "aoi", partial(kind, channel=channel), scenario, cells, SEED)
@@ -88,6 +93,7 @@ def channel_row(client, name, scenario, cells, channel):
 
 
 def row(client, policy, name, scenario, cells):
+    """Return a policy's row of the table, beside the bound, the rule and proportional fair."""
     result = served(client, policy, WORLD, scenario, cells, SEED)
     spent_w, bound_w = result["details"]["power_w"], result["details"]["bound_w"]
     nodes, prbs = scenario.size

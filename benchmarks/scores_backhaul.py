@@ -28,6 +28,7 @@ CASES = [
 
 
 def row(client, seed, policy, label, scenario):
+    """Return a policy's row of the table, for one scenario."""
     found = served(client, policy, WORLD, scenario, FLEETS, seed)
     scores = (found["score"], found["rule_score"], found["best_score"], found["satisfaction"]["urllc"])
     return f"`{policy}`", label, *scores, found["fallback_share"]

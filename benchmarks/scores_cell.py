@@ -25,6 +25,7 @@ GAPS = (("Gap", ".4f"), ("95th percentile", ".4f"))
 
 
 def slices(*rates_mbps):
+    """Return a slice for each pair of downlink and uplink rates."""
     return tuple(Slice(dl_bps=dl * 1e6, ul_bps=ul * 1e6) for dl, ul in rates_mbps)
 
 
@@ -62,7 +63,7 @@ class Served:
         return PROBLEM.read_decisions(decisions, reports)
 
     def fallbacks(self):
-        """Since it was last asked."""
+        """Return the share of fallbacks since the last call."""
         sources, self.sources = self.sources, []
         return 1 - sources.count("policy") / len(sources)
 
@@ -88,14 +89,17 @@ def third_decision(decide, scenario, cells):
 
 
 def columns(spec, *headings):
+    """Return columns that share a format."""
     return [(heading, spec) for heading in headings]
 
 
 def print_fallbacks(*methods):
+    """Print each policy's share of fallbacks since the last table."""
     print("\nFallbacks:", ", ".join(f"{method.policy} {method.fallbacks():.2%}" for method in methods))
 
 
 def episode(ours, paper):
+    """Record each method's q through an episode in which UEs join."""
     scenario = Scenario(weights="even")
     played = [play(method, scenario, CELLS, len(LOADS))[0] for method in (ours, paper, PROBLEM.rule)]
     fixed, _, best, _ = play(static, scenario, CELLS, len(LOADS), best_at=range(len(LOADS)))
@@ -112,6 +116,7 @@ def episode(ours, paper):
 
 
 def loads(ours):
+    """Record the gap to the optimum at each load."""
     head = ("UEs", ("Optimum, even", ".3f"), *GAPS, ("Optimum, one raised", ".3f"), *GAPS)
     rows = []
     for ues in LOADS:
@@ -122,6 +127,7 @@ def loads(ours):
 
 
 def changes(ours):
+    """Record the gap to the optimum in scenarios other than the default."""
     head = ("Change", "UEs", ("Optimum", ".3f"), *GAPS, ("The rule's gap", ".4f"), ("Fallbacks", ".2%"))
     rows = []
     for name, scenario in [*CHANGES.items()][: scaled(None, 1)]:
@@ -131,6 +137,7 @@ def changes(ours):
 
 
 def steadiness(ours):
+    """Record how much successive decisions move under a steady load."""
     head = (
         "UEs",
         ("Moved by each decision", ".2%"),
@@ -148,6 +155,7 @@ def steadiness(ours):
 
 
 def weights(ours, paper):
+    """Record each slice's satisfaction under overload, with even weights and with its own raised."""
     names = Scenario().names
     head = ("Satisfaction of", *columns(".3f", "`cell`, even", "`cell`, raised", "`qgjra`, even", "`qgjra`, raised"))
     rows = []

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks.harness import pinned_redis, pinned_xapp, resident_mb
+from benchmarks.harness import resident_mb, xapp_on_redis
 from benchmarks.scale import scaled
 from benchmarks.support.variants import blended
 from benchmarks.tables import record
 from xapp import wire
-from xapp.client import Answer, Kpi, NoAnswer, RedisClient, Refused, Request
+from xapp.client import Answer, Kpi, NoAnswer, Refused, Request
 from xapp.policy.shipped import shipped_files
 
 MINUTES = scaled(20, 0)
@@ -28,7 +28,7 @@ SAMPLES = scaled(10, 1)
 def main(minutes: float = MINUTES) -> None:
     counts, rows = Counter[str](), []
     file = shipped_files()["rapo-td3"].read_bytes()
-    with pinned_redis() as redis, pinned_xapp("--redis", redis.url) as xapp, RedisClient(redis.url) as client:
+    with xapp_on_redis() as (xapp, redis, client):
         report, pid = xapp.client.policy("rapo-td3")["example"]["report"], xapp.process.pid
         started, done = time.monotonic(), Counter[str]()
 
@@ -61,21 +61,9 @@ def main(minutes: float = MINUTES) -> None:
                 except Refused:
                     counts["pushes refused"] += 1
             if due("sample", minutes * 60 / SAMPLES):
-                series = sum(not line.startswith("#") for line in xapp.http.get("/metrics").text.splitlines())
-                handles, files = (
-                    len(list(Path(f"/proc/{pid}/fd").iterdir())),
-                    len(list(xapp.data_dir.glob("files/*"))),
-                )
-                rows.append(
-                    (
-                        (time.monotonic() - started) / 60,
-                        resident_mb(pid),
-                        handles,
-                        series,
-                        redis.client.dbsize(),
-                        files,
-                    )
-                )
+                minute = (time.monotonic() - started) / 60
+                handles, files = len(list(Path(f"/proc/{pid}/fd").iterdir())), len(list(xapp.data_dir.glob("files/*")))
+                rows.append((minute, resident_mb(pid), handles, len(xapp.samples()), redis.client.dbsize(), files))
                 if done["sample"] == SAMPLES:
                     break
             if due("restart", RESTART_S):

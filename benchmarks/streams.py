@@ -1,17 +1,20 @@
 """One replica through Redis: the round trip, the rate, and how soon it recovers. Redis shares the load's core."""
 
 import time
+from contextlib import suppress
+from functools import partial
 
 import msgspec
 
-from benchmarks.harness import pinned_redis, pinned_xapp, time_calls
+from benchmarks.harness import time_calls, xapp_on_redis
 from benchmarks.scale import scaled
 from benchmarks.support.processes import RedisServer, eventually
 from benchmarks.tables import record
 from xapp import wire
-from xapp.client import NoAnswer, RedisClient, Request
+from xapp.client import Answer, BaseClient, NoAnswer, Request
 
 REPORTS = scaled(90_000, 10)
+RETRY_S = scaled(0.05, 0.5)
 _FILL = "for i = 1, ARGV[1] do redis.call('XADD', KEYS[1], '*', 'json', ARGV[2 + i % (#ARGV - 1)]) end"
 
 
@@ -28,44 +31,33 @@ def drain_rate(redis: RedisServer, requests: list[Request]) -> float:
     return REPORTS / (time.perf_counter() - started)
 
 
-def seconds_until_answered(redis: RedisServer, request: Request) -> float:
-    started = time.perf_counter()
-    with RedisClient(redis.url, scaled(0.05, 0.5)) as client:
-        while True:
-            try:
-                client.send(request)
-                return time.perf_counter() - started
-            except NoAnswer:
-                continue
+def seconds_until_answered(client: BaseClient, request: Request, timeout_s: float, since: float) -> float:
+    """Wait for the `perf_counter` time `since`, and return the seconds until a try is decided within `timeout_s`."""
+    time.sleep(max(since - time.perf_counter(), 0))
+    client.timeout_s = timeout_s
+    while True:
+        with suppress(NoAnswer):
+            if isinstance(client.send(request), Answer):
+                return time.perf_counter() - since
 
 
 def main() -> None:
     rows = []
-    with (
-        pinned_redis() as redis,
-        pinned_xapp("--redis", redis.url, "--max-report-age", "60") as xapp,
-        RedisClient(redis.url) as client,
-    ):
-        state, report = (
-            xapp.client.policy("rapo-td3")["example_state"],
-            xapp.client.policy("backhaul")["example"]["report"],
-        )
-        for label, make in (
-            ("`rapo-td3` state", lambda node: Request("rapo-td3", node, 1, state)),
-            ("`backhaul` report", lambda node: Request("backhaul", node, 1, report=report)),
-        ):
-            trip = time_calls(lambda request=make("n"): client.send(request))  # noqa: B008
-            rates = [
-                max(drain_rate(redis, [make(f"n{n}") for n in range(nodes)]) for _ in range(2)) for nodes in (10, 1000)
-            ]
+    with xapp_on_redis("--max-report-age", "60") as (xapp, redis, client):
+        state = Request("rapo-td3", "n", 1, xapp.client.policy("rapo-td3")["example_state"])
+        report = Request("backhaul", "n", 1, report=xapp.client.policy("backhaul")["example"]["report"])
+        for label, request in (("`rapo-td3` state", state), ("`backhaul` report", report)):
+            trip = time_calls(partial(client.send, request))
+            by_node = [msgspec.structs.replace(request, node=f"n{n}") for n in range(1000)]
+            rates = [max(drain_rate(redis, by_node[:nodes]) for _ in range(2)) for nodes in (10, 1000)]
             rows.append((label, trip.p50_us, trip.p99_us, *rates))
         assert xapp.metric("xapp_rejections_total") == 0
         redis.client.flushall()
-        flushed_s = seconds_until_answered(redis, make("n"))
+        flushed_s = seconds_until_answered(client, report, RETRY_S, time.perf_counter())
         redis.stop()
         time.sleep(scaled(4, 0))
         redis.start()
-        restarted_s = seconds_until_answered(redis, make("n"))
+        restarted_s = seconds_until_answered(client, report, RETRY_S, time.perf_counter())
     record("streams", ("Request", "p50, µs", "p99, µs", "Decisions/s, 10 nodes", "1,000 nodes"), rows)
     record(
         "streams_recovery", ("After", "Decisions flow again, s"), [("A flush", flushed_s), ("A restart", restarted_s)]

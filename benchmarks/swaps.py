@@ -29,10 +29,12 @@ WINDOW_S = 5
 
 
 def by_wrk(connections: int, url: str, body: bytes) -> Load:
+    """Return one window of load from wrk."""
     return run_wrk(f"{url}/decide", body, connections, WINDOW_S)
 
 
 def by_client(url: str, body: bytes) -> Load:
+    """Return one window of load from the Python client."""
     with Client(url) as client:
         return time_calls(lambda: client.call("POST", "/decide", body), WINDOW_S)
 
@@ -41,6 +43,7 @@ LOADS = [("`Client`, 1", by_client), ("wrk, 1", partial(by_wrk, 1)), ("wrk, 32",
 
 
 def swap_under_load(xapp: Xapp, load: Callable[[str, bytes], Load]) -> tuple[object, ...]:
+    """Push every file while `load` runs, and return the table's row."""
     live = shipped_files()["rapo-td3"].read_bytes()
     files = [blended(live, swap / 400, swap) for swap in range(SWAPS)]
     request = Request("rapo-td3", "n", 1, xapp.client.policy("rapo-td3")["example_state"])

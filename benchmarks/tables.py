@@ -22,6 +22,7 @@ type Column = str | tuple[str, str]
 
 
 def results_folder() -> Path:
+    """Return the folder that a run writes its tables to."""
     return Path(os.environ.get("BENCH_RESULTS", ROOT / ".bench-results"))
 
 
@@ -36,6 +37,7 @@ def format_cell(value: Any, spec: str = "") -> str:
 
 
 def markdown(headings: Sequence[str], rows: Iterable[Sequence[Any]], formats: Sequence[str] = ()) -> str:
+    """Return a Markdown table, with a format specification for each column."""
     formats = formats or [""] * len(headings)
     cells = ([format_cell(*pair) for pair in zip(row, formats, strict=True)] for row in rows)
     return "".join(f"| {' | '.join(line)} |\n" for line in (headings, ["---"] * len(headings), *cells))

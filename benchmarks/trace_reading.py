@@ -14,15 +14,17 @@ from simulator.traces import read_traces
 UES = 8
 
 
-def colosseum(folder, periods, rng):
-    for ue in range(1, UES + 1):
+def colosseum(folder, periods, ues, rng):
+    """Write a Colosseum file of random demand for each UE."""
+    for ue in range(ues):
         asked = rng.integers(0, 5000, periods).tolist()
         write_metrics(folder, [row(250 * k, prbs, ue, slice_id=ue % 3) for k, prbs in enumerate(asked)], ue)
 
 
-def recording(folder, periods, rng):
-    measured = rng.integers(1, 50, (periods, UES, 3)).tolist()
-    (folder / "run.jsonl").write_text("\n".join(recorded(k, dict(enumerate(ues))) for k, ues in enumerate(measured)))
+def recording(folder, periods, ues, rng):
+    """Write a bridge's recording of random measurements."""
+    measured = rng.integers(1, 50, (periods, ues, 3)).tolist()
+    (folder / "run.jsonl").write_text("\n".join(recorded(k, dict(enumerate(each))) for k, each in enumerate(measured)))
 
 
 def main():
@@ -30,7 +32,7 @@ def main():
     for write in (colosseum, recording):
         for rows in scaled((40_000, 400_000), (80,)):
             with tempfile.TemporaryDirectory() as folder:
-                write(Path(folder), rows // UES, np.random.default_rng(0))
+                write(Path(folder), rows // UES, UES, np.random.default_rng(0))
                 began = time.process_time()
                 (trace,) = read_traces([Path(folder)])
                 seconds = time.process_time() - began

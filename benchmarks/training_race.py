@@ -7,7 +7,9 @@ PPO takes a minute or so, and --td3 adds about ten.
 
 import sys
 import time
+from functools import partial
 from itertools import islice
+from operator import itemgetter
 
 import gymnasium
 import numpy as np
@@ -21,20 +23,21 @@ from benchmarks.tables import record
 from simulator.envs import SlicingVectorEnv
 from trainer import evaluation
 from trainer.backhaul import RECIPES
+from trainer.export import TorchPolicy
 from xapp.problems.backhaul import PROBLEM
 from xapp.problems.backhaul.scenario import Scenario
 
-PAPER, FLEET = PROBLEM.codecs["rapo"], PROBLEM.codecs["fleet"]
-LOOKS = 30
+PAPER = PROBLEM.codecs["rapo"]
+EVAL_POINTS = 30
 NETWORKS = scaled(evaluation.NETWORKS, 4)
 
 
 def shares(logits):
-    """The decoder scales each group to sum to 1, which makes this the double soft-max."""
+    """Return the action for these logits. The decoder scales each group to sum to 1: the double soft-max."""
     return np.array([0.78, 0.18, 0.04, *[1.0] * 12]) * np.exp(logits - 1)
 
 
-class Networks(VecEnv):
+class BackhaulVecEnv(VecEnv):
     """The batched environment, as Stable-Baselines3 wants one."""
 
     def __init__(self, count):
@@ -62,55 +65,54 @@ class Networks(VecEnv):
 
 
 def score(decide):
+    """Return a method's mean score on the evaluation's networks."""
     return evaluation.evaluate("backhaul", Scenario(), {"learner": decide}, NETWORKS).results[0].score
 
 
 def race(start):
-    """(CPU seconds so far, score) at each look. `start` gives a function that trains a while, and one that decides."""
+    """Yield (CPU seconds so far, score) at each evaluation point.
+
+    `start` returns a function that trains for a while, and one that decides.
+    """
     began = time.process_time()
     train, decide = start()
     spent_s = 0.0
-    for _ in range(LOOKS):
+    for _ in range(EVAL_POINTS):
         train()
         spent_s += time.process_time() - began
         yield spent_s, score(decide)
         began = time.process_time()
 
 
-def peer(algorithm, networks, steps, **settings):
-    def start():
-        env = VecNormalize(Networks(networks), norm_reward=False)
-        model = algorithm("MlpPolicy", env, gamma=0, seed=0, device="cpu", **settings)
+def peer(algorithm, num_envs, steps, **settings):
+    """Start one of Stable-Baselines3's learners, for `race`."""
+    env = VecNormalize(BackhaulVecEnv(num_envs), norm_reward=False)
+    model = algorithm("MlpPolicy", env, gamma=0, seed=0, device="cpu", **settings)
 
-        def decide(reports):
-            logits = model.predict(env.normalize_obs(PAPER.encode(reports)), deterministic=True)[0]
-            return PAPER.decode(shares(logits), reports)
+    def decide(reports):
+        logits = model.predict(env.normalize_obs(PAPER.encode(reports)), deterministic=True)[0]
+        return PAPER.decode(shares(logits), reports)
 
-        return lambda: model.learn(steps // LOOKS, reset_num_timesteps=False), decide
-
-    return start
+    return lambda: model.learn(steps // EVAL_POINTS, reset_num_timesteps=False), decide
 
 
 def tuned():
+    """Start the recipe `tuned`, for `race`."""
     torch.manual_seed(0)
     training = RECIPES["tuned"].config.start(Scenario(), 0, RECIPES["tuned"].rounds)
-
-    def decide(reports):
-        with torch.no_grad():
-            return FLEET.decode(training.artifact.actor(torch.from_numpy(FLEET.encode(reports))).numpy(), reports)
-
-    return training.advance, decide
+    return training.advance, TorchPolicy(training.artifact.actor, "backhaul", "fleet").decide
 
 
 def main(*options):
     torch.set_num_threads(1)
     torch.optim.Adam([torch.zeros(1, requires_grad=True)])  # torch's lazy imports are charged to no one.
     ppo = {"n_steps": scaled(512, 32), "batch_size": 512, "n_epochs": 5, "learning_rate": 1e-3}
-    peers = {"PPO": peer(PPO, 16, scaled(983_040, 512 * LOOKS), policy_kwargs={"log_std_init": -1}, **ppo)}
+    steps = scaled(983_040, 512 * EVAL_POINTS)
+    peers = {"PPO": partial(peer, PPO, 16, steps, policy_kwargs={"log_std_init": -1}, **ppo)}
     if "--td3" in options:
         noise = NormalActionNoise(np.zeros(15), np.full(15, 0.2))
-        peers["TD3"] = peer(TD3, 1, 100_000, action_noise=noise, policy_kwargs={"net_arch": [256, 256]})
-    bests = {name: max(islice(race(start), scaled(None, 1)), key=lambda look: look[1]) for name, start in peers.items()}
+        peers["TD3"] = partial(peer, TD3, 1, 100_000, action_noise=noise, policy_kwargs={"net_arch": [256, 256]})
+    bests = {name: max(islice(race(start), scaled(None, 1)), key=itemgetter(1)) for name, start in peers.items()}
     rows = [(f"Stable-Baselines3's {name}, at its best", best, seconds) for name, (seconds, best) in bests.items()]
     best = max(reached for _, reached in bests.values())
     for seconds, reached in race(tuned):
@@ -118,7 +120,7 @@ def main(*options):
             rows.append(("`tuned`, as it passes that", reached, seconds))
             record("training_race", ("Learner", ("Score", ".3f"), ("CPU time, s", ".3g")), rows)
             return
-    sys.exit(f"tuned did not pass {best:.4f} in {LOOKS} rounds")
+    sys.exit(f"tuned did not pass {best:.4f} in {EVAL_POINTS} rounds")
 
 
 if __name__ == "__main__":

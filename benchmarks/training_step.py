@@ -5,12 +5,12 @@ keeps a prioritised replay. They take turns, so that they meet the same load.
 """
 
 import statistics
-import time
 
 import gymnasium
 import torch
 from stable_baselines3 import TD3
 
+from benchmarks.harness import cpu_time_s
 from benchmarks.scale import scaled
 from benchmarks.tables import record
 from trainer.backhaul.rapo import Rapo
@@ -19,12 +19,6 @@ from xapp.problems.backhaul.scenario import Scenario
 
 TURNS = scaled(7, 1)
 RAPO = scaled(Rapo(), Rapo(learning_starts=4, round_steps=4))
-
-
-def milliseconds(train_round):
-    began = time.process_time()
-    train_round()
-    return (time.process_time() - began) / RAPO.round_steps * 1e3
 
 
 def main():
@@ -41,7 +35,7 @@ def main():
     )
     rounds = {"ours": ours.advance, "peer": lambda: peer.learn(RAPO.round_steps, reset_num_timesteps=False)}
     warmup = RAPO.learning_starts // RAPO.round_steps + 1
-    turns = [[milliseconds(train) for train in rounds.values()] for _ in range(warmup + TURNS)]
+    turns = [[cpu_time_s(train) / RAPO.round_steps * 1e3 for train in rounds.values()] for _ in range(warmup + TURNS)]
     ours_ms, peer_ms = map(statistics.median, zip(*turns[warmup:], strict=True))
     columns = (
         ("RAPO-TD3, ms a step", ".1f"),

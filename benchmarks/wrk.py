@@ -34,6 +34,8 @@ function response() ffi.C.kill(ffi.C.getpid(), 2) end
 
 
 class Load(NamedTuple):
+    """The latency percentiles and the rate of one run."""
+
     p50_us: float
     p99_us: float
     per_s: float
@@ -57,4 +59,5 @@ def run_wrk(url: str, body: bytes, connections: int = 1, seconds: int = 2) -> Lo
 
 
 def median(loads: list[Load]) -> Load:
+    """Return the median of each figure over several runs."""
     return Load(*(sorted(column)[len(column) // 2] for column in zip(*loads, strict=True)))

@@ -12,6 +12,8 @@ import onnxruntime
 
 
 class Actor:
+    """The policy file in `POLICY_FILE`, on one thread of onnxruntime."""
+
     def __init__(self) -> None:
         content = Path(os.environ["POLICY_FILE"]).read_bytes()
         options = onnxruntime.SessionOptions()

@@ -7,6 +7,8 @@ import uvloop
 
 
 class Constant(asyncio.Protocol):
+    """A protocol that answers any bytes with an empty JSON object."""
+
     def connection_made(self, transport: asyncio.Transport) -> None:
         self._write = transport.write
 

@@ -11,6 +11,8 @@ actor = Actor()
 
 
 class Request(BaseModel):
+    """The body of /decide."""
+
     policy: str
     node: str
     seq: int

@@ -9,6 +9,8 @@ from mosec import Server, Worker
 
 
 class Decide(Worker):
+    """A worker that answers one request, or a batch."""
+
     def __init__(self) -> None:
         super().__init__()
         self._actor = Actor()

@@ -6,7 +6,10 @@ from xapp.problems.aoi.scenario import MAX_NODES, MAX_PRBS
 
 
 def large_request(seq=0, nodes=MAX_NODES, prbs=MAX_PRBS, node="large"):
-    """As JSON. Every node is due, all rank the PRBs alike, and together they pass the cap. 256 fit in one batch."""
+    """Return a request as JSON. Every node is due, all rank the PRBs alike, and together they pass the cap.
+
+    256 of the largest fit in one batch.
+    """
     report = {
         "source_age": [0] * nodes,
         "node_age": [99] * nodes,
@@ -18,6 +21,7 @@ def large_request(seq=0, nodes=MAX_NODES, prbs=MAX_PRBS, node="large"):
 
 
 def batch_of(bodies):
+    """Return the body of a /decide/batch of these requests."""
     return b'{"requests":[%b]}' % b",".join(bodies)
 
 

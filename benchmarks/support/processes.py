@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
 
 import httpx
 import redis
@@ -18,6 +19,7 @@ TOKEN = "token-for-tests"
 
 
 def free_port():
+    """Return a loopback port that is free now."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
 
@@ -32,6 +34,7 @@ def eventually(condition, seconds=60):
 
 
 def environment(**variables):
+    """Return a child's environment: ours without its XAPP_ settings, and `variables`. None removes one."""
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("XAPP_")}
     return {key: value for key, value in (inherited | {"XAPP_TOKEN": TOKEN} | variables).items() if value is not None}
 
@@ -55,10 +58,8 @@ class Xapp:
             self.process = subprocess.Popen(words, env=self._environment, stdin=subprocess.PIPE, stderr=log)
         self.url = eventually(self._serving)
         self.port = int(self.url.rpartition(":")[2])
-        self.http = httpx.Client(base_url=self.url, timeout=60, verify=False, trust_env=False)
-        self.admin = httpx.Client(
-            base_url=self.url, timeout=60, verify=False, trust_env=False, headers={"authorization": f"Bearer {TOKEN}"}
-        )
+        connect = partial(httpx.Client, base_url=self.url, timeout=60, verify=False, trust_env=False)
+        self.http, self.admin = connect(), connect(headers={"authorization": f"Bearer {TOKEN}"})
         self.client = Client(self.url, TOKEN, timeout_s=60)
         eventually(lambda: self.http.get("/readyz" if ready else "/healthz").status_code == 200)
 
@@ -76,13 +77,16 @@ class Xapp:
     def log(self):
         return self._log.read_text()
 
-    def metric(self, name, **labels):
-        """The sum of the series that have these labels."""
+    def samples(self):
+        """Return every series of /metrics."""
         from prometheus_client.parser import text_string_to_metric_families
 
         families = text_string_to_metric_families(self.http.get("/metrics").text)
-        samples = [sample for family in families for sample in family.samples]
-        return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
+        return [sample for family in families for sample in family.samples]
+
+    def metric(self, name, **labels):
+        """Return the sum of the series that have these labels."""
+        return sum(s.value for s in self.samples() if s.name == name and labels.items() <= s.labels.items())
 
     def _serving(self):
         assert self.process.poll() is None, self.log()
@@ -91,6 +95,8 @@ class Xapp:
 
 
 class RedisServer:
+    """`redis-server` on a free port, which saves no snapshots."""
+
     def __init__(self, *options, password="", prefix=()):
         self.port = free_port()
         self.url = f"redis://:{password}@127.0.0.1:{self.port}"

@@ -31,6 +31,7 @@ def row(ms, requested, ue=1, granted=None, cqi=9.5, slice_id=0, slice_prb=0, sen
 
 
 def write_metrics(folder, rows, ue=1):
+    """Write one UE's Colosseum file, and return its path."""
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{IMSI + ue}_metrics.csv"
     path.write_text("\n".join([HEADER, *rows]) + "\n")
