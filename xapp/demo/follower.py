@@ -24,7 +24,7 @@ class Follower:
         self._due = 0.0
 
     def follow(self) -> None:
-        """Call it between periods."""
+        """Fetch and carry out the waiting commands, at most once in `EVERY_S`. Call it between periods."""
         if time.monotonic() < self._due:
             return
         self._due = time.monotonic() + EVERY_S

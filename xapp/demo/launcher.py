@@ -5,16 +5,15 @@ import queue
 import shlex
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from statistics import fmean
+from subprocess import PIPE, Popen
 from typing import IO, Any
 
 from rich.console import Console
@@ -43,13 +42,14 @@ SCENARIOS = {
 
 
 def run_demo(seconds: float | None, port: int | None) -> None:
+    """Run the demo for `seconds`, or until it is interrupted."""
     console = Console(highlight=False, markup=False, emoji=False)
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
     with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory(prefix="xapp-demo-") as folder, ExitStack() as stack:
         data_dir, port = Path(folder), port or _free_port(8080 if port is None else 0)
         url = f"http://127.0.0.1:{port}"
-        xapp = stack.enter_context(_Child.running(data_dir, "xapp", "serve", "--port", str(port)))
+        xapp = _Child(stack, data_dir, "xapp", "serve", "--port", str(port))
         with Client(url) as client:
             _wait_until_ready(client, xapp, data_dir)
             policies = {policy["name"]: policy["problem"] for policy in client.policies()}
@@ -63,7 +63,7 @@ def run_demo(seconds: float | None, port: int | None) -> None:
             scenario.write_text(SCENARIOS.get(problem, ""))
             options = ["--url", url, "--policy", policy, "--scenario", str(scenario), "--realtime", "--steered"]
             options += ["--deadline", str(DEADLINE_S), "--every", str(UPDATE_S), "--json"]
-            children.append(stack.enter_context(_Child.running(data_dir, "simulator", "run", problem, *options)))
+            children.append(_Child(stack, data_dir, "simulator", "run", problem, *options))
             threading.Thread(target=_forward, args=(children[-1].process.stdout, updates), daemon=True).start()
 
         body = shlex.quote(json.dumps(example, separators=(",", ":")))
@@ -135,26 +135,17 @@ def _table(recent: dict[str, deque[dict[str, Any]]]) -> Table:
 
 
 class _Child:
-    def __init__(self, process: subprocess.Popen[bytes], errors: IO[bytes]) -> None:
-        self.process = process
-        self._errors = errors
+    """One of the demo's processes. It is killed when `stack` closes, since nothing of the demo is kept."""
 
-    @classmethod
-    @contextmanager
-    def running(cls, data_dir: Path, module: str, *arguments: str) -> Iterator[_Child]:
+    def __init__(self, stack: ExitStack, data_dir: Path, module: str, *arguments: str) -> None:
         # The user's own XAPP_* settings would point the demo at their real store or Redis.
         environment = plugins.child_environment() | {"XAPP_DATA_DIR": str(data_dir), TIED: "1", DEMO: "1"}
-        command, pipe = [sys.executable, "-P", "-m", module, *arguments], subprocess.PIPE
-        with (
-            tempfile.TemporaryFile() as errors,
-            subprocess.Popen(
-                command, env=environment, stdin=pipe, stdout=pipe, stderr=errors, start_new_session=True
-            ) as process,
-        ):
-            try:
-                yield cls(process, errors)
-            finally:
-                process.kill()  # Nothing of the demo is kept.
+        command = [sys.executable, "-P", "-m", module, *arguments]
+        self._errors = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self.process = stack.enter_context(
+            Popen(command, env=environment, stdin=PIPE, stdout=PIPE, stderr=self._errors, start_new_session=True)
+        )
+        stack.callback(self.process.kill)
 
     def check(self) -> None:
         if self.process.poll() is not None:

@@ -13,11 +13,15 @@ MAX_BYTES = 16 << 10
 
 
 class Capabilities(msgspec.Struct, forbid_unknown_fields=True):
+    """A simulator's current policy, and the events that it can set off."""
+
     policy: Name
     events: Annotated[dict[Name, Name], msgspec.Meta(max_length=16)]
     """A label for each."""
 
 
 class Command(msgspec.Struct, forbid_unknown_fields=True):
+    """A request from the page: to switch to a policy, or to set off an event."""
+
     policy: Name | None = None
     event: Name | None = None

@@ -20,11 +20,15 @@ _read_command = Reader(Command)
 
 
 class Choice(msgspec.Struct):
+    """A policy or an event that the page offers."""
+
     name: str
     label: str
 
 
 class Panel(msgspec.Struct):
+    """The controls that the page shows for one simulator."""
+
     problem: str
     policy: str
     policies: list[Choice]
@@ -32,12 +36,15 @@ class Panel(msgspec.Struct):
 
 
 class DemoControls:
+    """Each simulator's capabilities, and the commands that it has yet to fetch."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._capabilities: dict[str, Capabilities] = {}
         self._commands: dict[str, deque[Command]] = {}
 
     def panels(self) -> list[Panel]:
+        """Return the controls of each simulator that has stated its capabilities."""
         return [
             Panel(
                 problem,
@@ -49,10 +56,12 @@ class DemoControls:
         ]
 
     def exchange(self, problem: str, capabilities: Capabilities) -> list[Command]:
+        """Record a simulator's capabilities, and return the commands that wait for it."""
         self._capabilities[get_problem(problem).name] = capabilities
         return list(self._commands.pop(problem, ()))
 
     def command(self, problem: str, command: Command) -> None:
+        """Queue a command for a simulator. Raise NotFound or BadInput if it cannot take it."""
         if (capabilities := self._capabilities.get(problem)) is None:
             raise NotFound(f"no simulator of problem {quoted(problem)} takes commands")
         policies = [choice.name for choice in self._policies(problem)]
@@ -76,6 +85,7 @@ class DemoControls:
 
 
 def demo_routes(controls: DemoControls, auth: Auth) -> APIRouter:
+    """Return the routes on which the page sends commands and the simulators fetch them."""
     router = APIRouter(include_in_schema=False)
 
     @router.post(PATH)
