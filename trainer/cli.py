@@ -162,7 +162,7 @@ def main() -> None:
 
 
 def _need_extra(purpose: str, *modules: str) -> None:
-    """`xapp-train` comes with the base install, which lacks what most of its commands need."""
+    """Refuse a command whose modules are missing, as they are from the base install."""
     if missing := [module for module in ("torch", *modules) if not find_spec(module)]:
         raise BadInput(f"{purpose} needs {', '.join(missing)}. Install the extra: pip install 'slicing-xapp[train]'")
 

@@ -70,7 +70,7 @@ def write_csv(rows: Iterable[Mapping[str, Any]], path: Path) -> None:
 
 
 def _escaped(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
+    """Return a cell with a quote before any text that a spreadsheet would run as a formula."""
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 

@@ -106,7 +106,7 @@ def _play(trace: Trace, scenario: Scenario, method: Method) -> MethodSeries:
 
 
 def _recorded_ratios(trace: Trace, time_s: Floats) -> Decisions:
-    """A bridge's recording has minimums. Colosseum's shares are fixed, which makes them maximums."""
+    """Return the recorded ratios: minimums from a bridge, and maximums from Colosseum, whose shares are fixed."""
     assert trace.recorded_share is not None
     shares = np.round(100 * trace.recorded_share[(time_s / trace.period_s + 1e-6).astype(int) % len(trace.time_s)])
     if trace.slas:

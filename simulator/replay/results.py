@@ -68,5 +68,5 @@ def combine(summaries: Sequence[Summary]) -> Summary:
 
 
 def _share(part: float, whole: float) -> float:
-    """Rounded past the error of the sums, so that methods which serve alike read alike."""
+    """Return a ratio, rounded past the error of the sums so that methods which serve alike read alike."""
     return round(part / whole, 9) if whole else 0.0

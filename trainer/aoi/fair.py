@@ -12,7 +12,7 @@ from xapp.problems.aoi.scenario import Scenario
 
 @dataclass(frozen=True)
 class Fair:
-    """It has nothing to tune, so its search has no candidates and only scores it."""
+    """The settings of proportional fair. It has nothing to tune, so its search has no candidates and only scores it."""
 
     def start(self, scenario: Scenario, seed: int, rounds: int) -> HillClimbing:
         env = SlicingVectorEnv(PROBLEM.name, 16, scenario)

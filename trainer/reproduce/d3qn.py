@@ -83,7 +83,7 @@ def _convergence(plan: ExperimentPlan) -> Findings:
 
 
 def _sweep(name: str, axis: str, caption: str, points: dict[Any, Methods]) -> Findings:
-    """Power is shown with reliability, since a method can always save the one by losing the other."""
+    """Yield a sweep's findings. Power comes with reliability, since a method can save one by losing the other."""
     power, fresh = (sweep_series(points, Method.mean, metric) for metric in ("power_w", "slice1"))
     yield Figure(f"d3qn-{name}", caption, [Subplot(axis, _POWER, power, log=True), Subplot(axis, _FIRST, fresh)])
     yield Table(f"d3qn-{name}", "Mean transmit power, W.", [axis, *map(str, points)], list(map(Series.row, power)))

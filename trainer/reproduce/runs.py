@@ -110,7 +110,7 @@ def _train(run: Run) -> dict[str, bytes]:
 
 
 def _in_tenths(metrics: EpisodeMetrics) -> EpisodeMetrics:
-    """Long episodes are kept as ten means, since a curve has many of them."""
+    """Return each metric as at most ten means, since a curve holds many episodes."""
     tenths = min(10, len(metrics["score"]))
     return {name: [float(each.mean()) for each in np.array_split(values, tenths)] for name, values in metrics.items()}
 

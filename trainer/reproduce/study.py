@@ -119,7 +119,7 @@ def _on_cores(tasks: list[Task], cores: int | None) -> Generator[Task]:
 
 
 def _on_cluster(tasks: list[Task], address: str) -> Generator[Task]:
-    """Not through joblib, which runs everything in this process when the cluster has one worker."""
+    """Yield tasks as Dask finishes them. joblib would run them all in this process if the cluster has one worker."""
     from distributed import Client, KilledWorker, as_completed
 
     try:

@@ -56,6 +56,7 @@ class Connection:
             raise
 
     def close(self) -> None:
+        """Close the socket. The next request opens another."""
         if self._socket:
             self._socket.close()
             self._socket = None

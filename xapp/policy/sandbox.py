@@ -31,7 +31,7 @@ def main() -> int:
 
 
 def _lower(kind: int, soft: int, hard: int) -> None:
-    """The service may itself run under a tighter limit, which a process cannot raise."""
+    """Lower a resource limit. The service may itself run under a tighter one, which a process cannot raise."""
     if (ceiling := resource.getrlimit(kind)[1]) != resource.RLIM_INFINITY:
         soft, hard = min(soft, ceiling), min(hard, ceiling)
     resource.setrlimit(kind, (soft, hard))

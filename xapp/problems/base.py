@@ -55,6 +55,7 @@ class Feature(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The quantity with its owner, as messages give it."""
         return f"{self.quantity}[{self.of}]" if self.of else self.quantity
 
 
@@ -210,7 +211,7 @@ class Problem[ScenarioT: ScenarioConfig, ReportT: WireModel, ReportsT, Decisions
         return {}
 
     def with_targets(self, reports: ReportsT, targets: Targets) -> ReportsT:
-        """The reports as a policy should see them under operators' slice targets. By default they do not change."""
+        """Return the reports as a policy should see them under A1 slice targets. By default they do not change."""
         return reports
 
     def apply_targets(self, decisions: DecisionsT, reports: ReportsT, targets: Targets) -> DecisionsT:

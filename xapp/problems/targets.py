@@ -33,7 +33,7 @@ NO_RATES = Rates()
 
 
 class SliceTarget(NamedTuple):
-    """Holds in each cell that has the slice."""
+    """One A1 policy's objectives for a slice. They hold in each cell that has the slice."""
 
     policy_id: str
     dl: Rates = NO_RATES

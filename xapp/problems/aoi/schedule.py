@@ -14,8 +14,8 @@ from xapp.problems.arrays import Floats, Indices
 def on_given_prbs(reports: Reports, owner: Indices) -> Decisions:
     """Send to each node that has something newer, on the PRBs that it owns. Under the cap the cheapest go first."""
     params = reports.params
-    held = owner[:, None] == np.arange(reports.gain.shape[1])[:, None]
-    power_w = water_fill_w(floor_w(reports.gain * held, params.noise_w), reports.rate_bps * params.nats_per_bps)
+    owns = owner[:, None] == np.arange(reports.gain.shape[1])[:, None]
+    power_w = water_fill_w(floor_w(reports.gain * owns, params.noise_w), reports.rate_bps * params.nats_per_bps)
     cost_w = np.add.reduce(power_w, 2)
     sends = (reports.source_age < reports.node_age) & (cost_w <= params.cap_w)
     cost_w *= sends
@@ -23,7 +23,7 @@ def on_given_prbs(reports: Reports, owner: Indices) -> Decisions:
         order = cost_w.argsort(axis=1)
         fits = np.take_along_axis(cost_w, order, 1).cumsum(axis=1) <= params.cap_w
         sends &= np.take_along_axis(fits, order.argsort(axis=1), 1)
-    return Decisions(owner, np.add.reduce(power_w, 1, where=held & sends[:, :, None]))
+    return Decisions(owner, np.add.reduce(power_w, 1, where=owns & sends[:, :, None]))
 
 
 class Updates(NamedTuple):
@@ -105,7 +105,7 @@ def _assign_greedily(senders: list[Sender], prbs: int) -> tuple[list[int], list[
     """
     assigned_to = [-1] * prbs
     queues = [iter(sender[3]) for sender in senders]
-    held = [1] * len(senders)
+    prb_counts = [1] * len(senders)
     log_levels, levels_w, offers = [], [], []
     for index, (_, _, nats, _, floors_w) in enumerate(senders):
         for prb in queues[index]:
@@ -122,7 +122,7 @@ def _assign_greedily(senders: list[Sender], prbs: int) -> tuple[list[int], list[
         _, index, prb, log_level, level_w = offers[0]
         if assigned_to[prb] < 0:
             assigned_to[prb] = index
-            held[index] += 1
+            prb_counts[index] += 1
             log_levels[index], levels_w[index] = log_level, level_w
         for prb in queues[index]:
             if assigned_to[prb] < 0:
@@ -131,7 +131,7 @@ def _assign_greedily(senders: list[Sender], prbs: int) -> tuple[list[int], list[
         if assigned_to[prb] >= 0 or floor >= levels_w[index]:
             heappop(offers)
             continue
-        count = held[index]
+        count = prb_counts[index]
         log_level = (count * log_levels[index] + log(floor)) / (count + 1)
         level_w = exp(log_level if log_level < MAX_NATS else MAX_NATS)
         heapreplace(offers, ((count + 1) * level_w - floor - count * levels_w[index], index, prb, log_level, level_w))

@@ -66,11 +66,11 @@ class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
             local[:, column] = value / unit
         local[:, 10] = total / 1e6
 
-        held = reports.bandwidth_hz + TINY
-        by_service = held @ _ones(haas)
+        in_force = reports.bandwidth_hz + TINY
+        by_service = in_force @ _ones(haas)
         shares = states[:, _WIDTH * haas : -2].reshape(count, haas + 1, 3).transpose(0, 2, 1)
         shares[:, :, 0] = by_service / (by_service @ _ones(3))[:, None]
-        shares[:, :, 1:] = held / by_service[:, :, None]
+        shares[:, :, 1:] = in_force / by_service[:, :, None]
 
         angle = reports.hour * (math.tau / 24)
         states[:, -2] = np.sin(angle)

@@ -49,9 +49,9 @@ class Backhaul(Problem[Scenario, BackhaulReport, Reports, Floats]):
         even = [scenario.bandwidth_hz / (3 * haas)] * (3 * haas)
         numbers: list[float] = []
         for report in reports:
-            demand, held = report.demand_bps, report.bandwidth_hz
+            demand, in_force = report.demand_bps, report.bandwidth_hz
             numbers += (report.hour, *report.gain, *demand.embb, *demand.urllc, *demand.mmtc)
-            numbers += held.embb + held.urllc + held.mmtc if held else even
+            numbers += in_force.embb + in_force.urllc + in_force.mmtc if in_force else even
         table = np.fromiter(numbers, np.float64, len(numbers)).reshape(len(reports), -1)
         lists = table[:, 1:].reshape(-1, 7, haas)
         return Reports(scenario, scenario.sla, table[:, 0], lists[:, 0], lists[:, 1:4], lists[:, 4:])
@@ -59,8 +59,8 @@ class Backhaul(Problem[Scenario, BackhaulReport, Reports, Floats]):
     def unstack(self, reports: Reports) -> list[BackhaulReport]:
         columns = (reports.hour, reports.gain, reports.demand_bps, reports.bandwidth_hz)
         return [
-            BackhaulReport(hour, gain, PerService(*demand), PerService(*held), reports.scenario)
-            for hour, gain, demand, held in zip(*(column.tolist() for column in columns), strict=True)
+            BackhaulReport(hour, gain, PerService(*demand), PerService(*in_force), reports.scenario)
+            for hour, gain, demand, in_force in zip(*(column.tolist() for column in columns), strict=True)
         ]
 
     def feasible(self, decisions: Floats, reports: Reports) -> Bools:

@@ -7,11 +7,6 @@ from xapp.problems.backhaul.batch import Reports
 from xapp.problems.backhaul.radio import least_bandwidth_hz, required_rate_bps
 
 
-def need_hz(reports: Reports) -> Floats:
-    """Return the least bandwidth that meets each SLA, as (batch, services, HAAs)."""
-    return least_bandwidth_hz(required_rate_bps(reports.demand_bps, reports.sla), reports.snr_hz)
-
-
 def cheapest_first(need: Floats, bandwidth_hz: float) -> Floats:
     """Meet the cheapest SLAs, which meets the most, and spread what is left over them in proportion, as margin."""
     flat = need.reshape(len(need), -1)
@@ -27,4 +22,5 @@ def cheapest_first(need: Floats, bandwidth_hz: float) -> Floats:
 
 def optimum(reports: Reports) -> Floats:
     """Return the allocations that meet the most SLAs."""
-    return cheapest_first(need_hz(reports), reports.scenario.bandwidth_hz)
+    need_hz = least_bandwidth_hz(required_rate_bps(reports.demand_bps, reports.sla), reports.snr_hz)
+    return cheapest_first(need_hz, reports.scenario.bandwidth_hz)

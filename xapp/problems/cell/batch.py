@@ -34,18 +34,22 @@ class Reports:
 
     @property
     def in_force(self) -> Floats:
+        """The allocation that the reports were measured under, as a batch of decisions."""
         return self.table[:, : block_columns(PRBS, self.params.slices).stop]
 
     @property
     def load(self) -> Floats:
+        """The share of each slice's PRBs in use."""
         return self.block(LOAD)
 
     @property
     def satisfaction(self) -> Floats:
+        """Each slice's mean satisfaction, from 0 to 1."""
         return self.block(SATISFACTION)
 
     @property
     def throughput_bps(self) -> Floats:
+        """What each slice carried."""
         return self.block(THROUGHPUT)
 
     @property
@@ -55,10 +59,12 @@ class Reports:
 
     @property
     def ues(self) -> Floats:
+        """Each slice's number of UEs, as (batch, slices)."""
         return self.table[:, ue_columns(self.params.slices)]
 
     @property
     def sul_load(self) -> Floats:
+        """The share of the SUL pool in use, as (batch,)."""
         return self.table[:, SUL_LOAD]
 
     def block(self, block: int) -> Floats:

@@ -70,7 +70,7 @@ class CellReport(WireModel):
 
 @lru_cache(maxsize=256)
 def _without(scenario: Scenario, sul: bool, dynamic_duplex: bool) -> Scenario:
-    """A report leaves out the fields of what its cell lacks. A fixed duplex that it does not name is taken as FDD."""
+    """Return the scenario less what a report leaves out. A fixed duplex that it does not name is taken as FDD."""
     duplex = "fdd" if dynamic_duplex and scenario.duplex == "dynamic" else scenario.duplex
     return structs.replace(scenario, sul_prbs=0 if sul else scenario.sul_prbs, duplex=duplex)
 

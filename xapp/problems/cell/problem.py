@@ -121,15 +121,15 @@ class Cell(Problem[Scenario, CellReport, Reports, Floats]):
     def difference(self, first: Floats, second: Floats, reports: Reports) -> Floats:
         """Return the share of the main band's PRB time that moves. The threshold moves UEs, not resources."""
         params = reports.params
-        held, other = params.capacity_prbs(first), params.capacity_prbs(second)
-        return abs(held - other).sum(axis=(1, 2)) / (2 * params.scenario.prbs * (1 + params.fdd))
+        ours, theirs = params.capacity_prbs(first), params.capacity_prbs(second)
+        return abs(ours - theirs).sum(axis=(1, 2)) / (2 * params.scenario.prbs * (1 + params.fdd))
 
     def slice_summary(self, decision: CellDecision, report: CellReport) -> dict[str, SliceView]:
         params = params_of(report.scenario)
         airtime = params.airtime(np.array(_settings(decision, params)[SYMBOLS], float))
-        held = airtime @ np.array([decision.prbs.dl, decision.prbs.ul]) / (airtime.sum() * report.scenario.prbs)
+        shares = airtime @ np.array([decision.prbs.dl, decision.prbs.ul]) / (airtime.sum() * report.scenario.prbs)
         demand_bps = radio.OFFERED * params.required_bps.sum(axis=0) * report.ues
-        rows = zip(report.scenario.names, demand_bps.tolist(), held.tolist(), strict=True)
+        rows = zip(report.scenario.names, demand_bps.tolist(), shares.tolist(), strict=True)
         return {name: SliceView(demand, share) for name, demand, share in rows}
 
 

@@ -1,4 +1,4 @@
-"""The state and action of `quota`: one row for each direction and slice.
+"""The state and action of the retired policy `quota`: one row for each direction and slice.
 
 The state holds only shares, so it fits any PRB count, rate and radio. It is for cells with independent directions.
 """

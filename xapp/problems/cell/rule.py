@@ -14,23 +14,19 @@ _FULL_OVERLOAD = 0.25
 _SUL_ROOM = 0.35  # One dB can more than double the SUL pool's load.
 
 
-def estimate_need(used_prbs: Floats, satisfaction: Floats, unseen_prbs: Floats) -> Floats:
-    """Return the PRBs that would satisfy a slice.
-
-    One that used none and is not satisfied shows nothing of its channel, and is taken to need `unseen_prbs`.
-    """
-    seen_prbs = used_prbs / np.maximum(satisfaction, _MIN_SATISFACTION)
-    return np.where((used_prbs > 0) | (satisfaction >= 1), seen_prbs, unseen_prbs)
-
-
 def need_prbs(reports: Reports) -> Floats:
-    """Return `estimate_need` in PRBs that transmit all the time, as (batch, directions, slices)."""
+    """Return the PRBs that would satisfy each slice if they transmit all the time, as (batch, directions, slices).
+
+    One that used none and is not satisfied shows nothing of its channel, so its UEs count as at a typical distance.
+    """
     used_prbs = reports.load * reports.params.capacity_prbs(reports.in_force)
     # Where an uplink pool has room, any unmet demand in its slice is on SUL.
     satisfaction = reports.satisfaction.copy()
     if reports.params.has_sul:
         satisfaction[:, 1][(reports.load[:, 1] <= _FULL) & (prbs_of(reports.in_force)[:, 1] > 0)] = 1
-    return estimate_need(used_prbs, satisfaction, reports.ues[:, None] * typical_ue_prbs(reports.params))
+    seen_prbs = used_prbs / np.maximum(satisfaction, _MIN_SATISFACTION)
+    unseen_prbs = reports.ues[:, None] * typical_ue_prbs(reports.params)
+    return np.where((used_prbs > 0) | (satisfaction >= 1), seen_prbs, unseen_prbs)
 
 
 def typical_bps_per_prb(params: CellParams) -> Floats:
@@ -58,11 +54,11 @@ def share_by_need(reports: Reports) -> Floats:
 
     # Under overload, need would draw PRBs to the furthest UEs, who gain least from them. Satisfaction then grows about
     # as the root of a UE's PRBs, and so shares go over to the root of weight and rate.
-    held = params.airtime(np.clip(dl_symbols, params.symbols[0], params.symbols[-1]))[..., None] * prbs
-    overload = np.clip((total / (held + TINY) - 1) / _FULL_OVERLOAD, 0, 1)
+    capacity = params.airtime(np.clip(dl_symbols, params.symbols[0], params.symbols[-1]))[..., None] * prbs
+    overload = np.clip((total / (capacity + TINY) - 1) / _FULL_OVERLOAD, 0, 1)
     worth = reports.ues[:, None] * np.sqrt(reports.weight * params.required_bps) + TINY
     wanted = need ** (1 - overload) * worth**overload
-    wanted = np.minimum(wanted / wanted.sum(axis=2, keepdims=True), need / np.minimum(held + TINY, total))
+    wanted = np.minimum(wanted / wanted.sum(axis=2, keepdims=True), need / np.minimum(capacity + TINY, total))
     return params.in_proportion(settings, wanted)
 
 
