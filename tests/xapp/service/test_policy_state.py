@@ -30,8 +30,8 @@ def test_any_changes_leave_a_sound_state_and_a_repeat_changes_nothing(steps):
         candidate, trial = state.candidate, state.trial
         assert state.live not in state.previous
         assert not candidate or state.live not in (None, candidate.version)
-        assert not trial or {trial.version, trial.against} <= set(state.versions)
-        assert not (candidate and candidate.stage == "canary") or (trial.version, trial.against) == (
+        assert not trial or {trial.version, trial.control} <= set(state.versions)
+        assert not (candidate and candidate.stage == "canary") or (trial.version, trial.control) == (
             candidate.version,
             state.live,
         )
