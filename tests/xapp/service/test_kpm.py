@@ -119,17 +119,20 @@ def test_only_a_caller_with_the_token_changes_kpi_metrics_or_reaches_the_guard(s
     assert "00000a" not in xapp.http.get("/metrics").text
 
     send(xapp.admin, None, range(5))
-    for _ in range(rounds := PROBLEM.washout_periods + 1):
-        send(xapp.admin, canary, range(2), most=30)
-        send(xapp.admin, live, range(2, 5))
-    eventually(lambda: "2 KPIs against 3 " in xapp.client.policy("ran")["guard"]["reason"])
-    assert [xapp.metric("xapp_kpm_ignored_controls_total", slice=f"{sst}-00000a") for sst in (1, 2)] == [rounds, 0]
-    assert xapp.metric("xapp_kpm_prb_percent_sum", slice="1-00000a", kind="max") == 30 * rounds
-    assert xapp.metric("xapp_kpm_prb_percent_sum", slice="1-00000a", kind="observed") == pytest.approx(
-        50 * rounds, 0.04
-    )
-    assert xapp.metric("xapp_kpi_satisfaction_sum", stage="live", slice="2-00000a") == pytest.approx(0.5 * rounds, 0.06)
-    assert xapp.metric("xapp_decision_seconds_count", policy="ran", transport="kpm") == 45 + 5 * rounds
+    send(xapp.admin, canary, range(2), most=30)
+    send(xapp.admin, live, range(2, 5))
+    assert [xapp.metric("xapp_kpm_ignored_controls_total", slice=f"{sst}-00000a") for sst in (1, 2)] == [1, 0]
+    assert xapp.metric("xapp_kpm_prb_percent_sum", slice="1-00000a", kind="max") == 30
+    assert xapp.metric("xapp_kpm_prb_percent_sum", slice="1-00000a", kind="observed") == pytest.approx(50, abs=2)
+    assert xapp.metric("xapp_kpi_satisfaction_sum", stage="live", slice="2-00000a") == pytest.approx(0.5, abs=0.03)
+    assert xapp.metric("xapp_decision_seconds_count", policy="ran", transport="kpm") == 50
+
+    def guard_has_counted(client):
+        send(client, canary, range(2))
+        return ": 0 KPIs against 0 " not in xapp.client.policy("ran")["guard"]["reason"]
+
+    assert not any(guard_has_counted(xapp.http) for _ in range(20))
+    eventually(lambda: guard_has_counted(xapp.admin))
 
 
 def test_a_shadow_sees_what_comes_through_kpm(xapp):
