@@ -7,7 +7,7 @@ import numpy as np
 from xapp.problems.ran.scenario import Scenario, Slice
 
 MAX_SLICES = 8
-_SLICES_P = (0.02, 0.12, 0.34, 0.14, 0.24, 0.06, 0.04, 0.04)
+_SLICES_P = (0.01, 0.1, 0.26, 0.13, 0.37, 0.06, 0.03, 0.04)
 
 
 def draw_scenario(rng: np.random.Generator) -> Scenario:
@@ -17,8 +17,8 @@ def draw_scenario(rng: np.random.Generator) -> Scenario:
         return options[rng.choice(len(options), p=[p for _, p in options])][0]
 
     count = 1 + int(rng.choice(MAX_SLICES, p=_SLICES_P))
-    by_slice = rng.random() < (0.6 if count > 3 else 0.25)
-    switching = {"busy_share": rng.uniform(0.3, 0.6), "ue_busy_share": 1.0} if by_slice else {}
+    by_slice = rng.random() < (0.75 if count > 3 else 0.25)
+    switching = {"busy_share": rng.uniform(0.3, 0.75), "ue_busy_share": 1.0} if by_slice else {}
     scale = min(3.5 / count, 1.0) * choose((1.0, 0.7), (0.6, 0.1), (1.4, 0.2))
     directions = choose((("dl",), 0.9), (("dl", "ul"), 0.1))
     weights = choose(("usual", 0.6), ("equal", 0.15), ("any", 0.25))
@@ -53,7 +53,7 @@ def draw_scenario(rng: np.random.Generator) -> Scenario:
         scheduler=choose(("srsran", 0.75), ("proportional_fair", 0.25)),
         duplex=choose(("fdd", 0.85), ("tdd", 0.15)),
         steer=choose(("slice", 0.87), ("ue", 0.13)),
-        switch_s=25 * period_s**0.5,
+        switch_s=choose((25.0, 0.93), (3.0, 0.07)) * period_s**0.5,
         idle_ues=choose(("stay", 0.85), ("leave", 0.15)),
         period_s=period_s,
         control_delay_ms=choose((20.0, 0.85), (300 * period_s, 0.15)),

@@ -13,9 +13,10 @@ _NEEDS = ("wanted_share", "fair_share", "least_wanted_share", "need_share")
 _LOGS = [
     *(Term(0.03, {name: 1}) for name in ("share", "mean_need_share", "urgency", "relative_weight", *_NEEDS)),
     Term(0.03, {"max_ratio_in_force": 1}),
+    Term(0.03, {"room_share": 1}),
     Term(0.002, {"prb_share": 1}),
 ]
-_OVERSHOOT = 1.1
+OVERSHOOT = 1.1
 """A sigmoid never reaches 1, but a maximum must be able to reach 100."""
 
 
@@ -62,7 +63,7 @@ class Actor(nn.Module):
     def __init__(self, width: int, layers: int) -> None:
         super().__init__()
         self.logits = SetNetwork(0, width, layers, 2)
-        init_output(self.logits.last, 0.05, torch.tensor([0.5, 0.5]))
+        init_output(self.logits.last, 0.05, torch.tensor([1.5, 0.5]))
 
     def forward(self, states: Tensor) -> Tensor:
         return squash(self.logits(states))
@@ -70,7 +71,7 @@ class Actor(nn.Module):
 
 def squash(logits: Tensor) -> Tensor:
     """Ratios from 0 to 1."""
-    return (_OVERSHOOT * logits.sigmoid()).clamp(max=1)
+    return (OVERSHOOT * logits.sigmoid()).clamp(max=1)
 
 
 class Critic(nn.Module):

@@ -18,7 +18,7 @@ from simulator.replay.slas import scenario_of
 from simulator.traces import Trace
 from trainer.optimisation import Optimisation, adam
 from trainer.ran.domain_randomisation import MAX_SLICES, draw_scenario
-from trainer.ran.networks import COLUMNS, Actor, Critic, column, squash
+from trainer.ran.networks import COLUMNS, OVERSHOOT, Actor, Critic, column, squash
 from trainer.recipe import Artifact, Row, Training, mean_row
 from xapp.errors import BadInput
 from xapp.problems.ran.codec import RatioCodec
@@ -28,6 +28,8 @@ _CODEC = RatioCodec()
 _STATE, _ACTION = len(COLUMNS), 2
 _TRACE_LOADS = (1.0, 8.0)
 """A trace is also played with more demand than was recorded, since a cell with room teaches nothing."""
+_LEAST_GAIN = 0.005
+_KEPT_EASY = 0.2
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Tuned:
     actor_lr: float = 1.5e-3
     critic_lr: float = 3e-3
     batch_size: int = 256
-    buffer_size: int = 150_000
+    buffer_size: int = 200_000
     """Periods, for each number of slices."""
     scenarios: int = 10
     own_scenarios: int = 1
@@ -47,8 +49,8 @@ class Tuned:
     cells: int = 32
     periods: int = 16
     critic_steps: int = 220
-    actor_steps: int = 110
-    policy_noise: float = 0.25
+    actor_steps: int = 100
+    policy_noise: float = 0.15
     """On the actor's logits while it learns. It keeps the actor away from the edges of what the critic trusts."""
     use_weight: float = 0.2
     """What using the whole cell's PRBs is worth, beside a score of 1."""
@@ -139,9 +141,10 @@ class TunedTraining(Training):
         return torch.where(fresh, (1.2 * torch.rand_like(actions)).clamp(max=1), actions)
 
     def _keep(self, rows: Tensor) -> None:
-        """Add the periods in which the action made any difference, or else one, so that no buffer is empty."""
+        """Add the periods in which the action made a difference, but only some of those with one active slice."""
         free = ((column(rows, "highest_min_ratio") > 0) | (column(rows, "lowest_max_ratio") < 1)).any(dim=(1, 2))
-        free[0] = True
+        free &= ((column(rows, "log_active_ues") > 0).sum(dim=(1, 2)) > 1) | (torch.rand(len(rows)) < _KEPT_EASY)
+        free[0] = True  # No buffer may be empty.
         kept = self._buffers.get(rows.shape[1], rows[:0])
         self._buffers[rows.shape[1]] = torch.cat((kept[-self._config.buffer_size :], rows[free]))
 
@@ -158,12 +161,32 @@ class TunedTraining(Training):
     def _actor_loss(self, batch: Tensor) -> Tensor:
         states = batch[..., :_STATE]
         logits = self._actor.logits(states)
-        noisy = logits + self._config.policy_noise * torch.randn_like(logits)
-        misses, used = self._critic(states, squash(noisy)).sigmoid().split(1, dim=2)
+        actions = squash(logits + self._config.policy_noise * torch.randn_like(logits))
+        costs = self._costs(states, actions)
+        # A maximum that holds nobody back has no gradient, so the actor also moves towards a jump that costs less.
+        with torch.no_grad():
+            jumps = _jump(states, actions)
+            gains = (costs - self._costs(states, jumps) - _LEAST_GAIN).clamp(min=0)
+        distances = (logits.sigmoid() - jumps / OVERSHOOT)[..., 1].mul(jumps[..., 1] != actions[..., 1]).abs().sum(1)
+        secants = gains * distances / distances.detach().clamp(min=0.2)
+        # Without the last term, a ratio that the projection overrules would have no gradient to come back by.
+        loss: Tensor = (costs + secants - secants.detach()).mean() + 5e-5 * logits.square().mean()
+        return loss
+
+    def _costs(self, states: Tensor, actions: Tensor) -> Tensor:
+        """The critic's estimate of each cell's weighted misses, less the worth of the PRBs that it uses."""
+        misses, used = self._critic(states, actions).sigmoid().split(1, dim=2)
         # The score is a mean over the slices that will be active, which are mostly those that are.
         weight = column(states, "relative_weight")
         total = (weight * (0.1 + 0.9 * (column(states, "log_active_ues") > 0))).sum(dim=1, keepdim=True)
-        costs = weight * misses / total.clamp(min=1e-3) - self._config.use_weight * used
-        # Without this pull, a ratio that the projection overrules would have no gradient to come back by.
-        loss: Tensor = costs.sum(dim=1).mean() + 1e-4 * logits.square().mean()
-        return loss
+        costs: Tensor = weight * misses / total.clamp(min=1e-3) - self._config.use_weight * used
+        return costs.sum(dim=(1, 2))
+
+
+def _jump(states: Tensor, actions: Tensor) -> Tensor:
+    """Actions in which the slices that queue have other maximums: none, what they want, or what room is left."""
+    wanted, room = column(states, "wanted_share"), column(states, "room_share")
+    luck = torch.rand_like(wanted)
+    others = torch.where(luck < 0.25, 1.0, 1.05 * wanted.minimum(room * torch.where(luck < 0.5, 0.9, 4 * luck - 2)))
+    chosen = (column(states, "log_backlogged_ues") > 0) & (torch.rand_like(wanted) < 0.7)
+    return torch.cat((actions[..., :1], torch.where(chosen, others.clamp(max=1), actions[..., 1:])), dim=2)

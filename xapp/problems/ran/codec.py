@@ -27,6 +27,9 @@ STATE = tuple(
         "fair_share",
         "wanted_share",
         "least_wanted_share",
+        "others_wanted_share",
+        "room_share",
+        "spare_share",
         "log_delay",
         "urgency",
         "relative_weight",
@@ -75,11 +78,28 @@ class RatioCodec(Codec[Reports, Decisions]):
         return as_decisions(ratios, reports)
 
 
+def _rooms(cell: Cell) -> tuple[list[float], float]:
+    """The share that is left for each slice, and at the end, if the cell is filled as a greedy knapsack: the slices
+    with no queue first, then those that fit, in order of what they want for their weight."""
+    costs = [
+        load.wanted / (slice_.weight + 1e-9) if load.backlogged else -1.0
+        for slice_, load in zip(cell.report.slices, cell.slices, strict=True)
+    ]
+    rooms, left = [0.0] * len(costs), 100.0
+    for index in sorted(range(len(costs)), key=costs.__getitem__):
+        rooms[index], wanted = left, cell.slices[index].wanted
+        if wanted <= left:
+            left -= wanted
+    return rooms, left
+
+
 def _add_state(numbers: list[float], cell: Cell) -> None:
     report = cell.report
     heaviest = max([slice_.weight for slice_ in report.slices]) or 1.0
     cell_share = max([link.share for link in cell.links]) / 100
-    for slice_, load, limits in zip(report.slices, cell.slices, cell.limits, strict=True):
+    all_wanted = sum([min(load.wanted, 100) for load in cell.slices])
+    rooms, spare = _rooms(cell)
+    for slice_, load, limits, room in zip(report.slices, cell.slices, cell.limits, rooms, strict=True):
         active = load.active or 1
         numbers += (
             log1p(load.present) / 2,
@@ -95,6 +115,9 @@ def _add_state(numbers: list[float], cell: Cell) -> None:
             load.fair_share / 100,
             load.wanted / 100,
             load.least_wanted / 100,
+            (all_wanted - min(load.wanted, 100)) / 100,
+            room / 100,
+            spare / 100,
             log1p(load.longest_delay_ms) / 4,
             5 * load.urgency,
             slice_.weight / heaviest,

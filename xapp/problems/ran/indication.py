@@ -56,7 +56,8 @@ type Sample = tuple[float, float, float, float, float]
 """One UE in one direction: its throughput in bit/s; its mean PRBs in a slot, rounded down; its mean delay in ms, which
 is infinite where the gNB's counter overflowed; what RLC admitted in bit/s; and what RLC dropped over that."""
 
-UNKNOWN: Sample = (nan,) * 5
+_UNKNOWN: Sample = (nan,) * 5
+_IDLE: Sample = (0.0, 0.0, nan, nan, nan)
 
 _WIDTH = len(Names._fields)
 _DELAYS = frozenset(names.delay for names in NAMES)
@@ -112,14 +113,17 @@ class Measurements:
                 "the indication measures only the whole cell, which does not tell the slices apart. "
                 "Subscribe to report style 3, 4 or 5, and list each slice's UEs."
             )
-        found, downlink = 0, self.samples[0]
+        found, downlink, usual = 0, self.samples[0], gnb == "srsran" and directions == 1
         for ue in listed:
-            if (block := blocks.get(ue)) and block.meas_data:
+            if (block := blocks.get(ue)) is not None and (data := block.meas_data):
                 found += 1
-                self._read(block.meas_data, block.granul_period or indication.granul_period, ue)
+                if usual and (sample := _usual_sample(data, prbs)):
+                    downlink.append(sample)
+                    continue
+                self._read(data, block.granul_period or indication.granul_period, ue)
             else:
                 for samples in self.samples:
-                    samples.append(UNKNOWN)
+                    samples.append(_UNKNOWN)
             if not downlink[-1][0] >= 0:
                 self._omit("ues_not_reported", ue)
         if found < len(blocks):
@@ -192,6 +196,21 @@ class Measurements:
         entry.count += count
         if len(entry.names) < MAX_NAMED and (name := name[:100]) not in entry.names:
             entry.names.append(name)
+
+
+def _usual_sample(data: dict[str, Any], prbs: int) -> Sample | None:
+    """The sample of a block with one sane throughput, PRB count and delay from srsRAN, and nothing else. Nearly every
+    block is such, and this reads it in a quarter of the time. None for any other."""
+    try:
+        [kbps], [used], [delay] = data["DRB.UEThpDl"], data["RRU.PrbUsedDl"], data["DRB.RlcSduDelayDl"]
+    except KeyError, TypeError, ValueError:
+        return None
+    if len(data) == 3 and type(kbps) in _NUMBERS and type(used) in _NUMBERS:
+        if delay is None and kbps == used == 0:
+            return _IDLE
+        if type(delay) is float and 0 <= delay <= _MAX_DELAY_MS and 0 <= kbps <= _MAX_KBPS and 0 < used <= prbs:
+            return 1e3 * kbps, used, 0.1 * delay, nan, nan
+    return None
 
 
 @lru_cache(maxsize=1024)

@@ -16,6 +16,8 @@ from xapp.problems.ran.messages import RanSlice
 
 RESERVE = 10
 """The percent of the cell that minimums leave to all slices."""
+MARGIN = 1.04
+"""Over the share that a slice's need takes, for rounding and a channel that moves."""
 HEAVY_SHARE = 50.0
 """A slice that uses this much can delay another's packets, even with no queue of its own."""
 FULL_QUEUE_MS = 50.0
@@ -43,14 +45,21 @@ def limits_of(cell: Cell) -> list[Limits]:
     for slice_, load in zip(report.slices, loads, strict=True):
         flood, own = floods(slice_, load), Limits(0.0, 100.0, 100.0)
         if load.urgency and load.present and report.steer == "slice":
-            own.highest_min = min(load.wanted * (load.active > 1) if flood else 100, 100 - RESERVE)
+            own.highest_min = min(kept_share(load) * (load.active > 1) if flood else 100, 100 - RESERVE)
         if flood or (queues and not load.urgency and slice_.weight < heaviest):
-            owed = min(1.03 * load.wanted, 100 / active) if slice_.weight == heaviest else 0.0
+            owed = min(MARGIN * kept_share(load), 100 / active) if slice_.weight == heaviest else 0.0
             own.lowest_max = max(lowest, owed)
             if load.urgency:
-                own.highest_max = max(99 - (all_wanted - load.wanted), min(load.wanted, 99), own.lowest_max)
+                own.highest_max = max(
+                    99 - MARGIN * (all_wanted - load.wanted), min(kept_share(load), 99), own.lowest_max
+                )
         limits.append(own)
     return limits
+
+
+def kept_share(load: SliceLoad) -> float:
+    """What a slice that floods keeps. One with a delay misses anyway, so it gets no room for its queue to drain."""
+    return load.need_share if load.urgency and load.need_share else load.wanted
 
 
 def floods(slice_: RanSlice, load: SliceLoad) -> bool:

@@ -128,7 +128,8 @@ def _add_slice(
     due_ms = slice_.ul_delay_ms if uplink else slice_.dl_delay_ms
     # A frame's last packet waits about twice the mean, which fixes the limit at 99%. The tail is taken as exponential.
     urgency = max(log1p(-slice_.reliability) / -2.3, 1) / max(due_ms, 1e-3) if due_ms else 0.0
-    load, ues = SliceLoad(mean_need_share=need_bps / link.bps_per_share, urgency=urgency), []
+    load, ues = SliceLoad(), []
+    load.mean_need_share, load.urgency = need_bps / link.bps_per_share, urgency
     held_share = None
     most_growth, least_growth, roots, largest_root = 0.0, inf, 0.0, 0.0
     for index in range(first, first + len(slice_.ues)):
@@ -167,10 +168,11 @@ def _add_slice(
             load.flooding += bps > FLOOD * need_bps or offer_bps > FLOOD * need_bps
             growth, root = target_bps / (bps + 1), sqrt(target_bps * share_per_bps)
             roots += root
-            most_growth, least_growth = max(most_growth, growth), min(least_growth, growth)
-            largest_root = max(largest_root, root)
+            most_growth = growth if growth > most_growth else most_growth
+            least_growth = growth if growth < least_growth else least_growth
+            largest_root = root if root > largest_root else largest_root
         if delay_ms > load.longest_delay_ms:
-            load.longest_delay_ms = min(delay_ms, LONGEST_MS)
+            load.longest_delay_ms = delay_ms if delay_ms < LONGEST_MS else LONGEST_MS
         load.late += late
         load.throughput_bps += bps
         load.share += share

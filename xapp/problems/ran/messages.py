@@ -82,11 +82,6 @@ class RanReport(WireModel, kw_only=True, dict=True, gc=True):
         """Each slice's name, or else its S-NSSAI."""
         return [slice_.name or slice_.snssai for slice_ in self.slices]
 
-    @property
-    def has_uplink(self) -> bool:
-        """Whether some SLA speaks of the uplink."""
-        return any(slice_.has_uplink for slice_ in self.slices)
-
     @cached_property
     def is_bounded(self) -> bool:
         """Whether there is a floor, a ceiling or a step limit."""

@@ -3,13 +3,10 @@
 from itertools import groupby
 
 from xapp.problems.ran.batch import Cell, Ratios
-from xapp.problems.ran.limits import RESERVE
+from xapp.problems.ran.limits import MARGIN, RESERVE, floods, kept_share
 from xapp.problems.ran.load import Link
 from xapp.problems.ran.messages import RanSlice
 from xapp.problems.ran.projection import project
-
-MARGIN = 1.04
-"""Over the share that a slice's need takes, for rounding and a channel that moves."""
 
 
 def share_by_need(cell: Cell) -> Ratios:
@@ -49,7 +46,10 @@ def _by_weight(link: Link, slices: list[RanSlice]) -> list[float]:
     """What each slice gets if those with a delay are served first, then the heavier, and equals share by water-filling.
     A slice that wants more than the cell has goes with the lightest, since its need cannot be met."""
     loads = link.slices
-    wanted = [min(MARGIN * load.wanted, 100) for load in loads]
+    wanted = [
+        min(MARGIN * (kept_share(load) if floods(slice_, load) else load.wanted), 100)
+        for slice_, load in zip(slices, loads, strict=True)
+    ]
     lightest = min(slice_.weight for slice_ in slices)
     ranks = [
         (False, lightest) if share >= 100 - RESERVE else (load.urgency > 0, slice_.weight)

@@ -17,10 +17,14 @@ _EMPTY = Indication()
 
 def read_cell(report: RanReport, targets: Sequence[SliceTarget | None] = ()) -> Cell:
     """Read a report's KPM, and work out what a policy may choose for it."""
-    uplink = report.has_uplink or any(target and target.has_uplink for target in targets)
-    listed = report.listed_ues
-    one_slice = any(0 < len(slice_.ues) == len(listed) for slice_ in report.slices)
-    measurements = Measurements(report.indication or _EMPTY, listed, report.prbs, 1 + uplink, report.gnb, one_slice)
+    listed, indication = report.listed_ues, report.indication or _EMPTY
+    uplink = one_slice = False
+    for slice_ in report.slices:
+        uplink |= slice_.has_uplink
+        one_slice |= 0 < len(slice_.ues) == len(listed)
+    for target in targets:
+        uplink |= target is not None and target.has_uplink
+    measurements = Measurements(indication, listed, report.prbs, 1 + uplink, report.gnb, one_slice)
     links = [read_link(report, samples, bool(index)) for index, samples in enumerate(measurements.samples)]
     slices = list(map(_larger, links[0].slices, links[1].slices, strict=True)) if uplink else links[0].slices
     cell = Cell(report, measurements, links, slices, targets)
