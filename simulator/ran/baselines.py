@@ -20,7 +20,7 @@ def even_minimums(reports: Reports) -> Decisions:
     return held(np.tile([100.0 // slices, 100.0], (len(reports), slices, 1)))
 
 
-def best_static(scenario: Scenario, count: int, seed: int | list[int], trials: int = 120) -> Decisions:
+def best_static(scenario: Scenario, count: int, seed: int | list[int], trials: int = 40) -> Decisions:
     """For each of the cells that a seed draws, the fixed ratios (C, S, 2) that did best over its first episode.
 
     This is hindsight: each trial plays that whole episode. A local search finds them, so better ones may exist.
@@ -36,7 +36,8 @@ def best_static(scenario: Scenario, count: int, seed: int | list[int], trials: i
         rewards: Floats = np.mean([o.score + THROUGHPUT_WEIGHT * o.details["carried_share"] for o in outcomes], axis=0)
         return rewards
 
-    starts = [no_quotas(reports).ratios, even_minimums(reports).ratios, _minimums_for_delay(reports)]
+    starts = [no_quotas(reports).ratios, even_minimums(reports).ratios]
+    starts += [_by_hand(reports, lightest_max) for lightest_max in (100, 35, 25, 15)]
     best, best_reward = starts[0], np.full(count, -np.inf)
     for trial in range(trials):
         ratios = starts[trial] if trial < len(starts) else _changed(best, 1 - trial / trials, rng)
@@ -46,11 +47,13 @@ def best_static(scenario: Scenario, count: int, seed: int | list[int], trials: i
     return held(best)
 
 
-def _minimums_for_delay(reports: Reports) -> Floats:
-    """The slices that state a delay share most of the cell as minimums."""
+def _by_hand(reports: Reports, lightest_max: int) -> Floats:
+    """The slices that state a delay share most of the cell as minimums, and the lightest others get a maximum."""
     ratios = no_quotas(reports).ratios
     urgent = np.array([[load.urgency > 0 for load in cell.slices] for cell in reports])
     ratios[..., MIN] = urgent * (90 // np.maximum(urgent.sum(axis=1, keepdims=True), 1))
+    weight = np.array([[slice_.weight for slice_ in cell.report.slices] for cell in reports])
+    ratios[(weight == weight.min(axis=1, keepdims=True)) & ~urgent, MAX] = lightest_max
     return ratios
 
 

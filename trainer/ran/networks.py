@@ -83,7 +83,7 @@ class Critic(nn.Module):
         self.logits = SetNetwork(6 + len(_NEEDS), width, layers, 2)
 
     def forward(self, states: Tensor, actions: Tensor) -> Tensor:
-        min_ratio, max_ratio, share = _effect(states, actions)
+        min_ratio, max_ratio, share = projected(states, actions)
         needs = torch.cat([column(states, name) for name in _NEEDS], dim=2)
         margins = (2 * ((share + 0.02) / (needs + 0.02)).log()).tanh()
         headroom = ((min_ratio + 0.03) / (column(states, "need_share") + 0.03)).log() / 2
@@ -93,7 +93,7 @@ class Critic(nn.Module):
         return logits
 
 
-def _effect(states: Tensor, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def projected(states: Tensor, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """A differentiable estimate of each slice's projected minimum and maximum, and of the share that it then gets if
     the slices that queue share the rest of the cell by water-filling. The critic learns how the truth differs."""
     most = 1 - RESERVE / 100

@@ -111,7 +111,8 @@ class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
         return {row: UNMEASURED for row, cell in enumerate(reports) if not cell.measured}
 
     def with_targets(self, reports: Reports, targets: Targets) -> Reports:
-        return [with_targets(cell, targets) for cell in reports]
+        cells = [with_targets(cell, targets) for cell in reports]
+        return cells if any(cell.targets for cell in cells) else reports
 
     def apply_targets(self, decisions: Decisions, reports: Reports, targets: Targets) -> Decisions:
         cells = self.with_targets(reports, targets)
