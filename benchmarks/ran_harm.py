@@ -15,8 +15,9 @@ from benchmarks.scale import scaled
 from benchmarks.tables import record
 from simulator.ran.baselines import no_quotas
 from simulator.ran.world import FLOOD_PERIODS
+from simulator.replay.slas import scenario_of
 from simulator.traces import read_slices, read_traces
-from xapp.problems.ran.scenario import BULK, ROBOTS, VIDEO, Scenario, Slice
+from xapp.problems.ran.scenario import BULK, ROBOTS, VIDEO, Scenario
 
 CELLS, SECONDS = scaled((100, 40), (2, 1))
 FLOOD_AT, FLOOD_SECONDS = scaled((5, FLOOD_PERIODS), (1, 3))
@@ -73,13 +74,9 @@ def floods():
 def tractor(folder):
     """Each slice needs the 95th percentile of what its UEs offered while they sent."""
     [trace] = read_traces([Path(folder)], read_slices(TRACTOR_SLICES))
-    offered_bps, slices, rows = trace.demand_prbs * trace.bps_per_prb, [], []
-    for index, name in enumerate(trace.slices):
-        own = offered_bps[:, trace.slice_of == index]
-        need_bps = float(np.percentile(own[own > 0], 95))
-        slices.append(Slice(sst=index + 1, name=name, dl_bps=need_bps, weight=4 if name == "urllc" else 1))
+    weighted, rows = scenario_of(trace, {"weight": {"urllc": 4}}), []
     for labels, gnb in GNBS:
-        scenario, seconds = Scenario(slices=tuple(slices), **gnb), len(trace.time_s) * trace.period_s
+        scenario, seconds = replace(weighted, **gnb), len(trace.time_s) * trace.period_s
         episodes = [play(scenario, decide, 1, seconds, trace) for decide in WAYS.values()]
         dropped, sent = (np.sum([getattr(e, key) for e in episodes], (1, 2)) for key in ("dropped_bits", "sent_bits"))
         rows.append((*labels, *(dropped / (dropped + sent)).T, dropped.sum(1) / (dropped + sent).sum(1)))

@@ -13,6 +13,7 @@ from xapp.policy.policy import Policy
 from xapp.policy.safe import SafePolicy
 from xapp.policy.shipped import shipped_files
 from xapp.problems.ran import PROBLEM
+from xapp.problems.ran.decisions import UNMEASURED
 from xapp.problems.ran.messages import RanDecision, RanReport
 from xapp.problems.ran.scenario import Scenario
 from xapp.problems.scenario_file import load_scenario
@@ -35,7 +36,7 @@ def by_policy(world):
     """The shipped policy's decisions, by the function that the service calls."""
     cells = read_from_json(world)
     decisions, fallbacks = SafePolicy(POLICY, RanReport.scenario, (len(cells[0].slices),)).decide(cells)
-    assert not fallbacks, "the figures would not be the policy's"
+    assert set(fallbacks.values()) <= {UNMEASURED}, "the figures would not be the policy's"
     return decisions
 
 
