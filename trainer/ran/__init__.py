@@ -9,7 +9,7 @@ RECIPES = {
         "ratios",
         "score_and_throughput",
         (),
-        100,
+        150,
         Tuned(),
     ),
 }
