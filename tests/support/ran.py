@@ -41,9 +41,9 @@ def shipped():
 
 
 def by_policy(cells, targets=NO_TARGETS):
-    """The shipped policy's decisions, as the service makes them. None may be a fallback."""
+    """The shipped policy's decisions, as the service makes them. Only a cell with no measurements falls back."""
     decisions, reasons = SafePolicy(shipped(), RanReport.scenario, (len(cells[0].slices),)).decide(cells, targets)
-    assert not reasons
+    assert reasons == PROBLEM.unmeasured(cells)
     return decisions
 
 

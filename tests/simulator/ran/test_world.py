@@ -124,7 +124,7 @@ def test_a_flood_costs_the_others_their_needs_for_at_most_two_reports_and_never_
     outcomes = [world.step(decide(world.reports())) for _ in range(8)]
     assert all((slice_mbps(world, outcome) > 1).all() for outcome in outcomes)
     assert not any(outcome.misses[:, [0, 2]].any() for outcome in outcomes[2:])
-    for _ in range(16):  # The flood ends, and its queues drain.
+    for _ in range(20):  # The flood ends after 12 more, and its queues drain.
         last = world.step(decide(world.reports()))
     assert (world.current_allocation().ratios[:, 1, 1] == 100).all()
     assert gnb["steer"] == "ue" or not last.misses.any()

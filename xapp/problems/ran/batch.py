@@ -28,6 +28,7 @@ class Limits(Struct, gc=False):
     highest_min: float
     lowest_max: float
     highest_max: float
+    lowest_min: float = 0.0
 
 
 class Cell(Struct, gc=False):

@@ -11,7 +11,7 @@
 """
 
 from xapp.problems.ran.batch import Cell, Limits
-from xapp.problems.ran.load import Link, SliceLoad
+from xapp.problems.ran.load import DRAINING, Link, SliceLoad
 from xapp.problems.ran.messages import RanSlice
 
 RESERVE = 10
@@ -23,6 +23,9 @@ HEAVY_SHARE = 50.0
 FULL_QUEUE_MS = 50.0
 """A capped slice that keeps to its rate shows a delay of up to a frame's interval. A longer one is a full queue."""
 
+_CATCHING_UP = 2.0
+"""A slice with a delay that has fallen behind gets a minimum of this many times what it wants. A policy that looks one
+period ahead sees no gain in a queue that takes longer to drain."""
 _LOWEST_MAX_PRBS = 3
 _LOWEST_MAX = 5.0
 _UNTOUCHED = Limits(0.0, 100.0, 100.0)
@@ -46,8 +49,11 @@ def limits_of(cell: Cell) -> list[Limits]:
         flood, own = floods(slice_, load), Limits(0.0, 100.0, 100.0)
         if load.urgency and load.present and report.steer == "slice":
             own.highest_min = min(kept_share(load) * (load.active > 1) if flood else 100, 100 - RESERVE)
+            own.lowest_min = _CATCHING_UP * load.wanted if load.backlogged and not flood else 0.0
         if flood or (queues and not load.urgency and slice_.weight < heaviest):
-            owed = min(MARGIN * kept_share(load), 100 / active) if slice_.weight == heaviest else 0.0
+            owed = min(MARGIN * kept_share(load), 100 - RESERVE)
+            if not (load.urgency and load.need_share):
+                owed = min(owed, 100 / active) if slice_.weight == heaviest else 0.0
             own.lowest_max = max(lowest, owed)
             if load.urgency:
                 own.highest_max = max(
@@ -58,8 +64,8 @@ def limits_of(cell: Cell) -> list[Limits]:
 
 
 def kept_share(load: SliceLoad) -> float:
-    """What a slice that floods keeps. One with a delay misses anyway, so it gets no room for its queue to drain."""
-    return load.need_share if load.urgency and load.need_share else load.wanted
+    """What a slice that floods keeps. With a delay, that is enough for its queues to drain once the flood ends."""
+    return DRAINING * load.need_share if load.urgency and load.need_share else load.wanted
 
 
 def floods(slice_: RanSlice, load: SliceLoad) -> bool:

@@ -25,7 +25,7 @@ FLOOD = 1.1
 RATELESS_SHARE = 50.0
 """What a slice with a delay and no rate may take before it counts as flooding."""
 
-_DRAINING = 1.1
+DRAINING = 1.1
 """A slice with a delay that queues wants this much more than its rate. Even under a maximum, its queue then drains."""
 LONGEST_MS = 1e4
 """What an overflowed delay counts as."""
@@ -184,7 +184,7 @@ def _add_slice(
     if load.backlogged:
         load.fair_share = roots * largest_root
         load.least_wanted += least_growth * load.backlog_share
-        load.wanted += max(most_growth * load.backlog_share, load.target_share) * (_DRAINING if urgency else 1)
+        load.wanted += max(most_growth * load.backlog_share, load.target_share) * (DRAINING if urgency else 1)
         if urgency and not need_bps:
             load.wanted = RATELESS_SHARE
             load.flooding *= load.share > RATELESS_SHARE

@@ -26,7 +26,7 @@ def project(asked: Sequence[Sequence[float]], cell: Cell) -> Ratios:
         return within_bounds(_standing(cell.report), cell)
     mins, maxes = [], []
     for (min_ratio, max_ratio), limits in zip(asked, cell.limits, strict=True):
-        mins.append(min(max(min_ratio, 0), limits.highest_min))
+        mins.append(min(max(min_ratio, limits.lowest_min), limits.highest_min))
         maxes.append(min(max(max_ratio, limits.lowest_max), limits.highest_max))
     if min(maxes) < 100:
         _fill_idle(maxes, cell)

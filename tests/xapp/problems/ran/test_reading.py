@@ -85,7 +85,7 @@ def test_robots_that_get_their_rate_half_a_second_late_miss_and_get_a_minimum(de
     message = answer(report(ues, {"ues": [0, 1], "dl_bps": 1e7}, robots), decide)
     assert (message.kpis.misses, message.kpis.score) == ({"1": 0, "2": 1}, 0.2)
     assert message.quotas[1].why.endswith("for up to 500 ms; 1 of 1 UE late, as estimated from the mean delay")
-    assert ratios(message)[1][0] >= 20
+    assert ratios(message)[1][0] >= 16  # Twice what they use.
 
 
 def test_a_slice_with_a_delay_is_not_scored_where_no_delay_is_reported():
