@@ -2,7 +2,9 @@
 
 python -m benchmarks.ran_fit FILE
 
-Each line of FILE is one steady second of a 52-PRB cell under ratios that were held. docs/ran.md has its fields.
+Each line of FILE is one steady second of a 52-PRB cell under ratios that were held. It is JSON with the number of
+its `cell`, `min_prb_ratio` and `max_prb_ratio` by slice, and `ues`. A UE has its `slice`, `cqi`, `offered_kbps` and
+`frame_ms` (0 for an even offer), and the `kbps` and `delay_ms` that KPM gave.
 """
 
 import json

@@ -40,6 +40,14 @@ def cell_seconds_per_s():
     return CELLS / cpu_s(lambda: envs.step(actions))
 
 
+def unread_cell_seconds_per_s():
+    """The same cells under decisions that are held, with no report written or read."""
+    world = RanWorld(with_ues(4), CELLS, np.random.default_rng(0))
+    world.reset()
+    decisions = POLICY.decide(world.reports())
+    return CELLS / cpu_s(lambda: world.step(decisions))
+
+
 def decision_us(ues):
     """From a report's JSON to its decision's, one report at a time, over the reports of different cells."""
     world = RanWorld(with_ues(ues // 3), scaled(20, 1), np.random.default_rng(0))
@@ -57,6 +65,7 @@ def decision_us(ues):
 
 def main():
     rows = [(f"Cell-seconds that {CELLS} environments of 12 UEs make in a CPU second", cell_seconds_per_s())]
+    rows.append(("The same, with no report written or read", unread_cell_seconds_per_s()))
     rows += [(f"One decision for {ues:,} UEs, from JSON to JSON, µs", decision_us(ues)) for ues in (3, 12, 1023)]
     record("ran_speed", ("What", "On one core"), rows)
 

@@ -82,6 +82,13 @@ def test_the_policy_and_the_rule_miss_far_less_than_no_quotas_and_even_minimums_
     assert min(carried(policy), carried(rule)) > 0.95 * carried(none)
 
 
+@BOTH
+def test_an_operators_floor_does_not_cap_a_slice_with_one_busy_ue(decide):
+    slices = always_on(VIDEO, ues=1, dl_load=0.7, floor_prb_ratio=10), always_on(BULK, traffic="steady", dl_load=0.05)
+    world = world_of(Scenario(52, slices, **STEADY))
+    assert slice_mbps(world, play(world, decide, 4)[-1])[0, 0, 0] > 28
+
+
 def test_the_best_static_ratios_beat_no_quotas_in_every_cell():
     scenario = Scenario(episode_periods=3)
     best = best_static(scenario, 10, 11, trials=10)

@@ -121,7 +121,8 @@ def _add_state(numbers: list[float], cell: Cell) -> None:
             log1p(load.longest_delay_ms) / 4,
             5 * load.urgency,
             slice_.weight / heaviest,
-            (slice_.min_prb_ratio or 0) / 100,
+            # Any other slice's minimum is an operator's or an A1 target's, and not the policy's doing.
+            (slice_.min_prb_ratio or 0) / 100 if load.urgency else 0.0,
             (slice_.max_prb_ratio or 100) / 100,
             limits.highest_min / 100,
             limits.lowest_max / 100,

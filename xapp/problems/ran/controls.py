@@ -10,6 +10,8 @@ def ignored_control(cell: Cell, index: int) -> str | None:
     """How a slice's PRB use contradicts the ratios or the caps in force, if it does."""
     report = cell.report
     slice_, prb = report.slices[index], 100 / report.prbs
+    if not (slice_.min_prb_ratio or report.steer == "ue") and slice_.max_prb_ratio in (None, 100):
+        return None
     for samples, link in zip(cell.measurements.samples, cell.links, strict=True):
         # A count is rounded down, so the truth lies up to one PRB above it for each UE.
         counts = {ue.index: prbs * prb for ue in link.ues[index] if (prbs := samples[ue.index][1]) >= 0}

@@ -88,6 +88,8 @@ def _missing(cell: Cell) -> list[str]:
         return [*notes, UNMEASURED + hint]
     for names, samples in zip(NAMES, cell.measurements.samples, strict=False):
         telling = [sample for sample in samples if sample[0] > 0] or samples
+        if telling and telling[0][1] + telling[0][2] >= 0 and telling[0][0] >= 0:  # One UE has all three.
+            continue
         fields = range(1 if telling is samples else 3 if names is NAMES[0] else 2)
         if absent := [names[field] for field in fields if not any(sample[field] >= 0 for sample in telling)]:
             notes.append(f"no UE has {' or '.join(absent)}, so light and starved UEs are harder to tell apart")

@@ -92,9 +92,30 @@ def within_bounds(ratios: Ratios, cell: Cell) -> Ratios:
             lows[index] = max(min(in_force - step, highs[index]), floors[index])
         highs[index] = max(highs[index], floors[index])
     mins = _fit(lows, floors, 100)
-    for wished, total in ((guaranteed, 100 - RESERVE // 2), ([low for low, _ in ratios], 100 - RESERVE)):
-        mins = _fit(_clamped(wished, mins, highs), mins, total)
+    mins, asked = _fit(_clamped(guaranteed, mins, highs), mins, 100 - RESERVE // 2), [low for low, _ in ratios]
+    if any(floors):
+        # Slices with a delay keep enough for their bursts, and the rest of their minimums comes last.
+        urgent = [min(low, ceil(4 * load.wanted)) for low, load in zip(asked, cell.slices, strict=True)]
+        for wished in (urgent, _uncapping(floors, maxes, cell)):
+            mins = _fit(_clamped(wished, mins, highs), mins, 100 - RESERVE)
+    mins = _fit(_clamped(asked, mins, highs), mins, 100 - RESERVE)
     return list(zip(mins, _clamped(maxes, mins, ceilings), strict=True))
+
+
+def _uncapping(floors: list[int], maxes: list[int], cell: Cell) -> list[int]:
+    """The minimums under which floors hold nobody back. A minimum caps a slice that has one busy UE, so such a slice's
+    must be the share that it would get with none: what it uses, or its part of what the slices that queue share."""
+    loads = cell.slices
+    shares = [0.0 if load.backlogged else load.share for load in loads]
+    left = max(100 - sum(shares), 0)
+    queues = sorted((index for index, load in enumerate(loads) if load.backlogged), key=maxes.__getitem__)
+    for served, index in enumerate(queues):
+        shares[index] = min(maxes[index], left / (len(queues) - served))
+        left -= shares[index]
+    return [
+        ceil(share if load.backlogged else 1.3 * share) if floor and load.backlogged < 2 else 0
+        for floor, share, load in zip(floors, shares, loads, strict=True)
+    ]
 
 
 def _bounds(cell: Cell) -> tuple[list[int], list[int]]:
