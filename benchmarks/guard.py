@@ -40,9 +40,11 @@ SPOILERS = {
     "backhaul": (300, blended),
     "cell": (3000, lambda file, amount: altered(file, 1, [0, 0, amount / 2, 0])),  # Too many downlink symbols.
     "aoi": (2000, lambda file, amount: altered(file, 1, -amount / 2)),  # Bids that are too low.
-    "ran": (500, lambda file, amount: altered(file, 0.7 - 0.4 * amount, 0)),  # Ratios that are too low.
+    "ran": (2500, lambda file, amount: altered(file, 0.7 - 0.4 * amount, 0)),  # Ratios that are too low.
 }
 """For each problem, how many networks measure a loss closely, and its policy made worse by an amount from 0 to 1."""
+SEARCH_PERIODS = {"ran": 16}
+"""Where whole episodes cost too much, the search for the amount scores only their start."""
 
 
 def world_of(problem, count, seed):
@@ -50,18 +52,25 @@ def world_of(problem, count, seed):
     return kind(kind.problem.scenario_type(), count, np.random.default_rng(seed))
 
 
-def score(problem, file, seed):
+def score(problem, file, seed, periods=None):
     world, policy = world_of(problem, SPOILERS[problem][0], seed), Policy(file)
     world.reset()
-    return float(np.mean([world.step(policy.decide(world.reports())).score for _ in range(world.episode_steps)]))
+    steps = range(periods or world.episode_steps)
+    return float(np.mean([world.step(policy.decide(world.reports())).score for _ in steps]))
+
+
+def spoiled(problem, good):
+    """A version that loses LOSS of this one's score."""
+    spoil, periods = SPOILERS[problem][1], SEARCH_PERIODS.get(problem)
+    full = score(problem, good, 1, periods)
+    wanted = full - LOSS * abs(full)
+    return spoil(good, brentq(lambda amount: score(problem, spoil(good, amount), 1, periods) - wanted, 0, 1, xtol=2e-3))
 
 
 def pushes(problem):
     """By label, the version that is live and the one that is pushed over it. The label's loss is on another seed."""
-    good, spoil = shipped_files()[problem].read_bytes(), SPOILERS[problem][1]
-    full = score(problem, good, 1)
-    wanted = full - LOSS * abs(full)
-    bad = spoil(good, brentq(lambda amount: score(problem, spoil(good, amount), 1) - wanted, 0, 1, xtol=2e-3))
+    good = shipped_files()[problem].read_bytes()
+    bad = spoiled(problem, good)
     full = score(problem, good, 2)
     loss = (full - score(problem, bad, 2)) / abs(full)
     return {f"{loss:.1%} worse": (good, bad), "as good": (good, altered(good, 1, 0, 1)), "better": (bad, good)}
