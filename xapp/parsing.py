@@ -13,6 +13,7 @@ from msgspec import inspect
 
 from xapp.errors import BadInput, Malformed
 
+DECODE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 # msgspec gives an error's path only inside its message.
 _LOCATED = re.compile(r"(.*) - at `(?:key` in `)?\$([\w.\[\]-]*)`", re.DOTALL)
 
@@ -26,17 +27,18 @@ class Reader[T]:
     def __init__(self, kind: type[T], name: str = "", float_hook: Callable[[str], Any] | None = None) -> None:
         self._kind = kind
         self._name = name
-        self._decode = msgspec.json.Decoder(kind, float_hook=float_hook).decode
+        self.decode = msgspec.json.Decoder(kind, float_hook=float_hook).decode
+        """Reads a document that has no fault, and raises one of DECODE_ERRORS otherwise. It saves a hot path a call."""
 
     def __call__(self, document: bytes | msgspec.Raw) -> T:
         try:
             try:
-                return self._decode(document)
+                return self.decode(document)
             except msgspec.ValidationError as error:
                 if not _wants_integer(error):
                     raise
                 # msgspec's lax mode would take "52" too.
-                return self._decode(msgspec.json.encode(_decode_with_integers(document)))
+                return self.decode(msgspec.json.encode(_decode_with_integers(document)))
         except msgspec.ValidationError as error:
             raise _explain(error, self._kind, self._name) from None
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -61,8 +63,8 @@ class ReportReader[T](Reader[T]):
 
     def __call__(self, document: bytes | msgspec.Raw) -> T:
         try:
-            return self._decode(document)
-        except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
+            return self.decode(document)
+        except DECODE_ERRORS:
             return self._read_slowly(document)
 
 

@@ -28,6 +28,8 @@ class Policy:
     def __init__(self, content: bytes) -> None:
         self.version = version_of(content)
         self._session = open_session(content)
+        # The public `run` first checks the input's name, as loading does once, which adds a twentieth to a decision.
+        self._run = self._session._sess.run
         self.metadata = read_metadata(self._session.get_modelmeta().custom_metadata_map)
         self.problem = get_problem(self.metadata.problem)
         self.codec = get_codec(self.problem, self.metadata.codec)
@@ -40,7 +42,7 @@ class Policy:
 
     def act(self, states: Floats) -> Floats:
         """Return the actor's actions for a batch of float32 states."""
-        actions: Floats = self._session.run(_OUTPUTS, {INPUT: states})[0]
+        actions: Floats = self._run(_OUTPUTS, {INPUT: states}, None)[0]
         return actions
 
     def decide(self, reports: Any) -> Any:

@@ -41,7 +41,8 @@ class SafePolicy:
         A caller that already has the actor's `states`, or their `violations` of `bounds`, may pass them.
         """
         problem, codec = self.policy.problem, self.policy.codec
-        if targets and (amended := problem.with_targets(reports, targets)) is not reports:
+        has_targets = targets is not NO_TARGETS and bool(targets)
+        if has_targets and (amended := problem.with_targets(reports, targets)) is not reports:
             reports, states, violations = amended, None, None
         if self.out_of_range_reason:
             decisions = problem.rule(reports)
@@ -58,11 +59,11 @@ class SafePolicy:
                 reasons = {row: INFEASIBLE for row, valid in enumerate(feasible) if not valid} | reasons
             for row, violation in violations.items():
                 reasons[row] = untrained(violation.what, violation.span)
-            if self.bounds:
-                reasons |= problem.unmeasured(reports)
+            if self.bounds and (unmeasured := problem.unmeasured(reports)):
+                reasons |= unmeasured
             if reasons:
                 decisions = replace_rows(decisions, problem.rule(reports), list(reasons))
-        return problem.apply_targets(decisions, reports, targets) if targets else decisions, reasons
+        return problem.apply_targets(decisions, reports, targets) if has_targets else decisions, reasons
 
     def _act(self, states: Floats) -> tuple[Floats, dict[int, str]]:
         """Return the actions, and the reason for each row on which the model failed. That row's actions are NaN."""

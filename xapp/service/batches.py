@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from xapp.errors import BadInput
-from xapp.parsing import Reader
+from xapp.parsing import DECODE_ERRORS, Reader
 from xapp.policy.safe import rows_of
 from xapp.problems.targets import Targets
 from xapp.service.loaded_policy import BatchRunner
@@ -25,7 +25,10 @@ _read_raw_request = Reader(RawRequest)
 
 def read_request(body: bytes | msgspec.Raw) -> Request:
     """Return the request in a body of `/decide`, or raise XappError."""
-    request = _read_raw_request(body)
+    try:
+        request = _read_raw_request.decode(body)
+    except DECODE_ERRORS:
+        request = _read_raw_request(body)
     has_report = len(request.report) > 4 or bytes(request.report) not in (b"", b"null")
     if has_report is (request.state is not None):
         raise BadInput(f'give either "state" or "report", but the body has {"both" if has_report else "neither"}')

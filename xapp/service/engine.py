@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import perf_counter, thread_time
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -26,7 +26,7 @@ type Body = bytes | msgspec.Raw | Request
 """Bytes for the origin to read, or a request that a transport has already parsed."""
 
 
-class RequestBatch(NamedTuple):
+class RequestBatch(msgspec.Struct, gc=False):
     """Requests that run together. `indices` says where each one's result belongs."""
 
     runner: BatchRunner
@@ -37,7 +37,7 @@ class RequestBatch(NamedTuple):
 
     def only(self, rows: Sequence[int]) -> RequestBatch:
         """Return the batch of these rows."""
-        columns: tuple[list[Any], ...] = self[2:]
+        columns: tuple[list[Any], ...] = (self.indices, self.requests, self.inputs)
         return RequestBatch(self.runner, self.origin, *([column[row] for row in rows] for column in columns))
 
 
@@ -74,6 +74,7 @@ class Engine:
             return [self.decide(bodies[0], next(iter(origins)))]
         results: list[Any] = [None] * min(len(bodies), MAX_BATCH)
         batches: dict[tuple[BatchRunner, Origin], RequestBatch] = {}
+        batch = None
         # Reading uses up the budget by the clock, and the deciding that is still to come by its estimate.
         deadline_s = perf_counter() + TIME_BUDGET_S
         for index, body, origin in zip(range(MAX_BATCH), bodies, origins, strict=False):
@@ -82,8 +83,10 @@ class Engine:
             except XappError as error:
                 results[index] = refusal(body, error)
             else:
-                if (batch := batches.get((runner, origin))) is None:
-                    batches[runner, origin] = RequestBatch(runner, origin, [index], [request], [given])
+                if batch is None or batch.runner is not runner or batch.origin is not origin:
+                    batch = batches.get((runner, origin))
+                if batch is None:
+                    batch = batches[runner, origin] = RequestBatch(runner, origin, [index], [request], [given])
                     deadline_s -= runner.cost.first_s
                 else:
                     batch.indices.append(index)
@@ -108,7 +111,7 @@ class Engine:
         return rollout
 
     def _read(self, body: Body, origin: Origin) -> tuple[Request, BatchRunner, Any]:
-        if isinstance(body, Request):
+        if type(body) is not bytes and isinstance(body, Request):
             request, body_bytes = body, 0
         elif (body_bytes := len(body)) > MAX_REQUEST_BYTES:
             raise TooLarge(f"a request holds at most {MAX_REQUEST_BYTES} bytes")
@@ -121,7 +124,8 @@ class Engine:
         rollout = self.rollouts.get(name) or self.rollout(name)
         loaded = rollout.live if rollout.trial is None else rollout.choose(request.node, request.seq)
         try:
-            return request, *loaded.prepare(request.state, request.report, body_bytes)
+            runner, given = loaded.prepare(request.state, request.report, body_bytes)
+            return request, runner, given
         except WrongLength as error:
             # A trial must not fail a request that the live version takes.
             if loaded is not rollout.live:
@@ -146,7 +150,7 @@ class Engine:
         self._clear_lengths[1].add(length)
 
     def _answer(self, batch: RequestBatch, results: list[Any]) -> None:
-        runner, origin, indices, requests, inputs = batch
+        runner, origin, indices, requests, inputs = msgspec.structs.astuple(batch)
         policy, name, targets = runner.policy, runner.name, self.targets
         try:
             reports, decisions, reasons = runner.decide(inputs, targets)

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from xapp.errors import BadInput
-from xapp.parsing import ReportReader
+from xapp.parsing import DECODE_ERRORS, ReportReader
 from xapp.policy.policy import Policy
 from xapp.policy.safe import SafePolicy
 from xapp.policy.training_ranges import Bounds
@@ -55,7 +55,8 @@ class BatchRunner:
         reports = self.policy.problem.stack(inputs)
         if targets is not NO_TARGETS:  # The answer's own figures are then against the targets too.
             reports = self.policy.problem.with_targets(reports, targets)
-        return reports, *self._safe.decide(reports, targets)
+        decisions, reasons = self._safe.decide(reports, targets)
+        return reports, decisions, reasons
 
 
 class StateRunner(BatchRunner):
@@ -113,10 +114,13 @@ class LoadedPolicy:
             return self._runners.get(len(state)) or self._keep(len(state), self._state_runner(len(state))), state
         problem = self.policy.problem
         if type(report) is msgspec.Raw:
-            report = self._read_report(report)
+            try:
+                report = self._read_report.decode(report)
+            except DECODE_ERRORS:
+                report = self._read_report(report)
         elif not isinstance(report, problem.report_type):
             raise BadInput(f'policy: "{self.name}" decides problem "{problem.name}", which takes another report')
-        key = (report.scenario, problem.size(report), (body_bytes >> 12).bit_length())
+        key = (report.scenario, problem.size(report), body_bytes >= 4096 and body_bytes.bit_length())
         return self._runners.get(key) or self._keep(key, BatchRunner(self.name, self.policy, *key[:2])), report
 
     def state_size(self, length: int) -> Size | None:

@@ -72,7 +72,7 @@ class Metrics(Collector):
         return Gauge(f"xapp_{name}", meaning, labels, registry=self.registry)
 
     def replied(self, result: Answer | Refusal, transport: str, seconds: float) -> None:
-        if isinstance(result, Refusal):
+        if type(result) is not Answer:
             self.replied_together([result], transport, seconds)
             return
         latencies = self.latencies[result.policy, transport]

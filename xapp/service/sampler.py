@@ -11,9 +11,10 @@ from time import thread_time
 from xapp.service.batches import BatchResult
 
 PERIOD_S = 0.05
-TIME_BUDGET_S = 0.0008
-"""The CPU time that listeners get in one period. One batch of each reservoir is handed over in any case."""
-MAX_BATCHES = 64
+TIME_BUDGET_S = 0.0002
+"""The CPU time that listeners get in one period, all at once so that few requests wait for it. Past it, one batch
+of each reservoir is still handed over."""
+MAX_BATCHES = 16
 MAX_ELEMENTS = 512
 """A reservoir grows no further past this many reports times their counts, such as nodes × PRBs."""
 MAX_ROWS = 32
@@ -65,9 +66,11 @@ class DecisionSampler:
             self._reservoirs, spent_s = {}, 0.0
             for turn, results in enumerate(zip_longest(*drawn)):
                 for result in filter(None, results):
-                    if not turn or spent_s < TIME_BUDGET_S:
-                        spent_s += self._hand_over(result)
+                    if spent_s >= TIME_BUDGET_S:
+                        if turn:
+                            break
                         await asyncio.sleep(0)
+                    spent_s += self._hand_over(result)
         self._publishing = None
 
     def _hand_over(self, result: BatchResult) -> float:

@@ -53,7 +53,7 @@ class Service:
         self.guard = Guard(self.policies, engine, RedisEvidence(redis) if redis else None, options.guard)
         self.shadows = Shadows(engine)
         self.a1 = A1Policies(self.store, engine, metrics, RedisLastSeen(redis) if redis else OwnLastSeen())
-        self.kpm = KpmMonitor(engine, self.take_kpis)
+        self.kpm = KpmMonitor(engine, self.take_kpis, self.a1.decided)
         self.history, self.recent_nodes = History(metrics), RecentNodes()
         for collector in (self.policies, self.shadows, self.a1, self.kpm):
             metrics.registry.register(collector)

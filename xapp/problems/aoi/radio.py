@@ -36,10 +36,12 @@ def water_fill_w(floors_w: Floats, nats: Floats) -> Floats:
     Filling the k lowest floors to one level fixes that level, and the right k is the one that makes it lowest.
     """
     logs = np.log(floors_w)
-    counts = np.arange(1.0, logs.shape[-1] + 1)
-    levels = (np.sort(logs, axis=-1).cumsum(-1) + nats[..., None]) / counts
-    depth = levels.min(axis=-1, keepdims=True) - logs
-    return floors_w * np.expm1(depth.clip(0.0, MAX_NATS))
+    # Plain ufuncs, since on one small report the wrappers `np.sort`, `min` and `clip` cost more than their work.
+    (rising := logs.copy()).sort()
+    levels = (np.add.accumulate(rising, -1) + nats[..., None]) / np.arange(1.0, logs.shape[-1] + 1)
+    depth = np.minimum.reduce(levels, -1, keepdims=True) - logs
+    power_w: Floats = floors_w * np.expm1(np.minimum(np.maximum(depth, 0.0), MAX_NATS))
+    return power_w
 
 
 def next_source_age(source_age: Floats, arrived: Bools) -> Floats:

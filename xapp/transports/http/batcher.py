@@ -61,14 +61,14 @@ class Batcher:
 
     def add(self, caller: Caller, requests: list[tuple[bytes, Origin]], received: float) -> None:
         """Queue a caller's requests. It gets their replies in order."""
-        body, origin = requests[0]
+        (body, origin), count = requests[0], len(requests)
         last, self._last_caller = self._last_caller, id(caller)
         if caller in self._backlog or (len(body) > LARGE_BYTES and caller not in self._new):
             lines = self._backlog
             self._start_draining()
         elif not (lines := self._new):
             # One request is probably alone in its turn if it follows a lull, or its own caller's last.
-            if len(requests) == 1 and (last == self._last_caller or received > self._answered_s + QUIET_S):
+            if count == 1 and (last == self._last_caller or received > self._answered_s + QUIET_S):
                 self._reply(caller, self._engine.decide(body, origin), origin, received)
                 self._answered_s = perf_counter()
                 return
@@ -76,7 +76,7 @@ class Batcher:
         line = lines.setdefault(caller, [])
         for body, origin in requests:
             line.append((caller, body, origin, received))
-        self._count += len(requests)
+        self._count += count
         if self._count > 2 * MAX_WAITING:
             self._shed()
 
@@ -102,17 +102,19 @@ class Batcher:
         if self._count > MAX_WAITING:
             self._shed()
         first = list(islice(chain.from_iterable(lines.values()), MAX_BATCH))
-        results = self._engine.decide_some([item[1] for item in first], [item[2] for item in first])
-        for result, (caller, _, origin, received) in zip(results, first, strict=False):
+        if not first:
+            return
+        callers, bodies, origins, times = zip(*first, strict=True)
+        results = self._engine.decide_some(bodies, origins)
+        for caller, result, origin, received in zip(callers, results, origins, times, strict=False):
             self._reply(caller, result, origin, received)
-        self._count -= len(results)
+        self._count -= (answered := len(results))
         index = 0
-        while index < len(results):
-            caller = first[index][0]
-            line = lines.pop(caller)
-            if index + len(line) > len(results):
-                lines[caller] = line[len(results) - index :]
-            index += len(line)
+        while index < answered:
+            line = lines.pop(caller := callers[index])
+            if (end := index + len(line)) > answered:
+                lines[caller] = line[answered - index :]
+            index = end
         self._answered_s = perf_counter()
 
     def _reply(self, caller: Caller, result: Answer | Refusal, origin: Origin, received: float) -> None:

@@ -29,6 +29,7 @@ MAX_UNANSWERED_BYTES = 2 << 20
 
 _POST = b"POST /"
 _REPLY = b"%bcontent-type: %b\r\ncontent-length: %d\r\n%b\r\n%b"
+_OK = STATUS_LINE[200] + b"content-type: application/json\r\ncontent-length: %d\r\n%b\r\n%b"
 _UPGRADE = re.compile(rb"\r\nupgrade:[^\r]*", re.IGNORECASE)
 
 
@@ -120,7 +121,9 @@ class DecideProtocol(HttpToolsProtocol):
     def reply(self, status: int, body: bytes, times: int = 1) -> None:
         if (headers := self.server_state.default_headers) is not self._common_from:
             self._common_from, self._common = headers, b"".join(b"%b: %b\r\n" % header for header in headers)
-        if body:
+        if status == 200:
+            reply = _OK % (len(body), self._common, body)
+        elif body:
             reply = _REPLY % (STATUS_LINE[status], media_type(status).encode(), len(body), self._common, body)
         else:
             reply = b"%b%b\r\n" % (STATUS_LINE[status], self._common)
