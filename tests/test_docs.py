@@ -45,7 +45,13 @@ ONLY_PARSED = {
     "xapp demo": "tests/xapp/test_demo.py runs it",
     "xapp-train reproduce": "it takes minutes. tests/trainer/reproduce runs it at a tiny budget",
 }
-SHORTER = {"xapp-sim run": "--steps 3", "xapp-train run": "--rounds 1", "xapp-train evaluate": "--networks 30"}
+SHORTER = {
+    "xapp-sim run": "--steps 3",
+    "xapp-train run ran": "--rounds 1 --scenario short.toml",
+    "xapp-train run": "--rounds 1",
+    "xapp-train evaluate ran": "--networks 30 --scenario short.toml",
+    "xapp-train evaluate": "--networks 30",
+}
 """Added to a command. The last of a repeated option wins."""
 
 COMMANDS = {"xapp": xapp.cli.commands, "xapp-sim": simulator.cli.commands, "xapp-train": trainer_cli.app}
@@ -127,6 +133,7 @@ def readers_folder(tmp_path, monkeypatch):
     """Holds the files that the pages take for the reader's own."""
     for name in ("policy.onnx", "mine.onnx"):
         shutil.copy(shipped_files()["backhaul"], tmp_path / name)
+    (tmp_path / "short.toml").write_text("episode_periods = 3")
     for ue in range(1, 10):
         write_metrics(tmp_path / "multi8", [row(250 * period, 100 * ue, ue) for period in range(12)], ue)
     shutil.copytree(tmp_path / "multi8", tmp_path / "another-run")
@@ -185,3 +192,8 @@ def test_a_page_can_be_followed_from_top_to_bottom(page, servers, start_xapp):
             load_scenario(get_problem(page.stem if page.stem in ("cell", "aoi", "ran") else "backhaul"), "printed.toml")
         else:
             reader.follow(language, text)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_blank_line_ends_each_table(page):
+    assert not re.findall(r"^\|.*\|\n([^|\n].*)", page.read_text(), re.MULTILINE)
