@@ -68,5 +68,5 @@ is the offer in bits a slot. `delay` is summed over the period's delivered packe
 
 
 def compiled[F: Callable[..., Any]](function: F) -> F:
-    """The function as machine code, for the kernel to call."""
-    return cast(F, numba.njit(error_model="numpy", forceinline=True)(function))
+    """The function as machine code, for the kernel to call. It may allocate nothing, since it counts no references."""
+    return cast(F, numba.njit(error_model="numpy", forceinline=True, _nrt=False)(function))

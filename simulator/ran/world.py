@@ -1,6 +1,8 @@
 """Slot-level cells in a closed loop: each period they report KPM, and run under the ratios that they are given."""
 
-from collections.abc import Mapping
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from math import isnan
 from typing import Any, ClassVar
 
@@ -28,6 +30,18 @@ FLOOD_PERIODS = 20
 def held(ratios: Floats) -> Decisions:
     """Ratios (C, S, 2) as decisions that cap no UE."""
     return Decisions(ratios, np.empty((len(ratios), 0)))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reports are many small objects in no cycle, which the garbage collector would otherwise scan again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class RanWorld(World[Scenario, Reports, Decisions]):
@@ -62,7 +76,8 @@ class RanWorld(World[Scenario, Reports, Decisions]):
 
     def reports(self) -> Reports:
         if self._reports is None:
-            self._reports = self.problem.stack(self.wire_reports())
+            with _collector_paused():
+                self._reports = self.problem.stack(self.wire_reports())
         return self._reports
 
     def wire_reports(self) -> list[RanReport]:
