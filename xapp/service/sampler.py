@@ -12,8 +12,8 @@ from xapp.service.batches import BatchResult
 
 PERIOD_S = 0.05
 TIME_BUDGET_S = 0.0002
-"""The CPU time that listeners get in one period, all at once so that few requests wait for it. Past it, one batch
-of each reservoir is still handed over."""
+"""The CPU time that listeners get in one step. Under load there is one such step in a period, so that few requests wait
+for it, and one batch of each reservoir is handed over in any case. At low rates every batch is."""
 MAX_BATCHES = 16
 MAX_ELEMENTS = 512
 """A reservoir grows no further past this many reports times their counts, such as nodes × PRBs."""
@@ -62,12 +62,13 @@ class DecisionSampler:
     async def _publish(self) -> None:
         while self._reservoirs:
             await asyncio.sleep(PERIOD_S)
-            drawn = [random.sample(each.batches, len(each.batches)) for each in self._reservoirs.values()]
-            self._reservoirs, spent_s = {}, 0.0
+            reservoirs, self._reservoirs, spent_s = self._reservoirs.values(), {}, 0.0
+            under_load = any(each.seen > len(each.batches) for each in reservoirs)
+            drawn = [random.sample(each.batches, len(each.batches)) for each in reservoirs]
             for turn, results in enumerate(zip_longest(*drawn)):
                 for result in filter(None, results):
                     if spent_s >= TIME_BUDGET_S:
-                        if turn:
+                        if turn and under_load:
                             break
                         await asyncio.sleep(0)
                     spent_s += self._hand_over(result)

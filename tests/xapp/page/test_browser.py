@@ -216,12 +216,12 @@ def test_hostile_names_stay_text_and_fit_a_narrow_window(visit, own):
     cell = page.locator("#problem-cell")
     for name in names:
         expect(cell.get_by_role("figure", name="Allocation")).to_contain_text(name)
-    for index in (
+    for part in (
         cell.get_by_role("figure", name="Satisfaction"),
         page.locator("#nodes"),
         card_of(page, "constructor"),
     ):
-        expect(index).to_contain_text(HOSTILE)
+        expect(part).to_contain_text(HOSTILE)
     expect(page.locator("#fallbacks")).to_contain_text("but the policy was trained for")
     expect(page.locator("#try .outcome")).to_contain_text(HOSTILE[:20])
     assert page.locator("#injected, main img").count() == 0

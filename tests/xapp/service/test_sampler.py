@@ -57,10 +57,11 @@ def test_of_full_batches_few_are_kept_but_each_gets_its_turn_and_light_ones_are_
     assert set().union(*nodes) == {*map(str, range(12)), "light"}
 
 
-def test_past_the_time_budget_each_policy_still_gets_one_batch(monkeypatch):
+def test_past_the_time_budget_each_policy_still_gets_one_batch_and_at_low_rates_all(monkeypatch):
     monkeypatch.setattr(sampling, "TIME_BUDGET_S", 0)
-    [sample] = periods(monkeypatch, [decided("a", 1, "n"), decided("b", 1, "n")] * 10, 1)
-    assert [result.runner.name for result in sample] == ["a", "b"]
+    for batches, handed_over in ((sampling.MAX_BATCHES + 1, 1), (sampling.MAX_BATCHES, sampling.MAX_BATCHES)):
+        [sample] = periods(monkeypatch, [decided("a", 1, "n"), decided("b", 1, "n")] * batches, 1)
+        assert [result.runner.name for result in sample] == ["a", "b"] * handed_over
 
 
 def test_the_rows_drawn_from_a_large_batch_stay_in_line_and_include_its_rare_fallback(monkeypatch):
