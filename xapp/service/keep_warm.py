@@ -1,7 +1,7 @@
 """Runs a dummy inference between sparse requests, to keep CPU caches warm. An idle xApp does none of this."""
 
 import asyncio
-from time import perf_counter
+from time import perf_counter, thread_time
 
 import msgspec
 
@@ -14,8 +14,10 @@ AWAKE_S = 0.5
 WARM_S = 2.0
 """Long enough for KPM's usual period of a second."""
 PAUSE_S = 0.002
-MAX_COST_S = 200e-6
-"""A slower policy is not kept warm: it would take too much of the core, and reports would wait for it."""
+PAUSE_PER_COST = 10
+"""A slow policy is run less often, so that it takes about a tenth of the core."""
+MAX_COST_S = 400e-6
+"""A slower policy is not kept warm, since reports would wait for it."""
 
 _ORIGIN = Origin("rest", trusted=False)
 
@@ -42,12 +44,13 @@ class CacheWarmer:
 
     def _turn(self) -> None:
         came, self._recorded = self._sampler.recorded - self._recorded, self._sampler.recorded
+        started_s = thread_time()
         if not came:
             self._warm(next(iter(self._last_used_s)))
         # A steady stream needs no help, and is spared the timer until the sampler calls again.
         self._running = came < 4 and bool(self._last_used_s)
         if self._running:
-            self._call_later(PAUSE_S, self._turn)
+            self._call_later(max(PAUSE_S, PAUSE_PER_COST * (thread_time() - started_s)), self._turn)
 
     def _warm(self, name: str) -> None:
         used_s, rollout = self._last_used_s.pop(name), self._engine.rollouts.get(name)

@@ -12,8 +12,10 @@ from xapp.service.batches import BatchResult
 
 PERIOD_S = 0.05
 TIME_BUDGET_S = 0.0002
-"""The CPU time that listeners get in one step. Under load there is one such step in a period, so that few requests wait
-for it, and one batch of each reservoir is handed over in any case. At low rates every batch is."""
+"""The CPU time that listeners get in a period under load, in one step so that few requests wait for it. One batch of
+each reservoir is handed over in any case."""
+LOW_RATE_BUDGET_S = 0.003
+"""The same while the reservoirs hold every batch, which is enough for all of them unless they are large."""
 MAX_BATCHES = 16
 MAX_ELEMENTS = 512
 """A reservoir grows no further past this many reports times their counts, such as nodes × PRBs."""
@@ -64,12 +66,13 @@ class DecisionSampler:
             await asyncio.sleep(PERIOD_S)
             reservoirs, self._reservoirs, spent_s = self._reservoirs.values(), {}, 0.0
             under_load = any(each.seen > len(each.batches) for each in reservoirs)
+            budget_s = TIME_BUDGET_S if under_load else LOW_RATE_BUDGET_S
             drawn = [random.sample(each.batches, len(each.batches)) for each in reservoirs]
             for turn, results in enumerate(zip_longest(*drawn)):
                 for result in filter(None, results):
+                    if turn and spent_s >= budget_s:
+                        break
                     if spent_s >= TIME_BUDGET_S:
-                        if turn and under_load:
-                            break
                         await asyncio.sleep(0)
                     spent_s += self._hand_over(result)
         self._publishing = None
