@@ -11,6 +11,7 @@ import subprocess
 import httpx
 import pytest
 
+from benchmarks.support.variants import blended
 from tests.deploy.stack import ROOT
 from tests.support.policy_files import constant_policy
 from tests.support.processes import eventually
@@ -101,7 +102,8 @@ def test_the_guard_rolls_a_bad_canary_back_on_every_replica(client):
 
 def test_a_push_and_a_rollback_reach_every_replica_and_outlive_the_containers(compose, client):
     shipped = client.policy("backhaul")["version"]
-    pushed = client.push("backhaul", shipped_files()["rapo-td3"].read_bytes())["version"]
+    # As good as the shipped version, or the guard would roll it back first.
+    pushed = client.push("backhaul", blended(shipped_files()["backhaul"].read_bytes(), 0))["version"]
     eventually(lambda: replicas_with(pushed) == 3)
     assert "Traceback" not in compose("logs")
 
