@@ -17,7 +17,7 @@ from xapp.policy.policy import Policy
 from xapp.policy.safe import SafePolicy
 from xapp.problems.arrays import Floats
 from xapp.problems.ran import PROBLEM
-from xapp.problems.ran.batch import MIN, Decisions
+from xapp.problems.ran.batch import MAX, MIN, Decisions
 from xapp.problems.ran.scenario import Scenario
 
 SEGMENT_REPORTS = 100
@@ -28,13 +28,14 @@ type Method = Callable[[RanWorld, Floats], Decisions]
 
 
 class MethodSeries(NamedTuple):
-    """What one method did over time. Each array is (reports, slices), and `min_ratio` is in % of the PRBs."""
+    """What one method did over time. Each array is (reports, slices), and the ratios are in % of the PRBs."""
 
     offered_bps: Floats
     unmet_bps: Floats
     satisfaction: Floats
     """The share of the slice's active UEs that met their SLA, or NaN if none was active."""
     min_ratio: Floats
+    max_ratio: Floats
 
 
 class Replay(NamedTuple):
@@ -100,8 +101,16 @@ def _play(trace: Trace, scenario: Scenario, method: Method) -> MethodSeries:
             for bits in (outcome.served.dropped_bits, outcome.served.admitted_bits)
         )
         satisfaction = np.where(outcome.active, 1 - outcome.misses, np.nan)
-        steps.append((admitted_bps + dropped_bps, dropped_bps, satisfaction, decisions.ratios[..., MIN]))
-    in_order = np.array(steps).transpose(1, 2, 0, 3).reshape(4, -1, len(trace.slices))
+        steps.append(
+            (
+                admitted_bps + dropped_bps,
+                dropped_bps,
+                satisfaction,
+                decisions.ratios[..., MIN],
+                decisions.ratios[..., MAX],
+            )
+        )
+    in_order = np.array(steps).transpose(1, 2, 0, 3).reshape(len(MethodSeries._fields), -1, len(trace.slices))
     return MethodSeries(*np.roll(in_order, 1, axis=1))
 
 
@@ -123,7 +132,7 @@ def _recorded_grants(trace: Trace, scenario: Scenario, granted_prbs: Floats) -> 
     active = (offered_bps > 0) @ members
     satisfaction = np.divide(met @ members, active, out=np.full(active.shape, np.nan), where=active > 0)
     unmet_bps = np.maximum(offered_bps - granted_bps, 0) @ members
-    return MethodSeries(offered_bps @ members, unmet_bps, satisfaction, np.zeros(active.shape))
+    return MethodSeries(offered_bps @ members, unmet_bps, satisfaction, *np.full((2, *active.shape), np.nan))
 
 
 def _members(trace: Trace) -> Floats:

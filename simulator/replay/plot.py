@@ -17,7 +17,7 @@ _MAX_LABEL = 24
 # Names stay text, which the viewer draws in its own fonts.
 @matplotlib.rc_context({"svg.fonttype": "none", "text.parse_math": False, "svg.hashsalt": "replay", "axes.grid": True})
 def plot(played: Replay, path: Path) -> None:
-    """Draw the demand, the first method's minimum ratios, and every method's cumulative unmet demand."""
+    """Draw the demand, the first method's ratios, and every method's cumulative unmet demand."""
     trace, unmet = played.trace, {}
     name, first = next(iter(played.methods.items()))
     for label, method in played.methods.items():
@@ -26,13 +26,14 @@ def plot(played: Replay, path: Path) -> None:
     panels = {
         "Demand, Mbit/s": dict(zip(trace.slices, played.offered_bps.T / 1e6, strict=True)),
         f"Minimum ratio under {name}, % of PRBs": dict(zip(trace.slices, first.min_ratio.T, strict=True)),
+        f"Maximum ratio under {name}, % of PRBs": dict(zip(trace.slices, first.max_ratio.T, strict=True)),
         "Unmet demand so far, % of all that is offered": unmet,
     }
     duration_s = len(trace.time_s) * trace.period_s
-    figure = Figure(figsize=(10, 7.5))
+    figure = Figure(figsize=(10, 9.5))
     figure.suptitle(printable(trace.name[-100:]))
-    figure.subplots_adjust(left=0.07, right=0.77, top=0.9, bottom=0.07, hspace=0.3)
-    for axes, (title, lines) in zip(figure.subplots(3, sharex=True), panels.items(), strict=True):
+    figure.subplots_adjust(left=0.07, right=0.77, top=0.92, bottom=0.06, hspace=0.3)
+    for axes, (title, lines) in zip(figure.subplots(len(panels), sharex=True), panels.items(), strict=True):
         axes.set_prop_cycle(color=_COLOURS)
         drawn = [
             axes.plot(np.linspace(0, duration_s, len(line), endpoint=False), line.round(9), linewidth=1)[0]
@@ -40,7 +41,7 @@ def plot(played: Replay, path: Path) -> None:
         ]
         labels = [printable(label[-_MAX_LABEL:]) for label in lines][: len(_COLOURS)]
         axes.legend(drawn[: len(labels)], labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-        axes.set(title=printable(title), ylim=(0, None), xmargin=0)
+        axes.set(title=printable(title), ylim=(-2, 102) if "ratio under" in title else (0, None), xmargin=0)
     axes.set_xlabel("Seconds, with gaps cut out")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

@@ -93,7 +93,7 @@ def test_the_table_and_the_plot_keep_names_as_text(tmp_path, monkeypatch):
     assert "\x1b" not in printed
     picture = ElementTree.parse("replay.svg").getroot()
     assert {"[b]<&", "b?"} <= set(picture.itertext())
-    assert len(curves("replay.svg")) == 2 + 2 + 6
+    assert len(curves("replay.svg")) == 2 + 2 + 2 + 6
 
 
 def test_the_table_of_many_slices_has_every_figure_whole(tmp_path):
