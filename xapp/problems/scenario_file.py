@@ -1,14 +1,10 @@
 """Scenario files: TOML with a problem's keys, all optional."""
 
-import io
-import tomllib
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from xapp.errors import BadInput
-from xapp.parsing import convert, quoted
 from xapp.problems.base import Problem, ScenarioConfig
+from xapp.toml_file import read_toml
 
 MAX_BYTES = 256 * 1024
 
@@ -17,34 +13,4 @@ def load_scenario[ScenarioT: ScenarioConfig](
     problem: Problem[ScenarioT, Any, Any, Any], path: Path | str | None
 ) -> ScenarioT:
     """Return the scenario in a TOML file, or the problem's default scenario for None."""
-    if path is None:
-        return problem.scenario_type()
-    try:
-        with Path(path).open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise BadInput(f"a scenario file holds at most {MAX_BYTES // 1024} KiB")
-        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
-        return convert(_lower_keys(tomllib.loads(text)), problem.scenario_type, "scenario")
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise BadInput(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-    except RecursionError:  # tomllib raises it for a dotted key of over 1,000 parts, too.
-        raise BadInput(f"{path}: nested too deeply") from None
-    except ValueError as error:  # TOMLDecodeError, or an integer of thousands of digits.
-        raise BadInput(f"{path}: not valid TOML: {error}") from None
-    except BadInput as error:
-        raise BadInput(f"{path}: {error}") from None
-
-
-def _lower_keys(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_lower_keys(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    lowered = {key.lower(): _lower_keys(item) for key, item in value.items()}
-    if len(lowered) < len(value):
-        twice = Counter(key.lower() for key in value).most_common(1)[0][0]
-        raise BadInput(f"{quoted(twice)} is given twice, in different letter case")
-    return lowered
+    return problem.scenario_type() if path is None else read_toml(path, problem.scenario_type, "scenario", MAX_BYTES)

@@ -1,0 +1,1 @@
+"""The cells of `cells.toml`, each steered over E2 by one controller."""
