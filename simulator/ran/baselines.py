@@ -37,17 +37,17 @@ def best_static(scenario: Scenario, count: int, seed: int | list[int], trials: i
         return rewards
 
     starts = [no_quotas(reports).ratios, even_minimums(reports).ratios]
-    starts += [_by_hand(reports, lightest_max) for lightest_max in (100, 35, 25, 15)]
+    starts += [by_hand(reports, lightest_max) for lightest_max in (100, 35, 25, 15)]
     best, best_reward = starts[0], np.full(count, -np.inf)
     for trial in range(trials):
-        ratios = starts[trial] if trial < len(starts) else _changed(best, 1 - trial / trials, rng)
+        ratios = starts[trial] if trial < len(starts) else changed_ratios(best, 1 - trial / trials, rng)
         reward = mean_reward(ratios)
         best = np.where((reward >= best_reward)[:, None, None], ratios, best)
         best_reward = np.maximum(reward, best_reward)
     return held(best)
 
 
-def _by_hand(reports: Reports, lightest_max: int) -> Floats:
+def by_hand(reports: Reports, lightest_max: int) -> Floats:
     """The slices that state a delay share most of the cell as minimums, and the lightest others get a maximum."""
     ratios = no_quotas(reports).ratios
     urgent = np.array([[load.urgency > 0 for load in cell.slices] for cell in reports])
@@ -57,7 +57,7 @@ def _by_hand(reports: Reports, lightest_max: int) -> Floats:
     return ratios
 
 
-def _changed(ratios: Floats, share_left: float, rng: np.random.Generator) -> Floats:
+def changed_ratios(ratios: Floats, share_left: float, rng: np.random.Generator) -> Floats:
     """Valid ratios in which about one of each cell's is new: drawn afresh early in the search, and nudged later."""
     fresh = np.clip(rng.uniform(-10, 110, ratios.shape), 0, 100)
     nudged = np.clip(ratios + rng.normal(0, 8, ratios.shape), 0, 100)
