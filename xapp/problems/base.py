@@ -232,6 +232,8 @@ class SliceView(NamedTuple):
     share: float
     promised: float = 1.0
     """The mean satisfaction that the slice's SLA asks for."""
+    ratios: tuple[float, float] | None = None
+    """The least and the most share, where a decision sets only those. `share` is then the use that was measured."""
 
 
 def by_name(*codecs: AnyCodec) -> Mapping[str, AnyCodec]:

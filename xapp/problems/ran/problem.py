@@ -97,14 +97,17 @@ class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
         return moved
 
     def slice_summary(self, decision: RanDecision, report: RanReport) -> dict[str, SliceView]:
-        """A slice's demand is its active UEs' targets or throughputs, and its share is what it was measured to use."""
-        links = read_cell(report).links
+        """A slice's demand is its active UEs' targets or throughputs. A report that measured nothing gives none."""
+        cell = read_cell(report)
+        links = cell.links
         return {
             label: SliceView(
                 sum(max(ue.target_bps, ue.throughput_bps) for link in links for ue in link.ues[index]),
                 links[0].slices[index].share / max(links[0].share, 100),
+                ratios=(quota.min_prb_ratio / 100, quota.max_prb_ratio / 100),
             )
-            for index, label in enumerate(report.labels)
+            for index, (label, quota) in enumerate(zip(report.labels, decision.quotas, strict=True))
+            if cell.measured
         }
 
     def unmeasured(self, reports: Reports) -> dict[int, str]:

@@ -15,6 +15,10 @@ class SliceSums(msgspec.Struct, gc=False):
     demand_bps: float = 0.0
     share: float = 0.0
     promised: float | None = None
+    ratios: int = 0
+    """Reports whose decision set a minimum and a maximum."""
+    min: float = 0.0
+    max: float = 0.0
     kpis: int = 0
     satisfaction: float = 0.0
 
@@ -40,13 +44,17 @@ class ProblemSums(msgspec.Struct):
     versions: list[VersionSums] = []
 
     def add_report(self, views: dict[str, SliceView]) -> None:
-        self.reports += 1
+        self.reports += bool(views)
         for name, view in views.items():
             if (sums := self._slice(name)) is None:
                 break
             sums.demand_bps += view.demand_bps
             sums.share += view.share
             sums.promised = view.promised
+            if view.ratios:
+                sums.ratios += 1
+                sums.min += view.ratios[0]
+                sums.max += view.ratios[1]
 
     def add_kpi(self, kpi: Kpi) -> None:
         for name, satisfaction in kpi.satisfaction.items():

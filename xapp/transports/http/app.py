@@ -45,6 +45,7 @@ def make_app(service: Service, auth: Auth, fast_path: FastPath, panels: Callable
         title="slicing-xapp",
         version=version("slicing-xapp"),
         summary="Slicing decisions from learned policies.",
+        docs_url=None,  # FastAPI's own loads Swagger UI from the internet.
         redoc_url=None,
     )
     docs = ApiDocs(app)

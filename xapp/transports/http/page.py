@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Callable
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +32,11 @@ _MEDIA_TYPES = {
     ".svg": "image/svg+xml",
     ".txt": "text/plain",
 }
+_SWAGGER_UI = ("swagger-ui-bundle.js", "swagger-ui.css")
 _HEADERS = {
-    "content-security-policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "content-security-policy": (
+        "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
     "x-content-type-options": "nosniff",
     "cache-control": "no-store",
 }
@@ -54,7 +58,8 @@ class Live(msgspec.Struct):
 def page_routes(service: Service, auth: Auth, panels: Callable[[], list[Any]]) -> APIRouter:
     router = APIRouter(include_in_schema=False)
     run, history, recent = secrets.token_hex(6), service.history, service.recent_nodes
-    files = {path.relative_to(_STATIC).as_posix(): path for path in _STATIC.rglob("*") if path.suffix in _MEDIA_TYPES}
+    paths = {path.relative_to(_STATIC).as_posix(): path for path in _STATIC.rglob("*") if path.suffix in _MEDIA_TYPES}
+    paths |= {name: Path(str(files("fastapi_swagger.resources") / name)) for name in _SWAGGER_UI}
 
     @router.get("/page/live")
     async def live(request: Request) -> Response:
@@ -94,12 +99,16 @@ def page_routes(service: Service, auth: Auth, panels: Callable[[], list[Any]]) -
 
     @router.get("/page/static/{name:path}")
     async def static(name: str) -> Response:
-        if (path := files.get(name)) is None:
+        if (path := paths.get(name)) is None:
             raise NotFound(f"the page has no file {quoted(name)}")
         return Response(path.read_bytes(), headers=_HEADERS, media_type=_MEDIA_TYPES[path.suffix])
 
     @router.get("/")
     async def index() -> Response:
         return await static("index.html")
+
+    @router.get("/docs")
+    async def api() -> Response:
+        return await static("api.html")
 
     return router

@@ -18,11 +18,12 @@ export class Chart {
   }
 
   /**
-   * A line has `values` to draw, a `colour`, and perhaps: a `label` for the legend, with a `summary` of its own or
-   * the `readings` behind its values; `dashed`; `down`, the line or the number that its fill reaches down to.
+   * A line has `values` to draw, a `colour`, and perhaps: a `label` for the legend, with a `summary` of its own, the
+   * `readings` behind its values, or `words` for any place; `dashed` or `faint`; `down`, the line or the number that
+   * its fill reaches down to.
    * `marks` are moments, `shaded` tells for each tick whether it stands out, and `empty` stands in for no lines.
    */
-  show(seconds, lines, { marks = [], shaded = [], empty = "" }) {
+  draw(seconds, lines, { marks = [], shaded = [], empty = "" }) {
     Object.assign(this, { seconds, lines, marks, shaded });
     this.empty.hidden = lines.length > 0;
     fill(this.empty, empty);
@@ -44,7 +45,8 @@ export class Chart {
 
   options() {
     const unit = rem();
-    const font = `${0.78 * unit}px ${getComputedStyle(document.body).fontFamily}`;
+    // uPlot scales only the digits just before "px" by the device's pixel ratio, so the size must be whole.
+    const font = `${Math.round(0.78 * unit)}px ${getComputedStyle(document.body).fontFamily}`;
     const axis = { font, stroke: colour("quiet"), ticks: { show: false }, grid: { stroke: colour("grid"), width: 1 } };
     // A time at the left edge would run into the other axis.
     const when = (plot, splits) => splits.map((s) => (s < 0.93 * plot.scales.x.min ? "" : s ? `−${-s} s` : "now"));
@@ -76,7 +78,9 @@ export class Chart {
       .map((line) => {
         const swatch = element("i", { className: line.dashed ? "dashed" : "" });
         swatch.style[line.dashed ? "color" : "background"] = `var(--${line.colour})`;
-        const reading = this.format((line.readings ?? line.values).at(place ?? -1));
+        const readings = line.readings ?? line.values;
+        const at = place ?? readings.findLastIndex(Number.isFinite);
+        const reading = line.words?.(at) ?? this.format(readings[at]);
         const figure = Number.isInteger(place) ? reading : (line.summary ?? reading);
         return element("li", {}, swatch, named(line.label), element("b", {}, figure));
       });
@@ -122,14 +126,14 @@ export class Chart {
   }
 }
 
-function seriesOf({ colour: name, dashed, down }, unit) {
+function seriesOf({ colour: name, dashed, faint, down }, unit) {
   const series = {
-    stroke: colour(name),
-    width: unit / (dashed || down !== undefined ? 13 : 9),
+    stroke: colour(name, faint ? 0.45 : 1),
+    width: unit / (dashed || faint || down !== undefined ? 13 : 9),
     points: { show: false },
   };
   if (dashed) series.dash = [4 * devicePixelRatio, 3 * devicePixelRatio];
-  if (down !== undefined) series.fill = colour(name, 0.55);
+  if (down !== undefined) series.fill = colour(name, faint ? 0.2 : 0.55);
   if (typeof down === "number") series.fillTo = down;
   return series;
 }

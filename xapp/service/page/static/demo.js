@@ -1,7 +1,8 @@
 // The buttons that steer a simulator. Only the demo's xApp tells of any.
 
 import { call } from "./api.js";
-import { attempt, element, keep } from "./dom.js";
+import { element, keep } from "./dom.js";
+import { attempt } from "./outcome.js";
 
 export class DemoControls {
   constructor(problem) {

@@ -34,14 +34,3 @@ export function keep(parent, views, names, make) {
     if (parent.children[place] !== root) parent.insertBefore(root, parent.children[place] ?? null);
   });
 }
-
-/** Runs an action, and tells in `outcome` what came of it. */
-export async function attempt(outcome, action) {
-  const tell = (textContent, tone) => Object.assign(outcome, { textContent, className: `outcome ${tone}` });
-  tell("Working…", "quiet");
-  try {
-    tell((await action()) ?? "", "good");
-  } catch (error) {
-    tell(error.message, "bad");
-  }
-}

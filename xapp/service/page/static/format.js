@@ -10,6 +10,8 @@ export const score = orDash(digits(4, { minimumSignificantDigits: 4 }));
 export const plain = orDash(digits(4));
 export const signed = orDash(digits(2, { signDisplay: "exceptZero" }));
 export const percent = orDash((share) => `${+(100 * share).toFixed(1)}%`);
+export const ratios = (min, max) =>
+  Number.isFinite(min + max) ? `${Math.round(100 * min)}–${Math.round(100 * max)}%` : "–";
 export const duration = orDash((s) => (s < 0.9995e-3 ? `${three(s * 1e6)} µs` : `${three(s * 1e3)} ms`));
 export const ago = orDash((s) => (s < 2 ? "now" : `${Math.round(s)} s ago`));
 export const bits = orDash((bps) => {

@@ -1,14 +1,15 @@
 // Polls the xApp while the page is in view, and hands the news to each part.
 
 import { policyPath, read } from "./api.js";
-import { element, fill, find, keep } from "./dom.js";
+import { fill, find, keep } from "./dom.js";
+import { clearErrors, review } from "./outcome.js";
 import { PolicyCard } from "./policies.js";
 import { ProblemCard } from "./problems.js";
-import { startPush } from "./push.js";
+import { showNames, startPush } from "./push.js";
 import { ServiceCard } from "./service.js";
 import { startTheme } from "./theme.js";
 import { Timeline } from "./timeline.js";
-import { startToken } from "./token.js";
+import { checkToken, startToken } from "./token.js";
 import { TryIt } from "./try.js";
 
 const POLL_MS = 500;
@@ -24,14 +25,17 @@ let timeline, news;
 let hurry = () => {};
 
 async function poll() {
+  const asked = performance.now();
   let fresh = timeline && (await read(`page/live?after=${timeline.latest}`));
   if (!fresh || fresh.run !== news.run) {
     const about = await read("page/about");
     fresh = await read("page/live");
+    if (timeline) returned();
     timeline = new Timeline(about);
-    find("#push").elements.percent.defaultValue = about.default_percent;
+    find("#stages form").elements.percent.defaultValue = about.default_percent;
   }
   timeline.add((news = fresh));
+  review(news, asked);
   for (const name of details.keys()) if (!news.policies.some((policy) => policy.name === name)) details.delete(name);
   for (const { name, live, candidate, last_change } of news.policies) {
     const stamp = JSON.stringify([live, candidate, last_change]);
@@ -68,7 +72,7 @@ function draw() {
     (name) => new PolicyCard(name, () => hurry()),
   );
   for (const policy of sorted) policyCards.get(policy.name).show(timeline, policy, details.get(policy.name));
-  fill(find("#names"), ...names.map((value) => element("option", { value })));
+  showNames(names);
   tryIt.show(known, default_policy);
 
   find("#welcome").hidden = timeline.known.size > 0;
@@ -80,7 +84,14 @@ function draw() {
   );
 }
 
+/** The xApp answers again, or another does. What failed meanwhile is past, and the token may have changed. */
+function returned() {
+  clearErrors();
+  checkToken();
+}
+
 function showConnection(up) {
+  if (up && !find("#lost").hidden) returned();
   find("#lost").hidden = up;
   find("#connection").className = `badge ${up ? "good" : "bad"}`;
   fill(find("#connection"), up ? "Live" : "Offline");

@@ -1,9 +1,10 @@
 // One card for each policy: its versions side by side, the guard's verdict, and what an operator can do.
 
 import { policyPath } from "./api.js";
-import { attempt, badge, element, fill, quiet } from "./dom.js";
+import { badge, element, fill, quiet } from "./dom.js";
 import * as format from "./format.js";
-import { takeDrops } from "./push.js";
+import { attempt, unchanged } from "./outcome.js";
+import { takeFiles } from "./push.js";
 import { byVersion, ofProblem, overRule } from "./timeline.js";
 import { callWithToken } from "./token.js";
 
@@ -19,9 +20,11 @@ export class PolicyCard {
     this.history = element("ul", { className: "list" });
     this.more = element("details", {}, element("summary", {}, "History and training"), this.history);
     this.outcome = element("p", { className: "outcome", role: "status" });
-    this.promote = this.button("Promote", () => this.change("promote", "Promoted"));
-    this.rollBack = this.button("Roll back", () => this.change("rollback", "Rolled back"));
-    const buttons = [this.promote, this.rollBack, this.button("Download", () => this.download())];
+    this.promote = this.button("", () => this.change("promote", this.promote, "Promoted"));
+    this.rollBack = this.button("", () => this.change("rollback", this.rollBack, "Rolled back"));
+    const chooser = element("input", { type: "file", accept: ".onnx", hidden: true });
+    const push = element("button", { onclick: () => chooser.click() }, "Push a file");
+    const buttons = [push, chooser, this.button("Download", () => this.download()), this.promote, this.rollBack];
     this.root = element(
       "article",
       { className: "card policy", ariaLabel: name },
@@ -29,14 +32,13 @@ export class PolicyCard {
       ...[this.table, this.notes, this.more, this.outcome],
       element("div", { className: "controls" }, ...buttons),
     );
-    takeDrops(this.root, this.outcome, () => name, onChange);
+    takeFiles(this.root, chooser, this.outcome, name);
   }
 
   /** Buttons stay in the tab order when there is nothing for them to do, so that the focus is never lost. */
   button(label, action) {
     const onclick = async (event) => {
-      // The second click of a double one would act on the version that the first has just restored.
-      if (event.currentTarget.ariaDisabled === "true" || event.detail > 1 || this.busy) return;
+      if (event.currentTarget.ariaDisabled === "true" || this.busy) return;
       this.busy = true;
       await attempt(this.outcome, action);
       this.busy = false;
@@ -44,11 +46,10 @@ export class PolicyCard {
     return element("button", { onclick }, label);
   }
 
-  async change(action, done) {
-    const version = this.policy.candidate?.version ?? this.policy.live;
-    await callWithToken("POST", policyPath(this.name, `/${action}?version=${version}`));
+  async change(action, { value: version }, done) {
+    const reply = await callWithToken("POST", policyPath(this.name, `/${action}?version=${version}`));
     this.onChange();
-    return `${done} version ${version}.`;
+    return { text: `${done} version ${version}.`, holds: unchanged(await reply.json()) };
   }
 
   async download() {
@@ -59,7 +60,6 @@ export class PolicyCard {
   }
 
   show(timeline, policy, detail) {
-    this.policy = policy;
     const { candidate, guard, shadow, previous, last_change: last } = policy;
     const totals = byVersion(ofProblem(timeline, policy.problem));
     const column = (stage, version, metadata) => [
@@ -92,9 +92,21 @@ export class PolicyCard {
     );
     if (detail !== this.detail)
       fill(this.history, ...past((this.detail = detail)).map((text) => element("li", {}, text)));
-    this.promote.ariaDisabled = String(!candidate);
-    this.rollBack.ariaDisabled = String(!candidate && !previous.length);
+    const live = previous.length ? { stage: "live", version: policy.live } : null;
+    aim(this.promote, "Promote", candidate);
+    aim(this.rollBack, "Roll back", candidate ?? live);
   }
+}
+
+/**
+ * Has a button name the version that it acts on. Under the pointer or the keyboard it takes no other version, or a
+ * second press, or one just after the guard's own rollback, would remove a version that was not meant.
+ */
+function aim(button, verb, target) {
+  const label = target ? `${verb} ${target.stage} ${target.version.slice(0, 6)}` : verb;
+  const held = button.value && button.matches(":hover, :focus-visible");
+  if (!held) Object.assign(button, { value: target?.version ?? "", textContent: label });
+  button.ariaDisabled = String(!target || button.textContent !== label);
 }
 
 const note = (...children) => element("p", {}, ...children);

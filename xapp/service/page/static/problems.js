@@ -4,44 +4,36 @@ import { Chart, logarithmic } from "./chart.js";
 import { DemoControls } from "./demo.js";
 import { element, fill } from "./dom.js";
 import * as format from "./format.js";
+import { RatioChart, SatisfactionChart } from "./lanes.js";
 import { byVersion, ofProblem, overRule, sum } from "./timeline.js";
 
 const BURST_FACTOR = 1.5;
 const BURST_LEAST_S = 1;
-const BURST_MOST_S = 20;
+const BURST_MOST_S = 15;
 const CALM_S = 1.5;
 const SCORE_S = 3;
-const LANE = 0.8;
 const MAX_VERSIONS = 4;
 const NO_KPIS = "The nodes send no KPIs. They can POST them to /kpis.";
-const NO_REPORTS = "KPIs came, but this replica decided no report.";
+const NO_REPORTS = "This replica had no report with measurements.";
 
 export class ProblemCard {
   constructor({ name, summary }) {
     this.name = name;
     this.colours = new Map();
     const range = (_, low, high) => [(low ?? 1) / 2, (high ?? 1) * 2];
-    this.demand = new Chart("Demand", { note: "bit/s, bursts shaded", format: format.bits, ...logarithmic(range) });
+    this.demand = new Chart("Demand", { note: "bit/s", format: format.bits, ...logarithmic(range) });
     this.allocation = new Chart("Allocation", {
       note: "share of the radio",
       format: format.percent,
       scale: { range: [0, 1] },
       axis: { splits: [0, 0.5, 1] },
     });
-    this.satisfaction = new Chart("Satisfaction", {
-      note: "against the dashed SLA",
-      format: format.percent,
-      scale: { range: () => [0, this.lanes.length - 1 + LANE + 0.02] },
-      axis: {
-        splits: () => this.lanes.map((_, lane) => lane + LANE),
-        values: () => this.lanes.map(format.percent).reverse(),
-        grid: { show: false },
-      },
-    });
+    this.ratios = new RatioChart("Ratios answered", { note: "minimum to maximum, and PRBs used" });
+    this.satisfaction = new SatisfactionChart("Satisfaction", { note: "against the dashed SLA" });
     this.score = new Chart("Score", { note: "against the dashed rule", format: format.plain });
     this.controls = new DemoControls(name);
     this.note = element("p", { className: "quiet" });
-    const charts = [this.demand, this.allocation, this.satisfaction, this.score].map((chart) => chart.root);
+    const charts = [this.demand, this.allocation, this.ratios, this.satisfaction, this.score].map((chart) => chart.root);
     const about = element("p", { className: "quiet" }, summary);
     this.root = element(
       "section",
@@ -68,18 +60,22 @@ export class ProblemCard {
     ];
     const { slices, more } = slicesOf(timeline, sums);
     const reported = slices.filter((slice) => slice.demand.some((value) => value !== null));
-    const bursting = reported.map((slice) => bursts(slice.demand, timeline.about.tick_s));
+    // Under ratios a node reports only what it carried, which the ratios themselves move. A jump there is no burst.
+    const byRatios = reported.some((slice) => slice.min.some(Number.isFinite));
+    const bursting = byRatios ? [] : reported.map((slice) => bursts(slice.demand, timeline.about.tick_s));
     const shaded = timeline.seconds.map((_, place) => bursting.some((flags) => flags[place]));
-    const draw = (chart, lines, empty) => chart.show(timeline.seconds, lines, { marks, shaded, empty });
+    const draw = (chart, lines, empty) => chart.draw(timeline.seconds, lines, { marks, shaded, empty });
 
     const demand = reported.map(({ label, colour, demand }) => {
       return { label, colour, readings: demand, values: demand.map((bps) => (bps >= 1 ? bps : null)) };
     });
     const judged = slices.filter((slice) => Number.isFinite(slice.satisfied));
-    this.lanes = judged.map((slice) => slice.promised);
     draw(this.demand, demand, NO_REPORTS);
-    draw(this.allocation, bands(reported), NO_REPORTS);
-    draw(this.satisfaction, lanes(judged), NO_KPIS);
+    this.allocation.root.hidden = byRatios;
+    this.ratios.root.hidden = !byRatios;
+    if (byRatios) draw(this.ratios, reported);
+    else draw(this.allocation, bands(reported), NO_REPORTS);
+    draw(this.satisfaction, judged, NO_KPIS);
     draw(this.score, this.scores(timeline, sums), NO_KPIS);
     fill(this.note, more && `The nodes have more slices than the ${slices.length} drawn here.`);
   }
@@ -139,11 +135,20 @@ function slicesOf(timeline, sums) {
           (s) => s.reports,
           span_s,
         );
+      const perRatios = (field) =>
+        timeline.mean(
+          own,
+          (s) => s[field] ?? 0,
+          (s) => s.ratios ?? 0,
+        );
+      const byRatios = own.some((s) => s?.ratios);
       return {
         label,
         colour: `slice-${place}`,
         demand: own.some((s) => s?.promised != null) ? perReport("demand_bps") : [],
-        share: perReport("share", 1),
+        share: byRatios ? perRatios("share") : perReport("share", 1),
+        min: perRatios("min"),
+        max: perRatios("max"),
         satisfaction: timeline.mean(
           own,
           (s) => s.satisfaction ?? 0,
@@ -156,16 +161,17 @@ function slicesOf(timeline, sums) {
   return { slices, more: seen.size > kept.length || sums.some((problem) => problem?.more_slices) };
 }
 
-/** A burst is a jump over the demand just before it. A slow rise is none, and a level that lasts becomes the norm. */
+/** A burst is a jump over the demand just before it. A slow rise is none, nor is a start, nor a level that lasts. */
 function bursts(demand, tick_s) {
   const flags = demand.map(() => false);
   let [calm, length] = [[], 0];
   demand.forEach((value, place) => {
     // Near the top of a full window, so that demand which swings all the time is no burst.
     const usual = calm.toSorted((a, b) => a - b)[Math.floor((0.75 * CALM_S) / tick_s)];
-    length = value > BURST_FACTOR * usual ? length + 1 : 0;
-    if (length * tick_s >= BURST_LEAST_S) flags.fill(true, place - length + 1, place + 1);
-    if (length * tick_s >= BURST_MOST_S) [calm, length] = [[], 0];
+    length = usual > 0 && value > BURST_FACTOR * usual ? length + 1 : 0;
+    const lasts = length * tick_s >= BURST_MOST_S;
+    if (length * tick_s >= BURST_LEAST_S) flags.fill(!lasts, place - length + 1, place + 1);
+    if (lasts) [calm, length] = [[], 0];
     if (!length) calm = value === null ? [] : [...calm, value].slice(-CALM_S / tick_s);
   });
   return flags;
@@ -176,16 +182,6 @@ function bands(slices) {
   return slices.map(({ label, colour, share }, place) => {
     top = share.map((value, tick) => (value === null ? null : value + (top[tick] ?? 0)));
     return { label, colour, readings: share, values: top, down: place ? "previous" : 0 };
-  });
-}
-
-/** Each slice's satisfaction in a lane of its own, from the top down, with its SLA as a dashed line. */
-function lanes(slices) {
-  return slices.flatMap(({ label, colour, satisfaction, satisfied, promised }, place) => {
-    const down = slices.length - 1 - place;
-    const values = satisfaction.map((value) => (value === null ? null : down + LANE * value));
-    const sla = { colour: "text", dashed: true, values: values.map(() => down + LANE * promised) };
-    return [{ label, colour, values, down, readings: satisfaction, summary: format.percent(satisfied) }, sla];
   });
 }
 

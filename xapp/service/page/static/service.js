@@ -31,7 +31,7 @@ export class ServiceCard {
       return { label, colour, values: lately.map((each) => quantile(each, about.buckets_s, share)) };
     };
     const draw = (chart, lines) => {
-      chart.show(seconds, decisions ? lines : [], { marks: timeline.marks(details), empty: NO_DECISIONS });
+      chart.draw(seconds, decisions ? lines : [], { marks: timeline.marks(details), empty: NO_DECISIONS });
     };
     draw(this.latency, [
       line("median", "series-0", 0.5),

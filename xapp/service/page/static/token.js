@@ -1,7 +1,8 @@
 // The token, kept for this tab only. It may come after "#token=" in the address, a part that browsers send nowhere.
 
 import { call } from "./api.js";
-import { attempt, find } from "./dom.js";
+import { find } from "./dom.js";
+import { attempt, clearErrors } from "./outcome.js";
 
 const KEY = "xapp-token";
 const REFUSED = "The xApp refused this token. The command “xapp token” prints the right one.";
@@ -12,7 +13,7 @@ export async function callWithToken(method, path, body) {
   const token = field.value.trim();
   if (!token) {
     field.focus();
-    throw new Error("This needs the token. Enter it above.");
+    throw new Error("This needs the token. Enter it under Policies.");
   }
   if (!/^[!-~]+$/.test(token)) throw new Error(REFUSED);
   return call(method, path, { body, token }).catch((error) => {
@@ -20,13 +21,22 @@ export async function callWithToken(method, path, body) {
   });
 }
 
-function check() {
-  sessionStorage.removeItem(KEY);
-  return attempt(find(".outcome", form), async () => {
-    if (!field.value) return "The token is forgotten.";
-    await callWithToken("GET", "page/token");
+/** A token is kept unless the xApp refuses it, so one that is given while the xApp is down is tried when it is back. */
+export function checkToken() {
+  if (!field.value && !sessionStorage.getItem(KEY)) return;
+  attempt(find(".outcome", form), async () => {
+    sessionStorage.removeItem(KEY);
+    if (!field.value) return { text: "The token is forgotten." };
     sessionStorage.setItem(KEY, field.value);
-    return "The token is accepted, and kept until this tab closes.";
+    try {
+      await callWithToken("GET", "page/token");
+    } catch (error) {
+      if (error.message !== REFUSED) return { text: `${error.message} The token is kept for later.`, tone: "warn" };
+      sessionStorage.removeItem(KEY);
+      throw error;
+    }
+    clearErrors();
+    return { text: "The token is accepted, and kept until this tab closes." };
   });
 }
 
@@ -41,10 +51,10 @@ function takeFromAddress() {
 export function startToken() {
   form.onsubmit = (event) => {
     event.preventDefault();
-    check();
+    checkToken();
   };
-  addEventListener("hashchange", () => takeFromAddress() && check());
+  addEventListener("hashchange", () => takeFromAddress() && checkToken());
   field.value = sessionStorage.getItem(KEY) ?? "";
   takeFromAddress();
-  if (field.value) check();
+  checkToken();
 }

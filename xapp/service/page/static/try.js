@@ -1,12 +1,15 @@
 // One request to /decide, edited by hand.
 
 import { call } from "./api.js";
-import { attempt, element, fill, find, keep } from "./dom.js";
+import { element, fill, find, keep } from "./dom.js";
 import * as format from "./format.js";
+import { attempt, clear } from "./outcome.js";
 
 export class TryIt {
   constructor() {
     this.form = find("#try");
+    this.outcome = find(".outcome", this.form);
+    this.output = find("pre", this.form);
     this.options = new Map();
     const { policy, body } = this.form.elements;
     policy.onchange = () => this.load();
@@ -15,7 +18,7 @@ export class TryIt {
     };
     this.form.onsubmit = (event) => {
       event.preventDefault();
-      attempt(find(".outcome", this.form), () => this.decide(body.value));
+      attempt(this.outcome, () => this.decide(body.value));
     };
   }
 
@@ -28,24 +31,26 @@ export class TryIt {
       details.map(({ name }) => name),
       (name) => ({ root: element("option", {}, name) }),
     );
-    if (!this.loaded && details.length) {
-      if (this.options.has(first)) policy.value = first;
-      this.load();
-    }
+    if (!this.loaded && this.options.has(first)) policy.value = first;
+    if (details.length && this.loaded !== policy.value) this.load();
   }
 
   load() {
     const { policy, body } = this.form.elements;
     body.value = format.json(this.details.find(({ name }) => name === policy.value).example);
-    this.loaded = true;
+    this.loaded = policy.value;
+    fill(this.output);
+    clear(this.outcome);
   }
 
   async decide(body) {
-    const output = find("pre", this.form);
-    fill(output);
+    const example = this.loaded;
+    fill(this.output);
     const answer = await (await call("POST", "decide", { body })).json();
+    if (this.loaded !== example) return null;
     const rounded = JSON.stringify(answer.decision, (_, v) => (typeof v === "number" && v % 1 ? +v.toPrecision(4) : v));
-    fill(output, format.json({ ...answer, decision: JSON.parse(rounded) }));
-    return answer.source === "policy" ? "The policy decided." : `The rule decided: ${answer.reason}`;
+    fill(this.output, format.json({ ...answer, decision: JSON.parse(rounded) }));
+    if (answer.source === "policy") return { text: "The policy decided." };
+    return { text: `The policy did not decide, so the rule did: ${answer.reason}`, tone: "warn" };
   }
 }
