@@ -94,6 +94,12 @@ class Link(Struct, gc=False):
     """The mean channel."""
 
 
+def urgency_of(due_ms: float, reliability: float) -> float:
+    """1 over the longest mean delay in ms at which enough packets are taken to be on time."""
+    # A frame's last packet waits about twice the mean, which fixes the limit at 99%. The tail is taken as exponential.
+    return max(log1p(-reliability) / -2.3, 1) / max(due_ms, 1e-3)
+
+
 def read_link(report: RanReport, samples: list[Sample], uplink: bool) -> Link:
     """Estimate the load from one direction's samples."""
     cell_bps = cell_prbs = 0.0
@@ -126,8 +132,7 @@ def _add_slice(
 ) -> None:
     need_bps = (slice_.ul_bps if uplink else slice_.dl_bps) or 0.0
     due_ms = slice_.ul_delay_ms if uplink else slice_.dl_delay_ms
-    # A frame's last packet waits about twice the mean, which fixes the limit at 99%. The tail is taken as exponential.
-    urgency = max(log1p(-slice_.reliability) / -2.3, 1) / max(due_ms, 1e-3) if due_ms else 0.0
+    urgency = urgency_of(due_ms, slice_.reliability) if due_ms else 0.0
     load, ues = SliceLoad(), []
     load.mean_need_share, load.urgency = need_bps / link.bps_per_share, urgency
     held_share = None
