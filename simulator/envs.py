@@ -9,9 +9,9 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from simulator.rewards import get_reward
 from simulator.world import Reward, get_world
-from xapp.errors import BadInput
-from xapp.parsing import convert, quoted, suggest
+from xapp.parsing import convert
 from xapp.problems import get_codec
 from xapp.problems.arrays import Bools, Floats
 from xapp.problems.base import Feature, ScenarioConfig
@@ -34,6 +34,8 @@ class SlicingVectorEnv(VectorEnv[Any, Any, Any]):
         scenario: ScenarioLike = None,
         reward: str | Reward | None = None,
         codec: str | None = None,
+        features: Sequence[str] | None = None,
+        action: str | None = None,
     ) -> None:
         kind = get_world(problem)
         if isinstance(scenario, Mapping):
@@ -42,9 +44,9 @@ class SlicingVectorEnv(VectorEnv[Any, Any, Any]):
             scenario = load_scenario(kind.problem, scenario)
         self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
         self.num_envs = num_envs
-        self.world = kind(scenario, num_envs, self.np_random)
-        self.codec = get_codec(kind.problem, codec)
-        self._reward: Reward = reward if callable(reward) else _named_reward(reward, kind.rewards)
+        self.codec = get_codec(kind.problem, codec, features, action)
+        self.world = kind(self.codec.simulated(scenario), num_envs, self.np_random)
+        self._reward = get_reward(reward, kind.rewards)
         self._steps = 0
 
         size = kind.problem.scenario_size(scenario)
@@ -82,11 +84,11 @@ class SlicingVectorEnv(VectorEnv[Any, Any, Any]):
 
 
 class SlicingEnv(gymnasium.Env[Any, Any]):
-    """One network. It takes the `scenario`, `reward` and `codec` of `SlicingVectorEnv`."""
+    """One network. It takes the options of `SlicingVectorEnv`."""
 
     def __init__(self, problem: str, *, render_mode: None = None, **options: Any) -> None:
         self._batch = SlicingVectorEnv(problem, 1, **options)
-        self.world = self._batch.world
+        self.world, self.codec = self._batch.world, self._batch.codec
         self.observation_space = self._batch.single_observation_space
         self.action_space = self._batch.single_action_space
 
@@ -98,12 +100,6 @@ class SlicingEnv(gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         states, rewards, _, truncated, info = self._batch.step(action)
         return states[0], float(rewards[0]), False, bool(truncated[0]), _first(info)
-
-
-def _named_reward(name: str | None, options: Mapping[str, Reward]) -> Reward:
-    if name is not None and name not in options:
-        raise BadInput(f"there is no reward {quoted(name)}. {suggest(name, options)}")
-    return options[name or next(iter(options))]
 
 
 def _box(layout: Sequence[Feature], shape: tuple[int, ...]) -> gymnasium.spaces.Box:

@@ -15,13 +15,26 @@ THROUGHPUT_WEIGHT = 0.1
 
 @dataclass
 class RanOutcome(Outcome):
-    """`details` has `carried_bps`, and `carried_share`: that over what the cell carries at the best CQI."""
+    """`details` has `carried_bps`, and `carried_share`: that over what the cell carries at the best CQI.
+
+    The arrays added here are (cells, slices), and count both directions.
+    """
 
     misses: Floats
-    """(C, S): the share of each slice's active UEs that missed their SLA, or 0 if none was active."""
+    """The share of each slice's active UEs that missed their SLA, or 0 if none was active."""
     active: Bools
-    """(C, S): whether any of the slice's UEs had data."""
+    """Whether any of the slice's UEs had data."""
+    weight: Floats
+    throughput_bps: Floats
+    dropped_bps: Floats
+    delay_ms: Floats
+    """The mean over the packets that were sent, or 0 if none was."""
+    prb_share: Floats
+    min_ratio: Floats
+    max_ratio: Floats
+    """The ratios that were applied, from 0 to 1."""
     served: Served
+    """By direction and UE."""
 
 
 def slice_misses(served: Served, slas: Slas, slice_of: Ints) -> tuple[Floats, Bools]:

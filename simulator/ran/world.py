@@ -83,17 +83,18 @@ class RanWorld(World[Scenario, Reports, Decisions]):
     def wire_reports(self) -> list[RanReport]:
         """What each cell would send to the xApp now."""
         scenario, reports = self.scenario, []
-        for prbs, indication, slices, ratios, caps in zip(
+        for prbs, indication, slices, ratios, past, caps in zip(
             self.traffic.layout.prbs.tolist(),
             indications(self._kpm, round(1000 * self.period_s), scenario.measurements == "all"),
             self._slices,
             self._in_force.ratios.astype(int).tolist(),
+            self._in_force.past or [[None] * len(scenario.slices)] * self.count,
             self._caps(self._in_force).astype(int).tolist() if scenario.steer == "ue" else [None] * self.count,
             strict=True,
         ):
             slices = [
-                replace(slice_, min_prb_ratio=low, max_prb_ratio=high)
-                for slice_, (low, high) in zip(slices, ratios, strict=True)
+                replace(slice_, min_prb_ratio=low, max_prb_ratio=high, past=own)
+                for slice_, (low, high), own in zip(slices, ratios, past, strict=True)
             ]
             quotas = tuple(UeQuota(ue, caps[int(ue)]) for slice_ in slices for ue in slice_.ues) if caps else ()
             reports.append(
@@ -168,11 +169,20 @@ class RanWorld(World[Scenario, Reports, Decisions]):
         carried_bps = served.sent_bits.sum(axis=(1, 2)) / served.period_s
         slots_per_s = sum(cells.frame.data_slots_per_s(bool(up)) for up in range(layout.directions))
         peak_bps = layout.prbs * slots_per_s * FITTED.bits_per_prb(np.array(15.0))
+        members = np.eye(layout.slices)[layout.slice_of]
+        sent_packets = (served.sent_bits / (8 * np.asarray(layout.packet_bytes))).sum(axis=1) @ members
         return RanOutcome(
             score=1 - (weight * misses).sum(axis=1) / np.maximum(weight.sum(axis=1), 1e-12),
             satisfaction={slice_.label: 1 - misses[:, index] for index, slice_ in enumerate(self.scenario.slices)},
             details={"carried_bps": carried_bps, "carried_share": carried_bps / peak_bps},
             misses=misses,
             active=active,
+            weight=slas.weight,
+            throughput_bps=served.sent_bits.sum(axis=1) @ members / served.period_s,
+            dropped_bps=served.dropped_bits.sum(axis=1) @ members / served.period_s,
+            delay_ms=served.delay_sum_ms.sum(axis=1) @ members / np.maximum(sent_packets, 1),
+            prb_share=served.prbs.mean(axis=1) @ members / layout.prbs[:, None],
+            min_ratio=decisions.ratios[..., MIN] / 100,
+            max_ratio=decisions.ratios[..., MAX] / 100,
             served=served,
         )

@@ -9,13 +9,20 @@ from xapp.errors import BadInput
 from xapp.files import write_atomically
 from xapp.parsing import quoted
 
+Features = Annotated[
+    list[str] | None, typer.Option(metavar="NAME,NAME", help="The environment's named features, in their order.")
+]
+Action = Annotated[str | None, typer.Option(metavar="FORM", help="The environment's action form.")]
+
 
 def wrap(
     model: Annotated[Path, typer.Argument(help="Your actor, exported to ONNX.")],
-    problem: Annotated[str, typer.Option(help="The problem that it was trained on, such as backhaul, cell or aoi.")],
+    problem: Annotated[str, typer.Option(help="The problem that it was trained on, such as ran or backhaul.")],
     out: Annotated[Path, typer.Option(help="Where to write the policy file.")],
     scenario: Annotated[Path | None, typer.Option(help="The scenario file that it was trained on.")] = None,
     codec: Annotated[str | None, typer.Option(help="The environment's codec, if not the paper's.")] = None,
+    features: Features = None,
+    action: Action = None,
     normalise: Annotated[
         Path | None,
         typer.Option("--normalise", "--normalize", help="JSON with the states' mean and var, as from VecNormalize."),
@@ -47,6 +54,8 @@ def wrap(
         raise BadInput(f"--out: {out} is one of the inputs. Choose another name.")
     options = wrapping.WrapOptions(
         codec=codec,
+        features=features,
+        action=action,
         output=output,
         normalise=load_normalisation(normalise) if normalise else None,
         rescale=rescale,

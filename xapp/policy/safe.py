@@ -92,9 +92,10 @@ def rows_of(decisions: Any, rows: slice) -> Any:
 
 
 def replace_rows(decisions: Any, others: Any, rows: list[int] | Bools) -> Any:
-    """Return a copy of a batch of decisions, with these rows taken from `others`."""
+    """Return a copy of a batch of decisions, with these rows taken from `others`. A part that is no array stays."""
     if isinstance(decisions, tuple):
-        return type(decisions)(*(replace_rows(*pair, rows) for pair in zip(decisions, others, strict=True)))
+        pairs = zip(decisions, others, strict=True)
+        return type(decisions)(*(replace_rows(a, b, rows) if isinstance(a, np.ndarray) else a for a, b in pairs))
     merged = decisions.astype(np.result_type(decisions, others))
     merged[rows] = others[rows]
     return merged

@@ -31,6 +31,8 @@ class WrapOptions:
     """How a model was trained: all that its ONNX file does not say."""
 
     codec: str | None = None
+    features: Sequence[str] | None = None
+    action: str | None = None
     output: str | None = None
     normalise: Normalisation | None = None
     rescale: tuple[float, float] | None = None
@@ -43,7 +45,8 @@ class WrapOptions:
 
 def wrap(exported: onnx.ModelProto, problem: AnyProblem, scenario: ScenarioConfig, options: WrapOptions) -> bytes:
     """Return a validated policy file that acts as `exported` does on one state at a time."""
-    codec = get_codec(problem, options.codec)
+    codec = get_codec(problem, options.codec, options.features, options.action)
+    scenario = codec.simulated(scenario)
     size = problem.scenario_size(scenario)
     ranges = _ranges(problem, scenario, codec, options.ranges)
     sizes = [size, *size_ends(problem, ranges)]
@@ -120,7 +123,7 @@ def _check_input(actor: onnx.GraphProto, codec: AnyCodec, size: Size, normalise:
     if axes and not shape_fits(axes[1:], shape):
         raise BadInput(
             f'the model takes states of shape {tuple(axes[1:])}, but codec "{codec.name}" gives {shape}. '
-            "Give the --problem, --scenario, --codec and --range that it was trained on."
+            "Give the --problem, --scenario, --codec or --features, and --range that it was trained on."
         )
     if normalise and len(normalise.mean) != shape[-1]:
         raise BadInput(f"--normalise has statistics for {len(normalise.mean)} numbers, but a state has {shape[-1]}")
@@ -157,7 +160,7 @@ def _shape_action(graph: GraphBuilder, outputs: Floats, codec: AnyCodec, size: S
             f"means, output[..., :{shape[-1]}], and for RLlib add --rescale -1 1 --clip."
         )
     else:
-        advice.append("Give the --problem, --scenario and --codec that it was trained on.")
+        advice.append("Give the --problem, --scenario, and --codec or --action that it was trained on.")
     raise BadInput(f'the model gives {found} for a state, but codec "{codec.name}" needs {needed}. {" ".join(advice)}')
 
 

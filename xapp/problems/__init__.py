@@ -1,5 +1,6 @@
 """The problems that the xApp decides, ours and plug-ins' alike, and their codecs."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -8,7 +9,7 @@ import msgspec
 from xapp import plugins
 from xapp.errors import BadInput
 from xapp.parsing import quoted, suggest
-from xapp.problems.base import AnyCodec, AnyProblem, Codec, Problem
+from xapp.problems.base import COMPOSED, AnyCodec, AnyProblem, Codec, Problem
 
 _ATTRIBUTES = ("name", "summary", "scenario_type", "report_type", "decision_type", "size_names", "codecs")
 
@@ -42,12 +43,25 @@ def all_problems() -> list[AnyProblem]:
     return problems
 
 
-def get_codec(problem: AnyProblem, name: str | None = None) -> AnyCodec:
-    """Return a problem's codec of this name, or its first for None. Its own come before those that plug-ins add."""
+def get_codec(
+    problem: AnyProblem, name: str | None = None, features: Sequence[str] | None = None, action: str | None = None
+) -> AnyCodec:
+    """Return a problem's codec of this name, or the one made of these features and this action form, or else its first.
+
+    Its own codecs come before those that plug-ins add. Features may also be one text, with commas between them.
+    """
+    if features is not None or action is not None:
+        if name is not None:
+            raise BadInput("give either a codec, or features and an action form, not both")
+        if features is not None:
+            features = (features if isinstance(features, str) else ",".join(features)).replace(",", " ").split()
+        return problem.compose_codec(features, action)
     if name is None:
         return next(iter(problem.codecs.values()))
     if name in problem.codecs:
         return problem.codecs[name]
+    if COMPOSED in name:
+        return get_codec(problem, None, *name.split(COMPOSED, 1))
     added: dict[str, AnyCodec] = plugins.load_table(plugins.CODECS, problem.name, Codec)
     if name not in added:
         hint = suggest(name, [*problem.codecs, *added])

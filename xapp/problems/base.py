@@ -12,6 +12,7 @@ from typing import Annotated, Any, NamedTuple, Self
 import msgspec
 import numpy as np
 
+from xapp.errors import BadInput
 from xapp.problems.arrays import Bools, Floats
 from xapp.problems.targets import Outcome, SliceTarget, Targets
 
@@ -19,6 +20,9 @@ type Size = tuple[int, ...]
 """The counts that shape a batch's arrays, in the order of `Problem.size_names`."""
 
 type Json = dict[str, Any]
+
+COMPOSED = " -> "
+"""What stands between the features and the action form in a codec's name."""
 
 MAX_BPS = 1e13
 MAX_GAIN = 1e6
@@ -88,6 +92,10 @@ class Codec[ReportsT, DecisionsT](ABC):
         """Return the number of actions where an action is one index, and None where it is continuous."""
         return None
 
+    def simulated[ScenarioT: ScenarioConfig](self, scenario: ScenarioT) -> ScenarioT:
+        """Return the scenario, changed if it must be for its simulated networks to report all that `encode` reads."""
+        return scenario
+
     @abstractmethod
     def encode(self, reports: ReportsT) -> Floats:
         """Return the states of a batch of reports, as float32."""
@@ -141,6 +149,8 @@ class Problem[ScenarioT: ScenarioConfig, ReportT: WireModel, ReportsT, Decisions
     size_names: tuple[str, ...]
     codecs: Mapping[str, Codec[ReportsT, DecisionsT]]
     """By name. The first is the paper's, which the Gymnasium environments use by default."""
+    features: Sequence[Feature] = ()
+    """Those that `compose_codec` takes."""
     washout_periods: int = 0
     """For how many later periods a decision still moves the score, through queues or ages. When two versions take
     turns at a node, the guard leaves out the KPIs of this many periods after each switch."""
@@ -188,7 +198,13 @@ class Problem[ScenarioT: ScenarioConfig, ReportT: WireModel, ReportsT, Decisions
     def read_decisions(self, decisions: Sequence[Any], reports: ReportsT) -> DecisionsT:
         """Return `decision_type`s as a batch. Raise BadInput where one does not fit its report's size."""
 
-    # The rest is optional. It serves shadows, the live page and A1.
+    # The rest is optional. It serves users' own features, shadows, the live page and A1.
+
+    def compose_codec(self, features: Sequence[str] | None, action: str | None) -> Codec[ReportsT, DecisionsT]:
+        """Return a codec made of named features and an action form, whose `name` is their `composed_name`."""
+        raise BadInput(
+            f'problem "{self.name}" has no named features or action forms. Choose a codec: {", ".join(self.codecs)}.'
+        )
 
     def difference(self, first: DecisionsT, second: DecisionsT, reports: ReportsT) -> Floats:
         """Return the share of the resources, 0 to 1, that two decisions give out differently.
@@ -239,6 +255,11 @@ class SliceView(NamedTuple):
 def by_name(*codecs: AnyCodec) -> Mapping[str, AnyCodec]:
     """Return a table of codecs, for `Problem.codecs` or for an entry point in `xapp.codecs`."""
     return {codec.name: codec for codec in codecs}
+
+
+def composed_name(features: Sequence[str], action: str) -> str:
+    """Return the name of a codec that is made of these features and this action form. It is all that a file records."""
+    return f"{','.join(features)}{COMPOSED}{action}"
 
 
 def _as_rows(decisions: Any) -> Floats:

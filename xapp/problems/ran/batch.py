@@ -12,7 +12,7 @@ from msgspec import Struct
 from xapp.problems.arrays import Floats
 from xapp.problems.ran.indication import Measurements
 from xapp.problems.ran.load import Link, SliceLoad
-from xapp.problems.ran.messages import RanReport
+from xapp.problems.ran.messages import Past, RanReport
 from xapp.problems.targets import SliceTarget
 
 MIN, MAX = 0, 1
@@ -62,3 +62,5 @@ class Decisions(NamedTuple):
     ue_caps: Floats
     """(cells, UEs): the cap on each listed UE's grants, padded with 100. It has no columns unless some cell is steered
     by UE."""
+    past: Sequence[Sequence[Past | None]] = ()
+    """By cell and slice, what the next report must bring back. It is empty unless a policy reads earlier reports."""

@@ -70,12 +70,17 @@ class RatioCodec(Codec[Reports, Decisions]):
         return states.reshape(len(reports), -1, len(STATE))
 
     def decode(self, actions: Floats, reports: Reports) -> Decisions:
-        asked = np.multiply(actions, 100, dtype=np.float64).tolist()
-        ratios = [
-            [_REFUSED] * len(rows) if isnan(sum(map(sum, rows))) else project(rows, cell)
-            for rows, cell in zip(asked, reports, strict=True)
-        ]
-        return as_decisions(ratios, reports)
+        return decide_ratios(actions, reports)
+
+
+def decide_ratios(fractions: Floats, reports: Reports) -> Decisions:
+    """Project minimums and maximums (cells, slices, 2) onto safe ones. A cell with a NaN gets an infeasible row."""
+    asked = np.multiply(fractions, 100, dtype=np.float64).tolist()
+    ratios = [
+        [_REFUSED] * len(rows) if isnan(sum(map(sum, rows))) else project(rows, cell)
+        for rows, cell in zip(asked, reports, strict=True)
+    ]
+    return as_decisions(ratios, reports)
 
 
 def _rooms(cell: Cell) -> tuple[list[float], float]:

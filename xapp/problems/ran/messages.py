@@ -15,6 +15,10 @@ from xapp.problems.ran.scenario import MAX_SLICES, MAX_UES, Prbs, Ratio, Scenari
 UeId = int | Annotated[str, Meta(max_length=64)]
 Channel = Annotated[float, Meta(ge=1, le=1e9)]
 
+MAX_PAST = 31
+Past = Annotated[dict[str, Annotated[tuple[float, ...], Meta(max_length=MAX_PAST)]], Meta(max_length=64)]
+"""One slice's earlier values of the features that a policy reads, the newest first."""
+
 
 class RanSlice(Sla, frozen=True, kw_only=True):
     """A slice's SLA, its UEs, and what the last decision said of it."""
@@ -27,6 +31,7 @@ class RanSlice(Sla, frozen=True, kw_only=True):
     ul_max_prb_ratio: Ratio | None = None
     dl_bps_per_prb: Channel | None = None
     ul_bps_per_prb: Channel | None = None
+    past: Past | None = None
 
 
 class UeQuota(WireModel):
@@ -120,6 +125,7 @@ class Quota(WireModel, kw_only=True):
     max_prb_ratio: Ratio
     dl_bps_per_prb: float | None = None
     ul_bps_per_prb: float | None = None
+    past: Past | None = None
     why: str = ""
 
 

@@ -11,7 +11,9 @@ from xapp.problems.arrays import Bools, Floats
 from xapp.problems.base import Problem, Size, SliceView
 from xapp.problems.ran.batch import Cell, Decisions, Reports
 from xapp.problems.ran.codec import RatioCodec
-from xapp.problems.ran.decisions import UNMEASURED, write_decision
+from xapp.problems.ran.decisions import UNMEASURED, add_past, write_decision
+from xapp.problems.ran.feature_codec import FeatureCodec
+from xapp.problems.ran.features import LAYOUT
 from xapp.problems.ran.indication import Block, Indication
 from xapp.problems.ran.messages import RanDecision, RanReport, RanSlice
 from xapp.problems.ran.projection import as_decisions, padded_caps, within_bounds
@@ -33,10 +35,14 @@ class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
     report_type = RanReport
     decision_type = RanDecision
     size_names = ("slices",)
+    features = tuple(LAYOUT.values())
     washout_periods = 2  # A report is measured under the decision before, and a queue takes a period to drain.
 
     def __init__(self) -> None:
         self.codecs = {codec.name: codec for codec in (RatioCodec(),)}
+
+    def compose_codec(self, features: Sequence[str] | None, action: str | None) -> FeatureCodec:
+        return FeatureCodec(features, action)
 
     def size(self, report: RanReport) -> Size:
         return (len(report.slices),)
@@ -78,7 +84,8 @@ class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
         )
 
     def write_decisions(self, decisions: Decisions, reports: Reports) -> list[RanDecision]:
-        return list(map(write_decision, _whole(decisions.ratios), _whole(decisions.ue_caps), reports, strict=True))
+        messages = list(map(write_decision, _whole(decisions.ratios), _whole(decisions.ue_caps), reports, strict=True))
+        return list(map(add_past, messages, decisions.past, reports, strict=True)) if decisions.past else messages
 
     def read_decisions(self, decisions: Sequence[RanDecision], reports: Reports) -> Decisions:
         caps = {}
@@ -89,7 +96,8 @@ class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
                 given = {str(quota.ue): quota.max_prb_ratio for quota in decision.ue_quotas or ()}
                 caps[row] = [given.get(ue, 100) for ue in cell.report.listed_ues]
         ratios = [[(quota.min_prb_ratio, quota.max_prb_ratio) for quota in each.quotas] for each in decisions]
-        return Decisions(np.array(ratios, np.float64), padded_caps(caps, len(reports)))
+        past = [[quota.past for quota in each.quotas] for each in decisions]
+        return Decisions(np.array(ratios, np.float64), padded_caps(caps, len(reports)), past)
 
     def difference(self, first: Decisions, second: Decisions, reports: Reports) -> Floats:
         """Half the sum over slices of how far the minimum or the maximum differs, whichever is more."""
@@ -123,7 +131,7 @@ class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
             return decisions
         asked = [[(low, high) for low, high in rows] for rows in _whole(decisions.ratios)]
         ratios = [within_bounds(own, cell) if cell.targets else own for own, cell in zip(asked, cells, strict=True)]
-        return as_decisions(ratios, cells)
+        return as_decisions(ratios, cells)._replace(past=decisions.past)
 
     def outcomes(self, decisions: Decisions, reports: Reports, targets: Targets) -> list[tuple[SliceTarget, Outcome]]:
         """What the reports measured decides, and not what the decisions intend."""

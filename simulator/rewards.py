@@ -1,0 +1,55 @@
+"""A user's choice of reward, as a function that gives one finite number for each network."""
+
+import dataclasses
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from simulator.world import Outcome, Reward
+from xapp.errors import BadInput
+from xapp.parsing import quoted, suggest
+from xapp.problems.arrays import Floats
+
+_HINT = "Each array of the outcome has one row for each network, even where there is only one."
+
+
+def get_reward(reward: str | Reward | None, named: Mapping[str, Reward]) -> Reward:
+    """Return the reward of this name, the first for None, or a user's function with its results checked."""
+    if callable(reward):
+        return partial(_call, reward)
+    if reward is not None and reward not in named:
+        raise BadInput(f"there is no reward {quoted(str(reward))}. {suggest(str(reward), named)}")
+    return named[reward or next(iter(named))]
+
+
+def _call(function: Reward, outcome: Outcome) -> Floats:
+    count = len(outcome.score)
+    try:
+        result = function(outcome)
+    except (TypeError, ValueError, IndexError) as error:
+        error.add_note(_HINT)
+        raise
+    rewards = np.asarray(result, float)
+    # One number for a batch may be a sum over it, which would give each network the others' rewards too.
+    if rewards.size == 1 and count > 1:
+        return np.concatenate([_call(function, _one_network(outcome, row)) for row in range(count)])
+    if rewards.shape not in ((), (count,), (count, 1)):
+        raise BadInput(f"the reward has shape {rewards.shape}, but must be a number or have shape ({count},). {_HINT}")
+    if not np.isfinite(rewards).all():
+        raise BadInput(f"the reward must be finite, but the function returned {result}")
+    return rewards.reshape(count)
+
+
+def _one_network(value: Any, row: int) -> Any:
+    """Return an outcome, or a part of one, as a batch of only this row."""
+    if isinstance(value, np.ndarray):
+        return value[row : row + 1] if value.ndim else value
+    if isinstance(value, dict):
+        return {key: _one_network(item, row) for key, item in value.items()}
+    if isinstance(value, Outcome):
+        return dataclasses.replace(value, **_one_network(vars(value), row))
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return type(value)(*(_one_network(item, row) for item in value))
+    return value

@@ -1,0 +1,99 @@
+"""A codec that is made of a user's named features and action form.
+
+Deciding is stateless, so a feature's earlier values travel with the messages: each quota has a `past`, which whoever
+holds the cell's link copies into the slice's next report. A codec with no earlier values writes none.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from xapp.errors import BadInput
+from xapp.parsing import quoted, suggest
+from xapp.problems.arrays import Floats
+from xapp.problems.base import Codec, Feature, ScenarioConfig, Size, composed_name
+from xapp.problems.ran.actions import action_form
+from xapp.problems.ran.batch import Cell, Decisions, Reports
+from xapp.problems.ran.codec import decide_ratios
+from xapp.problems.ran.features import FEATURES, LAYOUT
+from xapp.problems.ran.messages import MAX_PAST, Past
+
+DEFAULT_FEATURES = ("prb_share", "need_share", "delay", "misses", "active_ues", "backlogged_ues", "max_ratio")
+DEFAULT_ACTION = "both"
+
+
+class FeatureCodec(Codec[Reports, Decisions]):
+    """A state is a flat vector: the first slice's features in the order given, then the second's, and so on.
+
+    "delay:3" is three numbers, from this report and the two before. Where a report's past is shorter, its oldest
+    value is repeated, as Gymnasium's `FrameStackObservation` does after a reset.
+    """
+
+    def __init__(self, features: Sequence[str] | None, action: str | None) -> None:
+        self._depths = _depths(DEFAULT_FEATURES if features is None else features)
+        self._with_past = {name: depth for name, depth in self._depths.items() if depth > 1}
+        self._action = action_form(action or DEFAULT_ACTION)
+        self._high = np.repeat([FEATURES[name].high for name in self._depths], list(self._depths.values()))
+        words = [name if depth == 1 else f"{name}:{depth}" for name, depth in self._depths.items()]
+        self.name = composed_name(words, self._action.name)
+
+    def state_layout(self, size: Size) -> list[Feature]:
+        return [
+            LAYOUT[name]._replace(of=f"{index}][t-{age}" if age else str(index))
+            for index in range(size[0])
+            for name, depth in self._depths.items()
+            for age in range(depth)
+        ]
+
+    def action_layout(self, size: Size) -> list[Feature]:
+        return self._action.layout(size[0])
+
+    def choices(self, size: Size) -> int | None:
+        return self._action.choices(size[0])
+
+    def simulated[ScenarioT: ScenarioConfig](self, scenario: ScenarioT) -> ScenarioT:
+        return replace(scenario, measurements="all") if "offered_load" in self._depths else scenario
+
+    def encode(self, reports: Reports) -> Floats:
+        numbers = [number for cell in reports for own in _series(cell, self._depths) for each in own for number in each]
+        states = np.array(numbers, np.float64).reshape(-1, len(self._high))
+        return np.minimum(np.maximum(states, 0), self._high).astype(np.float32).reshape(len(reports), -1)
+
+    def decode(self, actions: Floats, reports: Reports) -> Decisions:
+        decisions = decide_ratios(self._action.ratios(actions, reports), reports)
+        return decisions._replace(past=list(map(self._next_past, reports))) if self._with_past else decisions
+
+    def _next_past(self, cell: Cell) -> list[Past | None]:
+        return [
+            {name: values[:-1] for name, values in zip(self._with_past, own, strict=True)}
+            for own in _series(cell, self._with_past)
+        ]
+
+
+def _series(cell: Cell, depths: dict[str, int]) -> list[list[tuple[float, ...]]]:
+    """For each slice and feature, `depth` values, the newest first."""
+    found: list[list[tuple[float, ...]]] = [[] for _ in cell.slices]
+    for name, depth in depths.items():
+        for own, slice_, now in zip(found, cell.report.slices, FEATURES[name].read(cell), strict=True):
+            values = (now, *slice_.past.get(name, ())[: depth - 1]) if slice_.past else (now,)
+            own.append(values + values[-1:] * (depth - len(values)))
+    return found
+
+
+def _depths(features: Sequence[str]) -> dict[str, int]:
+    """The number of reports that each feature is taken from, by its name."""
+    depths: dict[str, int] = {}
+    for word in features:
+        name, colon, reports = word.partition(":")
+        if name not in FEATURES:
+            raise BadInput(f"features: there is no feature {quoted(name)}. {suggest(name, FEATURES)}")
+        if name in depths:
+            raise BadInput(f'features: "{name}" is listed twice. "{name}:3" gives this report and the two before.')
+        depths[name] = int(reports) if re.fullmatch("[0-9]{1,4}", reports) else 0 if colon else 1
+        if not 1 <= depths[name] <= MAX_PAST + 1:
+            raise BadInput(f"features: expected {name}:N, for 1 to {MAX_PAST + 1} reports, got {quoted(word)}")
+    if not depths:
+        raise BadInput(f"features: list at least one of {', '.join(FEATURES)}")
+    return depths
