@@ -97,7 +97,8 @@ class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
                 caps[row] = [given.get(ue, 100) for ue in cell.report.listed_ues]
         ratios = [[(quota.min_prb_ratio, quota.max_prb_ratio) for quota in each.quotas] for each in decisions]
         past = [[quota.past for quota in each.quotas] for each in decisions]
-        return Decisions(np.array(ratios, np.float64), padded_caps(caps, len(reports)), past)
+        read = Decisions(np.array(ratios, np.float64), padded_caps(caps, len(reports)))
+        return read._replace(past=past) if any(map(any, past)) else read
 
     def difference(self, first: Decisions, second: Decisions, reports: Reports) -> Floats:
         """Half the sum over slices of how far the minimum or the maximum differs, whichever is more."""

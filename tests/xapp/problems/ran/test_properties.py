@@ -95,7 +95,7 @@ def test_no_slice_is_starved_and_only_a_slice_with_a_delay_gets_a_minimum(seed, 
     rng = np.random.default_rng(seed)
     cells = PROBLEM.stack([draw_report(rng, slices, False) for _ in range(4)])
     for decisions in decisions_for(rng, cells):
-        for cell, ratios, caps in zip(cells, *decisions, strict=True):
+        for cell, ratios, caps in zip(cells, decisions.ratios, decisions.ue_caps, strict=True):
             if cell.measured:
                 timed = [bool(each.dl_delay_ms or each.ul_delay_ms) for each in cell.report.slices]
                 assert ratios[:, 0].sum() == ratios[timed, 0].sum() <= 100 - RESERVE
