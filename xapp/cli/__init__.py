@@ -9,11 +9,13 @@ from typer import Option
 
 from xapp import tokens
 from xapp.cli import policy
+from xapp.cli.layout import layout
 from xapp.commands import command_group, run
 from xapp.errors import NotFound
 
 commands = command_group("Let a learned policy slice a radio network.")
 commands.add_typer(policy.commands, name="policy")
+commands.command()(layout)
 
 DataDir = Annotated[
     Path | None,

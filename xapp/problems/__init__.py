@@ -48,7 +48,7 @@ def get_codec(
 ) -> AnyCodec:
     """Return a problem's codec of this name, or the one made of these features and this action form, or else its first.
 
-    Its own codecs come before those that plug-ins add. Features may also be one text, with commas between them.
+    Features may also be one text, with commas between them.
     """
     if features is not None or action is not None:
         if name is not None:
@@ -62,10 +62,13 @@ def get_codec(
         return problem.codecs[name]
     if COMPOSED in name:
         return get_codec(problem, None, *name.split(COMPOSED, 1))
-    added: dict[str, AnyCodec] = plugins.load_table(plugins.CODECS, problem.name, Codec)
-    if name not in added:
-        hint = suggest(name, [*problem.codecs, *added])
-        raise BadInput(f'problem "{problem.name}" has no codec {quoted(name)}. {hint}')
-    if getattr(added[name], "name", None) != name:
+    if name not in (codecs := all_codecs(problem)):
+        raise BadInput(f'problem "{problem.name}" has no codec {quoted(name)}. {suggest(name, codecs)}')
+    if getattr(codecs[name], "name", None) != name:
         raise BadInput(f"the codec that is listed as {quoted(name)} must have that as its `name`")
-    return added[name]
+    return codecs[name]
+
+
+def all_codecs(problem: AnyProblem) -> dict[str, AnyCodec]:
+    """Return a problem's own codecs by name, then those that plug-ins add."""
+    return {**problem.codecs, **plugins.load_table(plugins.CODECS, problem.name, Codec), **problem.codecs}

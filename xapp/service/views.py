@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from xapp.problems.base import Feature, Json
+from xapp.problems.base import Json
+from xapp.problems.layout import CodecView, FeatureView, codec_view, feature_views
 from xapp.service.loaded_policy import LoadedPolicy
 from xapp.service.rollout.shadow import ShadowStats
 from xapp.service.service import Service
@@ -44,19 +45,13 @@ class PolicyList(msgspec.Struct):
     """The reason for each stored policy or A1 policy that is not in force."""
 
 
-class FeatureView(msgspec.Struct):
-    name: str
-    unit: str
-    low: float
-    high: float
-
-
 class PolicyDetail(PolicySummary):
     metadata: Json
     candidate_metadata: Json | None
     state_layout: list[FeatureView]
-    """The `state` that /decide takes, at the policy's own size. Empty where it takes only reports."""
+    """The `state` that /decide takes, at the policy's own size. Where it takes only reports, the actor's own state."""
     action_layout: list[FeatureView]
+    codec: CodecView
     example: Request
     example_state: list[float] | None
     history: tuple[Change, ...]
@@ -94,8 +89,9 @@ def detail(service: Service, name: str) -> PolicyDetail:
         **msgspec.structs.asdict(summary(service, name)),
         metadata=_metadata(rollout.live),
         candidate_metadata=_metadata(candidate) if candidate else None,
-        state_layout=[_feature(feature) for feature in vector.state_layout(policy.size)] if vector else [],
-        action_layout=[_feature(feature) for feature in policy.codec.action_layout(policy.size)],
+        state_layout=feature_views((vector or policy.codec).state_layout(policy.size)),
+        action_layout=feature_views(policy.codec.action_layout(policy.size)),
+        codec=codec_view(policy.codec, policy.size),
         example=example,
         example_state=vector.encode(policy.problem.stack([example.report]))[0].tolist() if vector else None,
         history=state.history,
@@ -104,7 +100,3 @@ def detail(service: Service, name: str) -> PolicyDetail:
 
 def _metadata(loaded: LoadedPolicy) -> dict[str, Any]:
     return {key: value for key, value in msgspec.structs.asdict(loaded.policy.metadata).items() if key != "checks"}
-
-
-def _feature(feature: Feature) -> FeatureView:
-    return FeatureView(feature.name, feature.unit, feature.low, feature.high)

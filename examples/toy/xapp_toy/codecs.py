@@ -13,7 +13,7 @@ class LogLoadCodec(LoadCodec):
     name = "log-load"
 
     def state_layout(self, size: Size) -> list[Feature]:
-        return [Feature("log_load", "", -30, 30, str(queue)) for queue in range(*size)]
+        return [Feature("log_load", "ln of a share of the link", -30, 30, str(queue)) for queue in range(*size)]
 
     def encode(self, reports: Reports) -> Floats:
         return np.log(super().encode(reports))

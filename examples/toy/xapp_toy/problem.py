@@ -46,10 +46,10 @@ class LoadCodec(Codec[Reports, Floats]):
     name = "load"
 
     def state_layout(self, size: Size) -> list[Feature]:
-        return [Feature("load", "", 0, MAX_BPS, str(queue)) for queue in range(*size)]
+        return [Feature("load", "share of the link", 0, MAX_BPS, str(queue)) for queue in range(*size)]
 
     def action_layout(self, size: Size) -> list[Feature]:
-        return [Feature("share", "", 0, 1, str(queue)) for queue in range(*size)]
+        return [Feature("share", "relative weight", 0, 1, str(queue)) for queue in range(*size)]
 
     def encode(self, reports: Reports) -> Floats:
         return (reports.demand_bps / reports.scenario.link_bps).astype(np.float32)

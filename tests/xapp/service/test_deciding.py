@@ -57,7 +57,7 @@ def test_a_state_gets_the_actors_own_shares(xapp, state):
 def test_each_policys_example_works_as_it_is(xapp, name):
     described = xapp.client.policy(name)
     assert xapp.http.post("/decide", json=described["example"]).json()["source"] == "policy"
-    assert len(described["example_state"] or ()) == len(described["state_layout"])
+    assert len(described["state_layout"]) == len(described["example_state"] or described["codec"]["state"]) > 0
     if described["example_state"]:
         assert xapp.client.decide(policy=name, state=described["example_state"]).source == "policy"
 

@@ -23,12 +23,12 @@ STATE = (
     Feature("source_age", "slots, at most node_age", 0, 1e6),
     Feature("node_age", "slots, at most max_age", 0, 1e6),
     Feature("rate_per_prb_hz", "bit/s/Hz", 0, 1e10),
-    Feature("mean_snr_at_cap", "", 0, 1e31),
+    Feature("mean_snr_at_cap", "power ratio", 0, 1e31),
     Feature("max_age", "slots", 1, 1e6),
-    Feature("reliability", "", 0, 1),
-    Feature("arrival", "", 0, 1),
-    Feature("prbs", "", 1, MAX_PRBS),
-    Feature("stale_allowance", "", 0, 1),
+    Feature("reliability", "share of the slots", 0, 1),
+    Feature("arrival", "probability in a slot", 0, 1),
+    Feature("prbs", "PRBs", 1, MAX_PRBS),
+    Feature("stale_allowance", "share of the slots", 0, 1),
 )
 
 

@@ -19,10 +19,10 @@ _STATE = (
     Feature("signal", "√SNR over the band", 0, 1e21),
     Feature("drift", "√SNR over the band", 0, 1e21),
     *(Feature(f"{service}_rate", "bit/s per Hz of the band", 0, 1e11) for service in SERVICES),
-    Feature("haas", "", 1, MAX_HAAS),
+    Feature("haas", "HAAs", 1, MAX_HAAS),
 )
 SIGNAL, DRIFT, RATES, HAAS = 0, 1, slice(2, 5), 5
-_ACTION = tuple(Feature(f"{service}_share", "", 0, 1) for service in SERVICES)
+_ACTION = tuple(Feature(f"{service}_share", "share of the band", 0, 1) for service in SERVICES)
 
 
 class FleetCodec(Codec[Reports, Floats]):

@@ -11,14 +11,14 @@ from xapp.problems.backhaul.scenario import MAX_HAAS, SERVICES, Scenario, Sla
 from xapp.problems.base import MAX_BPS, MAX_GAIN, Feature, Size, VectorCodec
 
 _HAA = (
-    *(Feature(f"{service}_demand_ratio", "", 0, 1) for service in SERVICES),
+    *(Feature(f"{service}_demand_ratio", "share of the demand", 0, 1) for service in SERVICES),
     Feature("gain", "amplitude", 0, MAX_GAIN),
     Feature("embb_min_mbps", "Mbit/s", 0, MAX_BPS / 1e6),
     Feature("embb_target_mbps", "Mbit/s", 0, MAX_BPS / 1e6),
     Feature("urllc_target_ms", "ms", 1e-3, 3.6e6),
     Feature("urllc_max_ms", "ms", 1e-3, 3.6e6),
-    Feature("mmtc_min_success", "", 0, 1),
-    Feature("mmtc_target_success", "", 0, 1),
+    Feature("mmtc_min_success", "probability", 0, 1),
+    Feature("mmtc_target_success", "probability", 0, 1),
     Feature("total_demand_mbps", "Mbit/s", 0, 3 * MAX_BPS / 1e6),
 )
 _WIDTH = len(_HAA)
@@ -40,14 +40,18 @@ class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
         return [
             *(feature._replace(of=str(haa)) for haa in range(size[0]) for feature in _HAA),
             *self.action_layout(size),
-            Feature("hour_sin", "", -1, 1),
-            Feature("hour_cos", "", -1, 1),
+            Feature("hour_sin", "sine of the time of day", -1, 1),
+            Feature("hour_cos", "cosine of the time of day", -1, 1),
         ]
 
     def action_layout(self, size: Size) -> list[Feature]:
         return [
-            *(Feature(f"{service}_slice_share", "", 0, 1) for service in SERVICES),
-            *(Feature(f"{service}_haa_share", "", 0, 1, str(haa)) for haa in range(size[0]) for service in SERVICES),
+            *(Feature(f"{service}_slice_share", "share of the band", 0, 1) for service in SERVICES),
+            *(
+                Feature(f"{service}_haa_share", "share of the slice's band", 0, 1, str(haa))
+                for haa in range(size[0])
+                for service in SERVICES
+            ),
         ]
 
     def size_of(self, length: int, scenario: Scenario) -> Size | None:

@@ -11,6 +11,13 @@ from xapp.problems.cell.allocation import TINY, CellParams, params_of, prbs_of
 from xapp.problems.cell.batch import Reports
 from xapp.problems.cell.scenario import DIRECTIONS, Scenario
 
+_UNITS = {
+    "satisfaction": "share of the need",
+    "load": "share of the slice's PRBs",
+    "weight": "share of the weights",
+    "claim": "relative claim",
+}
+
 
 class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
     """The paper's flat state and its action.
@@ -26,12 +33,16 @@ class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
         return [
             *_for_each_pool("satisfaction", size),
             *_for_each_pool("load", size),
-            Feature("sul_load", "", 0, 1),
+            Feature("sul_load", "share of the SUL's PRBs", 0, 1),
             *_for_each_pool("weight", size),
         ]
 
     def action_layout(self, size: Size) -> list[Feature]:
-        return [Feature("sul_threshold", "", 0, 1), Feature("dl_symbols", "", 0, 1), *_for_each_pool("claim", size)]
+        return [
+            Feature("sul_threshold", "share of its allowed span", 0, 1),
+            Feature("dl_symbols", "share of its allowed span", 0, 1),
+            *_for_each_pool("claim", size),
+        ]
 
     def size_of(self, length: int, scenario: Scenario) -> Size | None:
         return (len(scenario.slices),) if length == 6 * len(scenario.slices) + 1 else None
@@ -68,7 +79,8 @@ class _StateReports(Reports):
 
 
 def _for_each_pool(quantity: str, size: Size) -> list[Feature]:
-    return [Feature(f"{name}_{quantity}", "", 0, 1, str(index)) for name in DIRECTIONS for index in range(size[0])]
+    unit = _UNITS[quantity]
+    return [Feature(f"{name}_{quantity}", unit, 0, 1, str(index)) for name in DIRECTIONS for index in range(size[0])]
 
 
 @lru_cache

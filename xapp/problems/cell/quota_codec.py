@@ -15,13 +15,13 @@ from xapp.problems.cell.radio import OFFERED
 from xapp.problems.cell.scenario import MAX_SLICES
 
 _LAYOUT = (
-    Feature("ues", "", 0, MAX_UES),
-    Feature("used_share", "", 0, 1),
-    Feature("satisfaction", "", 0, 1),
-    Feature("throughput_over_required", "", 0, OFFERED),
-    Feature("weight_in_direction", "", 0, 1),
-    Feature("even_share", "", 1 / MAX_SLICES, 1),
-    Feature("dl_symbols_to_choose", "", 0, rrc.SYMBOLS),
+    Feature("ues", "UEs", 0, MAX_UES),
+    Feature("used_share", "share of the PRBs", 0, 1),
+    Feature("satisfaction", "share of the need", 0, 1),
+    Feature("throughput_over_required", "multiple of the need", 0, OFFERED),
+    Feature("weight_in_direction", "share of the weights", 0, 1),
+    Feature("even_share", "share of the PRBs", 1 / MAX_SLICES, 1),
+    Feature("dl_symbols_to_choose", "symbols", 0, rrc.SYMBOLS),
 )
 
 
@@ -34,7 +34,7 @@ class QuotaCodec(Codec[Reports, Floats]):
         return _LAYOUT
 
     def action_layout(self, size: Size) -> tuple[Feature, ...]:
-        return (Feature("share", "", 0, 1),)
+        return (Feature("share", "share of the PRBs", 0, 1),)
 
     def leading_axes(self, size: Size) -> tuple[int, ...]:
         return (2, *size)

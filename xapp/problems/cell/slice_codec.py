@@ -40,7 +40,10 @@ class SliceCodec(Codec[Reports, Floats]):
         return [column.feature for column in _columns(params_of(Scenario()))]
 
     def action_layout(self, size: Size) -> list[Feature]:
-        return [Feature(name, "", 0, 1) for name in ("dl_claim", "ul_claim", "dl_symbols", "sul_threshold")]
+        return [
+            *(Feature(f"{name}_claim", "relative claim", 0, 1) for name in DIRECTIONS),
+            *(Feature(name, "share of its span", 0, 1) for name in ("dl_symbols", "sul_threshold")),
+        ]
 
     def leading_axes(self, size: Size) -> tuple[int, ...]:
         return size
@@ -74,7 +77,7 @@ def _columns(params: CellParams) -> list[_Input]:
     scenario, slices = params.scenario, params.slices
     per_hz = 1 / (scenario.prbs * scenario.prb_hz)
     ues = np.r_[batch.ue_columns(slices)]
-    columns = [_Input(Feature("ues", "", 0, MAX_UES), ues, 1)]
+    columns = [_Input(Feature("ues", "UEs", 0, MAX_UES), ues, 1)]
     for direction, name in enumerate(DIRECTIONS):
         prbs, load, satisfaction, throughput, weight = (
             batch.block_columns(block, slices).start + direction * slices + np.arange(slices) for block in range(5)
@@ -82,24 +85,26 @@ def _columns(params: CellParams) -> list[_Input]:
         columns += [
             _Input(Feature(f"{name}_demand", "bit/s/Hz", 0, MAX_BPS), ues, params.required_bps[direction] * per_hz),
             _Input(Feature(f"{name}_throughput", "bit/s/Hz", 0, MAX_BPS), throughput, per_hz),
-            _Input(Feature(f"{name}_prb_share", "", 0, 1), prbs, 1 / scenario.prbs),
-            _Input(Feature(f"{name}_load", "", 0, 1), load, 1),
-            _Input(Feature(f"{name}_satisfaction", "", 0, 1), satisfaction, 1),
-            _Input(Feature(f"{name}_weight", "", 0, 1), weight, 1),
+            _Input(Feature(f"{name}_prb_share", "share of the PRBs", 0, 1), prbs, 1 / scenario.prbs),
+            _Input(Feature(f"{name}_load", "share of the slice's PRBs", 0, 1), load, 1),
+            _Input(Feature(f"{name}_satisfaction", "share of the need", 0, 1), satisfaction, 1),
+            _Input(Feature(f"{name}_weight", "share of the weights", 0, 1), weight, 1),
         ]
     sul = float(params.has_sul)
     edge_bps = radio.bps_per_prb(np.array(scenario.radius_m), radio.UL_PRB_DBM, radio.NR_HZ, scenario.prb_hz)
     ul_airtime = (0, 1) if params.fdd else (-1 / rrc.SYMBOLS, 1 - params.guard_symbols / rrc.SYMBOLS)
     return [
         *columns,
-        _Input(Feature("dl_airtime", "", 0, 1), SYMBOLS, 1 / rrc.SYMBOLS),
-        _Input(Feature("ul_airtime", "", -1, 1), SYMBOLS, *ul_airtime),
+        _Input(Feature("dl_airtime", "share of the symbols", 0, 1), SYMBOLS, 1 / rrc.SYMBOLS),
+        _Input(Feature("ul_airtime", "share of the symbols", -1, 1), SYMBOLS, *ul_airtime),
         _Input(Feature("sul_threshold_over_edge", "dB", -200, 200), THRESHOLD, sul, -params.edge_dbm * sul),
-        _Input(Feature("sul_load", "", 0, 1), batch.SUL_LOAD, 1),
-        _Input(Feature("sul_band_ratio", "", 0, MAX_PRBS), shift=scenario.sul_prbs / scenario.prbs),
+        _Input(Feature("sul_load", "share of the SUL's PRBs", 0, 1), batch.SUL_LOAD, 1),
+        _Input(
+            Feature("sul_band_ratio", "multiple of the main band", 0, MAX_PRBS), shift=scenario.sul_prbs / scenario.prbs
+        ),
         _Input(Feature("ul_edge_efficiency", "bit/s/Hz", 0, 100), shift=edge_bps / scenario.prb_hz),
-        _Input(Feature("least_dl_airtime", "", 0, 1), shift=params.symbols[0] / rrc.SYMBOLS),
-        _Input(Feature("most_dl_airtime", "", 0, 1), shift=params.symbols[-1] / rrc.SYMBOLS),
-        _Input(Feature("floor_share", "", 0, 1), shift=params.floor_prbs / scenario.prbs),
-        _Input(Feature("even_share", "", 1 / MAX_SLICES, 1), shift=1 / slices),
+        _Input(Feature("least_dl_airtime", "share of the symbols", 0, 1), shift=params.symbols[0] / rrc.SYMBOLS),
+        _Input(Feature("most_dl_airtime", "share of the symbols", 0, 1), shift=params.symbols[-1] / rrc.SYMBOLS),
+        _Input(Feature("floor_share", "share of the PRBs", 0, 1), shift=params.floor_prbs / scenario.prbs),
+        _Input(Feature("even_share", "share of the PRBs", 1 / MAX_SLICES, 1), shift=1 / slices),
     ]

@@ -13,6 +13,7 @@ from xapp.parsing import quoted, suggest
 from xapp.problems.arrays import Floats
 from xapp.problems.base import Feature
 from xapp.problems.ran.batch import Reports
+from xapp.problems.ran.codec import SHARE
 from xapp.problems.ran.scenario import MAX_PRBS
 
 MAX_SPLITS = 4096
@@ -50,7 +51,7 @@ class Shares(ActionForm):
 
     def layout(self, slices: int) -> list[Feature]:
         names = _SHARES[self.name]
-        return [Feature(name, "share of the cell", 0, 1, str(index)) for index in range(slices) for name in names]
+        return [Feature(name, SHARE, 0, 1, str(index)) for index in range(slices) for name in names]
 
     def ratios(self, actions: Floats, reports: Reports) -> Floats:
         ratios = np.empty((len(reports), len(reports[0].slices), 2))

@@ -10,40 +10,41 @@ from xapp.problems.base import Codec, Feature, Size
 from xapp.problems.ran.batch import Cell, Decisions, Reports
 from xapp.problems.ran.projection import as_decisions, project
 
+SHARE = "share of the cell"
 _LIMIT = 4.0
 STATE = tuple(
-    Feature(name, "", 0, _LIMIT)
-    for name in (
-        "log_present_ues",
-        "log_active_ues",
-        "log_backlogged_ues",
-        "short_fraction",
-        "late_fraction",
-        "flooding_fraction",
-        "share",
-        "backlog_share",
-        "need_share",
-        "mean_need_share",
-        "fair_share",
-        "wanted_share",
-        "least_wanted_share",
-        "others_wanted_share",
-        "room_share",
-        "spare_share",
-        "log_delay",
-        "urgency",
-        "relative_weight",
-        "min_ratio_in_force",
-        "max_ratio_in_force",
-        "highest_min_ratio",
-        "lowest_max_ratio",
-        "highest_max_ratio",
-        "cell_share",
-        "prb_share",
-        "by_ue",
+    Feature(name, unit, 0, _LIMIT)
+    for name, unit in (
+        ("log_present_ues", "ln(1 + UEs) / 2"),
+        ("log_active_ues", "ln(1 + UEs) / 2"),
+        ("log_backlogged_ues", "ln(1 + UEs) / 2"),
+        ("short_fraction", "share of the active UEs"),
+        ("late_fraction", "share of the active UEs"),
+        ("flooding_fraction", "share of the active UEs"),
+        ("share", SHARE),
+        ("backlog_share", SHARE),
+        ("need_share", SHARE),
+        ("mean_need_share", SHARE),
+        ("fair_share", SHARE),
+        ("wanted_share", SHARE),
+        ("least_wanted_share", SHARE),
+        ("others_wanted_share", SHARE),
+        ("room_share", SHARE),
+        ("spare_share", SHARE),
+        ("log_delay", "ln(1 + ms) / 4"),
+        ("urgency", "5 / the mean delay allowed in ms"),
+        ("relative_weight", "share of the largest weight"),
+        ("min_ratio_in_force", SHARE),
+        ("max_ratio_in_force", SHARE),
+        ("highest_min_ratio", SHARE),
+        ("lowest_max_ratio", SHARE),
+        ("highest_max_ratio", SHARE),
+        ("cell_share", SHARE),
+        ("prb_share", SHARE),
+        ("by_ue", "0 or 1"),
     )
 )
-_ACTION = (Feature("min_ratio", "", 0, 1), Feature("max_ratio", "", 0, 1))
+_ACTION = (Feature("min_ratio", SHARE, 0, 1), Feature("max_ratio", SHARE, 0, 1))
 _REFUSED = (-1, 100)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from xapp.problems.base import Feature
 from xapp.problems.ran.batch import Cell
+from xapp.problems.ran.codec import SHARE
 from xapp.problems.ran.indication import Sample
 from xapp.problems.ran.kpis import kpis_of
 from xapp.problems.ran.load import LONGEST_MS, SliceLoad
@@ -17,7 +18,6 @@ type Read = Callable[[Cell], list[float]]
 """Returns a feature's value for each slice."""
 
 _MAX_MBPS = 1e4
-_SHARE = "share of the cell"
 
 
 class NamedFeature(NamedTuple):
@@ -87,7 +87,7 @@ def _stated(value: Callable[[RanSlice], float]) -> Read:
 _BY_DIRECTION = {
     "throughput": ("Mbit/s", _MAX_MBPS, _throughput),
     "prbs": ("PRBs", MAX_PRBS, _prbs),
-    "prb_share": (_SHARE, 1, _prb_share),
+    "prb_share": (SHARE, 1, _prb_share),
     "spectral_efficiency": ("Mbit/s per PRB", 20, _spectral_efficiency),
 }
 
@@ -100,13 +100,13 @@ FEATURES = {
     "active_ues": NamedFeature("UEs", MAX_UES, _of_load(lambda load: load.active)),
     "backlogged_ues": NamedFeature("UEs", MAX_UES, _of_load(lambda load: load.backlogged)),
     "misses": NamedFeature("share of the active UEs", 1, _misses),
-    "need_share": NamedFeature(_SHARE, 4, _of_load(lambda load: load.need_share / 100)),
+    "need_share": NamedFeature(SHARE, 4, _of_load(lambda load: load.need_share / 100)),
     "sla_rate": NamedFeature("Mbit/s", _MAX_MBPS, _stated(lambda sla: (sla.dl_bps or 0) / 1e6)),
     "sla_delay": NamedFeature("ms", LONGEST_MS, _stated(lambda sla: sla.dl_delay_ms or 0)),
     "sla_reliability": NamedFeature("share of the packets", 1, _stated(lambda sla: sla.reliability)),
     "weight": NamedFeature("weight", 1e6, _stated(lambda sla: sla.weight)),
-    "min_ratio": NamedFeature(_SHARE, 1, _stated(lambda slice_: (slice_.min_prb_ratio or 0) / 100)),
-    "max_ratio": NamedFeature(_SHARE, 1, _stated(lambda slice_: (slice_.max_prb_ratio or 100) / 100)),
+    "min_ratio": NamedFeature(SHARE, 1, _stated(lambda slice_: (slice_.min_prb_ratio or 0) / 100)),
+    "max_ratio": NamedFeature(SHARE, 1, _stated(lambda slice_: (slice_.max_prb_ratio or 100) / 100)),
     "cell_prbs": NamedFeature("PRBs", MAX_PRBS, lambda cell: [cell.report.prbs] * len(cell.slices)),
     **{
         f"ul_{name}": NamedFeature(unit, high, partial(read, uplink=True))
