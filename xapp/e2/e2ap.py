@@ -1,5 +1,7 @@
 """The messages of the E2 Application Protocol (E2AP), versions 2 and 3, which encode these procedures alike."""
 
+from msgspec import field
+
 from xapp.e2 import elements, per
 from xapp.e2.elements import IGNORE, ComponentOutcome
 from xapp.e2.elements import Action as Action
@@ -52,8 +54,8 @@ class FunctionMessage(Message):
 )
 class SetupRequest(Transaction):
     node: NodeId
-    functions: list[RanFunction] = []
-    components: list[Component] = []
+    functions: list[RanFunction] = field(default_factory=list)
+    components: list[Component] = field(default_factory=list)
 
 
 @declare(
@@ -66,8 +68,8 @@ class SetupRequest(Transaction):
 )
 class SetupResponse(Transaction):
     ric: RicId
-    accepted: list[Revision] = []
-    components: list[ComponentOutcome] = []
+    accepted: list[Revision] = field(default_factory=list)
+    components: list[ComponentOutcome] = field(default_factory=list)
 
 
 @declare(1, "failure", _TRANSACTION, _CAUSE)
@@ -86,9 +88,9 @@ class SetupFailure(Transaction):
 )
 class ConfigurationUpdate(Transaction):
     node: NodeId | None = None
-    added: list[Component] = []
-    updated: list[Component] = []
-    removed: list[Component] = []
+    added: list[Component] = field(default_factory=list)
+    updated: list[Component] = field(default_factory=list)
+    removed: list[Component] = field(default_factory=list)
 
 
 @declare(
@@ -100,9 +102,9 @@ class ConfigurationUpdate(Transaction):
     Element(56, "removed", elements.REMOVED_OUTCOMES),
 )
 class ConfigurationUpdateAcknowledge(Transaction):
-    added: list[ComponentOutcome] = []
-    updated: list[ComponentOutcome] = []
-    removed: list[ComponentOutcome] = []
+    added: list[ComponentOutcome] = field(default_factory=list)
+    updated: list[ComponentOutcome] = field(default_factory=list)
+    removed: list[ComponentOutcome] = field(default_factory=list)
 
 
 @declare(
@@ -114,14 +116,14 @@ class ConfigurationUpdateAcknowledge(Transaction):
     Element(11, "deleted", elements.FUNCTION_IDS),
 )
 class ServiceUpdate(Transaction):
-    added: list[RanFunction] = []
-    modified: list[RanFunction] = []
-    deleted: list[int] = []
+    added: list[RanFunction] = field(default_factory=list)
+    modified: list[RanFunction] = field(default_factory=list)
+    deleted: list[int] = field(default_factory=list)
 
 
 @declare(7, "response", _TRANSACTION, _ACCEPTED)
 class ServiceUpdateAcknowledge(Transaction):
-    accepted: list[Revision] = []
+    accepted: list[Revision] = field(default_factory=list)
 
 
 @declare(3, "request", _TRANSACTION, _CAUSE)
@@ -157,8 +159,8 @@ class SubscriptionRequest(FunctionMessage):
     Element(18, "not_admitted", elements.NOT_ADMITTED),
 )
 class SubscriptionResponse(FunctionMessage):
-    admitted: list[int] = []
-    not_admitted: list[Refusal] = []
+    admitted: list[int] = field(default_factory=list)
+    not_admitted: list[Refusal] = field(default_factory=list)
 
 
 @declare(8, "failure", _REQUEST, _FUNCTION, Element(1, "cause", elements.CAUSE))

@@ -73,7 +73,7 @@ def _global_id(extensions: dict[str, int] | None = None, /, **sizes: int | tuple
         kind, bits = fields["id"]
         if kind == per.UNKNOWN:
             raise Fault("the node has a kind of id that we do not know")
-        return NodeId(fields["plmn"], *bits, kind=kind)
+        return NodeId(fields["plmn"], bits.value, bits.size, kind=kind)
 
     return mapped(
         Sequence(plmn=PLMN, id=Choice(options(extensions or {}), **options(sizes))),

@@ -1,7 +1,7 @@
 """E2SM-KPM's indication messages: format 1 for a cell or one UE, and formats 2 and 3 for many UEs.
 
-Format 3 repeats the names of the measurements for every UE, so nearly all of its bytes have been seen before. `_UeReports`
-remembers the bytes that came before and after each UE's values, and then reads only the values.
+Format 3 repeats the names of the measurements for every UE, so nearly all of its bytes have been seen before.
+`_UeReports` remembers the bytes that came before and after each UE's values, and then reads only the values.
 """
 
 from collections import Counter
