@@ -57,7 +57,6 @@ type Sample = tuple[float, float, float, float, float]
 is infinite where the gNB's counter overflowed; what RLC admitted in bit/s; and what RLC dropped over that."""
 
 _UNKNOWN: Sample = (nan,) * 5
-_IDLE: Sample = (0.0, 0.0, nan, nan, nan)
 
 _WIDTH = len(Names._fields)
 _DELAYS = frozenset(names.delay for names in NAMES)
@@ -117,10 +116,11 @@ class Measurements:
         for ue in listed:
             if (block := blocks.get(ue)) is not None and (data := block.meas_data):
                 found += 1
-                if usual and (sample := _usual_sample(data, prbs)):
+                period_ms = block.granul_period or indication.granul_period
+                if usual and (sample := _usual_sample(data, prbs, period_ms)):
                     downlink.append(sample)
                     continue
-                self._read(data, block.granul_period or indication.granul_period, ue)
+                self._read(data, period_ms, ue)
             else:
                 for samples in self.samples:
                     samples.append(_UNKNOWN)
@@ -198,18 +198,26 @@ class Measurements:
             entry.names.append(name)
 
 
-def _usual_sample(data: dict[str, Any], prbs: int) -> Sample | None:
-    """The sample of a block with one sane throughput, PRB count and delay from srsRAN, and nothing else. Nearly every
-    block is such, and this reads it in a quarter of the time. None for any other."""
+def _usual_sample(data: dict[str, Any], prbs: int, period_ms: Any) -> Sample | None:
+    """The sample of a block with one sane throughput, PRB count and delay from srsRAN, and at most a volume and a drop
+    rate beside them. Nearly every block is such, and this reads it in a quarter of the time. None for any other."""
+    admitted_bps = drop_rate = nan
     try:
         [kbps], [used], [delay] = data["DRB.UEThpDl"], data["RRU.PrbUsedDl"], data["DRB.RlcSduDelayDl"]
+        if len(data) > 3:
+            [kbit], [percent] = data["DRB.RlcSduTransmittedVolumeDL"], data["DRB.RlcPacketDropRateDl"]
+            if len(data) > 5 or not (type(kbit) is type(percent) is type(period_ms) is int):
+                return None
+            if not (0 <= kbit <= _MAX_KBPS and 0 <= percent <= _MAX_KBPS and 1 <= period_ms <= 1e9):
+                return None
+            admitted_bps, drop_rate = 1e6 * kbit / period_ms, 0.01 * percent
     except KeyError, TypeError, ValueError:
         return None
-    if len(data) == 3 and type(kbps) in _NUMBERS and type(used) in _NUMBERS:
+    if type(kbps) in _NUMBERS and type(used) in _NUMBERS:
         if delay is None and kbps == used == 0:
-            return _IDLE
+            return 0.0, 0.0, nan, admitted_bps, drop_rate
         if type(delay) is float and 0 <= delay <= _MAX_DELAY_MS and 0 <= kbps <= _MAX_KBPS and 0 < used <= prbs:
-            return 1e3 * kbps, used, 0.1 * delay, nan, nan
+            return 1e3 * kbps, used, 0.1 * delay, admitted_bps, drop_rate
     return None
 
 
