@@ -100,6 +100,13 @@ def test_the_best_static_ratios_beat_no_quotas_in_every_cell():
     assert static.mean() > none.mean()
 
 
+def test_the_policy_steers_as_well_behind_srsrans_default_queues_of_6_mb():
+    slices = always_on(VIDEO, dl_load=(0.5, 0.6)), always_on(ROBOTS, dl_load=0.1), always_on(BULK, dl_load=0.1)
+    scenario = Scenario(slices=slices, prbs=52, queue_bytes=6_172_672, measurements="all", **STEADY)
+    none, steered = (misses(play(world_of(scenario, 8), way, 10)) for way in (no_quotas, by_policy))
+    assert steered < none / 10
+
+
 @BOTH
 @GNBS
 def test_with_no_contention_the_scheduler_is_left_alone(decide, gnb):

@@ -12,6 +12,9 @@ from xapp.problems.ran.projection import as_decisions, project
 
 SHARE = "share of the cell"
 _LIMIT = 4.0
+_QUEUE_BITS_PER_PRB = 4e4
+"""The state's delay is at most what a full queue of this size gives. A longer one tells only that the gNB's queues are
+larger, as srsRAN's 6 MB are, and nothing more of the load."""
 STATE = tuple(
     Feature(name, unit, 0, _LIMIT)
     for name, unit in (
@@ -105,6 +108,7 @@ def _add_state(numbers: list[float], cell: Cell) -> None:
     cell_share = max([link.share for link in cell.links]) / 100
     all_wanted = sum([min(load.wanted, 100) for load in cell.slices])
     rooms, spare = _rooms(cell)
+    queue_bits = _QUEUE_BITS_PER_PRB * report.prbs
     for slice_, load, limits, room in zip(report.slices, cell.slices, cell.limits, rooms, strict=True):
         active = load.active or 1
         numbers += (
@@ -124,7 +128,7 @@ def _add_state(numbers: list[float], cell: Cell) -> None:
             (all_wanted - min(load.wanted, 100)) / 100,
             room / 100,
             spare / 100,
-            log1p(load.longest_delay_ms) / 4,
+            log1p(min(load.longest_delay_ms, 1e3 * queue_bits * active / (load.throughput_bps + 1))) / 4,
             5 * load.urgency,
             slice_.weight / heaviest,
             # Any other slice's minimum is an operator's or an A1 target's, and not the policy's doing.

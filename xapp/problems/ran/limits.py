@@ -7,6 +7,7 @@
   what the others do not need.
 - Unless another slice weighs more, a slice gets a maximum only for taking more than its need, and keeps the lesser of
   its need and an even share.
+- While every SLA is met without it, a slice gets no maximum that would move its PRBs to a weaker channel.
 - No slice is starved: the minimums leave `RESERVE` of the cell, and every maximum holds a few PRBs.
 """
 
@@ -26,6 +27,8 @@ FULL_QUEUE_MS = 50.0
 _CATCHING_UP = 2.0
 """A slice with a delay that has fallen behind gets a minimum of this many times what it wants. A policy that looks one
 period ahead sees no gain in a queue that takes longer to drain."""
+_SAME_CHANNEL = 1.05
+"""Moving PRBs between channels that differ by less than this factor costs the cell almost nothing."""
 _LOWEST_MAX_PRBS = 3
 _LOWEST_MAX = 5.0
 _UNTOUCHED = Limits(0.0, 100.0, 100.0)
@@ -44,13 +47,13 @@ def limits_of(cell: Cell) -> list[Limits]:
         active += load.active > 0
         queues += load.backlogged
     lowest = min(max(100 * _LOWEST_MAX_PRBS / report.prbs, _LOWEST_MAX), 100.0)
-    limits = []
-    for slice_, load in zip(report.slices, loads, strict=True):
+    limits, spared = [], _spared(cell) if queues > 1 else ()
+    for index, (slice_, load) in enumerate(zip(report.slices, loads, strict=True)):
         flood, own = floods(slice_, load), Limits(0.0, 100.0, 100.0)
         if load.urgency and load.present and report.steer == "slice":
             own.highest_min = min(kept_share(load) * (load.active > 1) if flood else 100, 100 - RESERVE)
             own.lowest_min = _CATCHING_UP * load.wanted if load.backlogged and not flood else 0.0
-        if flood or (queues and not load.urgency and slice_.weight < heaviest):
+        if index not in spared and (flood or (queues and not load.urgency and slice_.weight < heaviest)):
             owed = min(MARGIN * kept_share(load), 100 - RESERVE)
             if not (load.urgency and load.need_share):
                 owed = min(owed, 100 / active) if slice_.weight == heaviest else 0.0
@@ -61,6 +64,48 @@ def limits_of(cell: Cell) -> list[Limits]:
                 )
         limits.append(own)
     return limits
+
+
+def _spared(cell: Cell) -> set[int]:
+    """The slices on which a maximum would cost throughput, and help no SLA.
+
+    A maximum in force may be why every SLA is met, and an idle UE may wake. In both cases, a slice is spared only if
+    even shares would meet every need.
+    """
+    spared: set[int] = set()
+    slices, by_ue = cell.report.slices, cell.report.steer == "ue"
+    for slice_, load in zip(slices, cell.slices, strict=True):
+        if load.short or (load.late and (by_ue or slice_.min_prb_ratio)):  # A late slice first gets a minimum.
+            return spared
+    idle = [len(slice_.ues) - load.active for slice_, load in zip(slices, cell.slices, strict=True)]
+    needless = all(_even_shares_suffice(link, idle) for link in cell.links)
+    for link in cell.links:
+        channels = {
+            index: load.throughput_bps / load.share
+            for index, load in enumerate(link.slices)
+            if load.backlogged and load.share
+        }
+        weakest = min(channels.values(), default=0)
+        for index, channel in channels.items():
+            costly = channel > _SAME_CHANNEL * weakest and not cell.slices[index].urgency
+            capped = (slices[index].max_prb_ratio or 100) < 100
+            if costly and (needless or not (capped or any(idle))):
+                spared.add(index)
+    return spared
+
+
+def _even_shares_suffice(link: Link, idle: list[int]) -> bool:
+    """Whether each slice that queues would get what it wants with no maximums, even if the idle UEs woke. The scheduler
+    may share by slice or by UE."""
+    left, ues, queues = 0.0, 0, []
+    for load, count in zip(link.slices, idle, strict=True):
+        if load.backlogged:
+            left += load.share
+            ues += load.active
+            queues.append((load.wanted + count * load.mean_need_share, load.active))
+        else:
+            left -= count * load.mean_need_share
+    return all(wanted <= left * min(1 / len(queues), active / ues) for wanted, active in queues)
 
 
 def kept_share(load: SliceLoad) -> float:

@@ -22,6 +22,14 @@ def test_units_become_bits_a_second_and_milliseconds():
     assert sample(ue(700, 3, 25, 900, 50)) == pytest.approx((7e5, 3, 2.5, 9e5, 0.5))
 
 
+@pytest.mark.parametrize("more", [(), (9000, 35), (0, 0), (-1, 0), (9000, None), (9000.5, True)])
+@pytest.mark.parametrize("usual", [(8000.0, 12, 31.5), (0.0, 0, None), (8000.0, 12, -5.0)])
+def test_the_quick_reading_of_a_usual_block_agrees_with_the_general_one(usual, more):
+    block = ue(*usual, *more)
+    unusual = {**block, "measData": {**block["measData"], "DRB.UEThpUl": [0]}}
+    assert sample(block) == pytest.approx(sample(unusual), nan_ok=True)
+
+
 def test_several_periods_are_averaged_over_those_that_are_valid():
     block = {"measData": {"DRB.UEThpDl": [100, None, 300, -5, "x", True], "CQI": [9]}}
     message = answer(report({0: block}, LIGHT))
@@ -185,3 +193,21 @@ def test_a_ue_that_is_silent_under_a_cap_of_one_prb_is_freed_and_its_slice_is_no
 def test_an_ignored_cap_on_a_ue_is_noticed():
     message = answer(report(FULL, LIGHT, HUNGRY, steer="ue", ue_quotas=[{"ue": 0, "max_prb_ratio": 20}]))
     assert message.notes == ["slice 1 has UE 0 above its cap, at 46% of the PRBs: the gNB may have ignored the control"]
+
+
+@BOTH
+@pytest.mark.parametrize("in_force", [100, 25])
+def test_no_maximum_moves_prbs_to_a_weaker_channel_while_even_shares_meet_every_sla(decide, in_force):
+    bulk_prbs = min(24, in_force * 48 // 100)
+    ues = {0: ue(250 * (48 - bulk_prbs), 48 - bulk_prbs, QUEUE), 1: ue(700 * bulk_prbs, bulk_prbs, QUEUE)}
+    video = {"ues": [0], "dl_bps": 5e6, "weight": 2}
+    assert (
+        ratios(answer(report(ues, video, {**LIGHT, "ues": [1], "max_prb_ratio": in_force}), decide)) == [(0, 100)] * 2
+    )
+
+
+@BOTH
+def test_a_maximum_that_a_need_rests_on_stays(decide):
+    ues = {0: ue(9000, 36, QUEUE), 1: ue(8400, 12, QUEUE)}
+    video = {"ues": [0], "dl_bps": 8e6, "weight": 2}
+    assert ratios(answer(report(ues, video, {**LIGHT, "ues": [1], "max_prb_ratio": 25}), decide))[1][1] < 35
