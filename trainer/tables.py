@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from trainer.evaluation import Evaluation, MethodScores
+from xapp.text import no_formula
 
 
 def show(evaluation: Evaluation) -> None:
@@ -62,16 +63,11 @@ def write_results(evaluation: Evaluation, path: Path) -> None:
 
 def write_csv(rows: Iterable[Mapping[str, Any]], path: Path) -> None:
     """Write rows as CSV, with a column for each key that any row has."""
-    escaped = [{key: _escaped(value) for key, value in row.items()} for row in rows]
+    escaped = [{key: no_formula(value) for key, value in row.items()} for row in rows]
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, list({key: None for row in escaped for key in row}))
         writer.writeheader()
         writer.writerows(escaped)
-
-
-def _escaped(value: Any) -> Any:
-    """Return a cell with a quote before any text that a spreadsheet would run as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
 def _column(result: MethodScores, best: str) -> dict[str, str]:

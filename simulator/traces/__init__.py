@@ -2,6 +2,7 @@
 
 from simulator.traces.paths import read_traces
 from simulator.traces.slices import read_slices
-from simulator.traces.trace import Trace, printable
+from simulator.traces.trace import Trace
+from xapp.text import printable
 
 __all__ = ["Trace", "printable", "read_slices", "read_traces"]

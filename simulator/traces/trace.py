@@ -110,11 +110,6 @@ def utc(time_ms: float) -> str:
     return f"{datetime.fromtimestamp(time_ms / 1000, UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def printable(text: str) -> str:
-    """Replace control characters by "?". Names come from files, and neither XML nor a terminal takes those as text."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
-
-
 def listed(names: Sequence[str]) -> str:
     """Join names for a message, and cut a long list short."""
     return ", ".join(names[:_MAX_LISTED]) + " and others" * (len(names) > _MAX_LISTED)

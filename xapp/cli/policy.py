@@ -12,6 +12,7 @@ from xapp.commands import command_group
 from xapp.errors import Conflict, TooLarge
 from xapp.policy.limits import MAX_FILE_BYTES
 from xapp.policy.shipped import shipped_files
+from xapp.text import columns, printable
 from xapp.wire import DEFAULT_PERCENT, Stage
 
 commands = command_group("Manage the policies of a running xApp.")
@@ -35,8 +36,7 @@ def list_policies(url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
     rows += [
         (p["name"], p["problem"], p["live"], _candidate(p), (p["guard"] or {}).get("verdict", "-")) for p in policies
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return echo("\n".join("  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in rows))
+    return echo(columns(rows))
 
 
 @commands.command()
@@ -64,8 +64,7 @@ def show(name: str, url: Url = DEFAULT_URL, as_json: AsJson = False) -> None:
         *(("history", _change(change)) for change in policy["history"][-10:]),
     ]
     # A file's metadata is a stranger's text, and must not drive the terminal.
-    shown = ((label, "".join(c if c.isprintable() else " " for c in text)) for label, text in lines if text)
-    return echo("\n".join(f"{label:12} {text}" for label, text in shown))
+    return echo("\n".join(printable(f"{label:12} {text}") for label, text in lines if text))
 
 
 @commands.command()
