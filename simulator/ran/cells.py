@@ -94,7 +94,9 @@ class Cells:
         links = self._links = np.zeros(shape, LINK)
         links["prbs"], links["scheduler"] = prbs, np.reshape(layout.scheduler, (-1, 1))
         links["pattern"] = [self.frame.pattern(bool(up)) for up in uplink]
-        links["max_grants"] = np.clip(GRANTS_PER_SLOT * prbs // 52, GRANTS_PER_SLOT, MAX_GRANTS)
+        grants = np.maximum(GRANTS_PER_SLOT * prbs // 52, GRANTS_PER_SLOT)
+        links["max_grants"] = np.minimum(grants, MAX_GRANTS)
+        links["kept_grants"] = np.maximum(links["max_grants"] - grants // 2, 0)
         links["base_delay"] = layout.constants.base_delay_slots + uplink * UPLINK_ACCESS_MS / slot_ms
         links["round_trip"], links["growth"] = TCP_ROUND_TRIP_MS / slot_ms, 1.0
 

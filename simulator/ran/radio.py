@@ -32,8 +32,9 @@ class Constants:
 
 
 FITTED = Constants()
-GRANTS_PER_SLOT = 6
-"""For each 52 PRBs. A real gNB whose 16 UEs were capped at 2 to 4 PRBs each used about 21 PRBs a slot."""
+GRANTS_PER_SLOT = 8
+"""For each 52 PRBs: what 16 control channel elements hold at two a grant. srsRAN keeps half for the uplink, but checks
+that only before a slice's turn."""
 UPLINK_ACCESS_MS = 4.0
 """What an uplink packet waits for its scheduling request and grant. It is assumed, not fitted."""
 

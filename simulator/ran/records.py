@@ -30,14 +30,14 @@ def _record(integers: str, floats: str, *more: tuple[Any, ...]) -> np.dtype[np.v
 
 LINK = _record(
     """scheduler prbs
-    pattern max_grants
+    pattern max_grants kept_grants
     now free_prbs grants_left waiting_ues""",
     "base_delay round_trip next_arrival growth",
     ("order", "u8", MAX_SLICES),
     ("chosen", "u8", MAX_GRANTS),
 )
-"""Bit k of `pattern` is set if slot k of every 20 carries data. `base_delay` is what a packet takes in an empty cell,
-and `round_trip` is that of TCP outside the cell."""
+"""Bit k of `pattern` is set if slot k of every 20 carries data. No turn begins with only `kept_grants` left.
+`base_delay` is what a packet takes in an empty cell, and `round_trip` is that of TCP outside the cell."""
 
 SLICE = _record(
     """min_prbs max_prbs next_min_prbs next_max_prbs

@@ -41,7 +41,7 @@ def srsran(link: Record, slices: Records, ues: Records) -> None:
         else:
             limit = part.max_prbs if index != merged and part.used_prbs >= part.min_prbs else 0
         prbs = min(limit - part.used_prbs, link.free_prbs)
-        if prbs > 0 and part.waiting_ues and link.grants_left:
+        if prbs > 0 and part.waiting_ues and link.grants_left > link.kept_grants:
             _take_turn(link, part, ues, prbs)
 
 

@@ -62,6 +62,13 @@ def test_a_minimum_of_100_starves_the_others(scheduler):
     assert mbps(run(cells))[1] == 0
 
 
+def test_a_slice_that_makes_four_small_grants_leaves_the_slot_to_no_other_as_on_a_real_gnb():
+    """Measured on srsRAN 25.10, with 12 UEs capped at four PRBs and four UEs at three."""
+    cells = cell([0] * 12 + [1] * 4)
+    cells.control(0, 100, [[8] * 12 + [6] * 4])
+    assert mbps(run(cells)) == pytest.approx([0.905] * 12 + [1.016] * 4, rel=0.05)
+
+
 def test_a_cap_of_one_prb_cuts_a_ue_off_and_two_work():
     cells = cell([0, 0])
     cells.control(0, 100, [[2, 4]])

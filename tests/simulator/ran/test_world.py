@@ -146,7 +146,7 @@ def test_a_flood_costs_the_others_their_needs_for_at_most_two_reports_and_never_
 
 @BOTH
 def test_steering_by_ue_caps_only_the_ues_that_must_yield_and_keeps_the_cell_full(decide):
-    slices = always_on(VIDEO, ues=12, dl_load=0.7), always_on(BULK, ues=4, dl_load=0.1)
+    slices = always_on(VIDEO, ues=12, dl_load=0.7), always_on(BULK, ues=3, dl_load=0.1)
     world = world_of(Scenario(52, slices, steer="ue", **STEADY))
     last = play(world, decide, 5)[-1]
     [caps] = world.current_allocation().ue_caps
