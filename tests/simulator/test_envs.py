@@ -58,6 +58,46 @@ def test_the_reward_is_the_score_unless_another_is_chosen():
     assert (first_step("ramp")[1] > 3).all()
 
 
+@pytest.mark.parametrize("problem", NAMES)
+def test_a_reward_function_gives_each_network_its_own_reward_alone_or_in_a_batch(problem):
+    name = f"xapp/{problem.capitalize()}-v0"
+    for function, slope in ((lambda o: 1.0, 0), (lambda o: 1 + o.score, 1), (lambda o: 1 + o.score.sum(), 1)):
+        for env in (gymnasium.make(name, reward=function), gymnasium.make_vec(name, 3, reward=function)):
+            env.reset(seed=0)
+            _, reward, _, _, info = env.step(env.action_space.sample())
+            assert np.shape(reward) == np.shape(info["score"])
+            assert reward == pytest.approx(1 + slope * info["score"])
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda o: o.misses, r"has shape \(2, 3\)"),
+        (lambda o: None, "returned None"),
+        (lambda o: o.misses[2], "one row"),
+    ],
+)
+def test_a_reward_that_is_no_number_for_each_network_is_explained(function, message):
+    envs = SlicingVectorEnv("ran", 2, reward=function)
+    envs.reset(seed=0)
+    with pytest.raises((BadInput, IndexError), match=message):
+        envs.step(envs.action_space.sample())
+
+
+def test_the_outcome_of_ran_agrees_with_the_features_that_the_cell_then_reports():
+    outcomes = []
+    steady = {"traffic": "steady", "ues": 1, "ue_busy_share": 1, "dl_load": 0.3}
+    scenario = {"slices": [steady | {"sst": 1}, steady | {"sst": 2, "dl_load": 0.9}], "prbs": 273}
+    features = ["throughput", "offered_load", "prb_share", "delay", "max_ratio"]
+    envs = SlicingVectorEnv("ran", 4, scenario, lambda o: outcomes.append(o) or o.score, features=features)
+    envs.reset(seed=0)
+    states = envs.step(np.tile([0, 1, 0, 0.5], (4, 1)))[0].reshape(4, 2, -1)
+    [o] = outcomes
+    true = (o.throughput_bps / 1e6, (o.throughput_bps + o.dropped_bps) / 1e6, o.prb_share, o.delay_ms, o.max_ratio)
+    assert o.dropped_bps[:, 1].all()
+    np.testing.assert_allclose(states, np.stack(true, axis=2), rtol=0.05)
+
+
 def test_actions_outside_the_space_are_clipped():
     envs = SlicingVectorEnv("backhaul", 1)
     envs.reset(seed=0)

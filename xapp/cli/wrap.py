@@ -16,7 +16,8 @@ Action = Annotated[str | None, typer.Option(metavar="FORM", help="The environmen
 
 
 def wrap(
-    model: Annotated[Path, typer.Argument(help="Your actor, exported to ONNX.")],
+    model: Annotated[Path | None, typer.Argument(help="Your actor, exported to ONNX. A heuristic has none.")] = None,
+    *,
     problem: Annotated[str, typer.Option(help="The problem that it was trained on, such as ran or backhaul.")],
     out: Annotated[Path, typer.Option(help="Where to write the policy file.")],
     scenario: Annotated[Path | None, typer.Option(help="The scenario file that it was trained on.")] = None,
@@ -62,7 +63,7 @@ def wrap(
         clip=clip,
         ranges=dict(map(_read_range, ranges or [])),
     )
-    content = wrapping.wrap(load_exported(model), kind, load_scenario(kind, scenario), options)
+    content = wrapping.wrap(load_exported(model) if model else None, kind, load_scenario(kind, scenario), options)
     write_atomically(out, content)
     typer.echo(f"Wrote {out}: a {problem} policy, version {version_of(content)}.")
 

@@ -63,6 +63,10 @@ class GraphBuilder:
         self._value = finite
         self._then("Where", index, total)
 
+    def round(self) -> None:
+        """Round to whole numbers."""
+        self._then("Round")
+
     def rescale(self, span: tuple[float, float], low: Floats, high: Floats) -> None:
         """Map `span` linearly onto each action's range, from `low` to `high`."""
         scale = (high - low) / (span[1] - span[0])

@@ -43,13 +43,19 @@ class WrapOptions:
     """What it was trained for beyond the one scenario."""
 
 
-def wrap(exported: onnx.ModelProto, problem: AnyProblem, scenario: ScenarioConfig, options: WrapOptions) -> bytes:
-    """Return a validated policy file that acts as `exported` does on one state at a time."""
+def wrap(
+    exported: onnx.ModelProto | None, problem: AnyProblem, scenario: ScenarioConfig, options: WrapOptions
+) -> bytes:
+    """Return a validated policy file that acts as `exported` does on one state at a time.
+
+    A codec whose state is already its action, as a heuristic's is, needs no model.
+    """
     codec = get_codec(problem, options.codec, options.features, options.action)
     scenario = codec.simulated(scenario)
     size = problem.scenario_size(scenario)
     ranges = _ranges(problem, scenario, codec, options.ranges)
     sizes = [size, *size_ends(problem, ranges)]
+    exported = exported or _passing_on(codec, size)
     actor = actor_of(exported, options.output, scores=codec.choices(size) is not None).graph
     for each in sizes:
         _check_input(actor, codec, each, options.normalise)
@@ -93,6 +99,15 @@ def wrap(exported: onnx.ModelProto, problem: AnyProblem, scenario: ScenarioConfi
     content = write_policy(model, metadata)
     validate_policy(content)
     return content
+
+
+def _passing_on(codec: AnyCodec, size: Size) -> onnx.ModelProto:
+    if codec.state_layout(size) != codec.action_layout(size):
+        raise BadInput("give the model to wrap, as in: xapp policy wrap MODEL.onnx. Only a heuristic needs none.")
+    graph = GraphBuilder()
+    if codec.choices(size):
+        graph.round()
+    return graph.model(["batch", *(f"axis_{axis}" for axis, _ in enumerate(codec.state_shape(size)))], None)
 
 
 def _ranges(

@@ -47,7 +47,7 @@ def export(tmp_path):
 
 
 def wrapped(model, problem="backhaul", **options):
-    wrap(model, problem, model.with_name("policy.onnx"), **options)
+    wrap(model, problem=problem, out=model.with_name("policy.onnx"), **options)
     return Policy(model.with_name("policy.onnx").read_bytes())
 
 
@@ -219,7 +219,7 @@ def test_bad_statistics_are_explained(export, tmp_path, document, cause):
 def test_the_model_is_never_overwritten(export):
     model = export(SIGMOID)
     with pytest.raises(BadInput, match="one of the inputs"):
-        wrap(model, "backhaul", model)
+        wrap(model, problem="backhaul", out=model)
 
 
 def test_a_policy_file_is_not_wrapped_twice(tmp_path):

@@ -43,7 +43,7 @@ STATE = tuple(
         ("lowest_max_ratio", SHARE),
         ("highest_max_ratio", SHARE),
         ("cell_share", SHARE),
-        ("prb_share", SHARE),
+        ("prb_share", "1 / PRBs of the cell"),
         ("by_ue", "0 or 1"),
     )
 )

@@ -32,18 +32,18 @@ class FeatureCodec(Codec[Reports, Decisions]):
     """
 
     def __init__(self, features: Sequence[str] | None, action: str | None) -> None:
-        self._depths = _depths(DEFAULT_FEATURES if features is None else features)
-        self._with_past = {name: depth for name, depth in self._depths.items() if depth > 1}
+        self.depths = _depths(DEFAULT_FEATURES if features is None else features)
+        self._with_past = {name: depth for name, depth in self.depths.items() if depth > 1}
         self._action = action_form(action or DEFAULT_ACTION)
-        self._high = np.repeat([FEATURES[name].high for name in self._depths], list(self._depths.values()))
-        words = [name if depth == 1 else f"{name}:{depth}" for name, depth in self._depths.items()]
+        self._high = np.repeat([FEATURES[name].high for name in self.depths], list(self.depths.values()))
+        words = [name if depth == 1 else f"{name}:{depth}" for name, depth in self.depths.items()]
         self.name = composed_name(words, self._action.name)
 
     def state_layout(self, size: Size) -> list[Feature]:
         return [
             LAYOUT[name]._replace(of=f"{index}][t-{age}" if age else str(index))
             for index in range(size[0])
-            for name, depth in self._depths.items()
+            for name, depth in self.depths.items()
             for age in range(depth)
         ]
 
@@ -54,10 +54,10 @@ class FeatureCodec(Codec[Reports, Decisions]):
         return self._action.choices(size[0])
 
     def simulated[ScenarioT: ScenarioConfig](self, scenario: ScenarioT) -> ScenarioT:
-        return replace(scenario, measurements="all") if "offered_load" in self._depths else scenario
+        return replace(scenario, measurements="all") if "offered_load" in self.depths else scenario
 
     def encode(self, reports: Reports) -> Floats:
-        numbers = [number for cell in reports for own in _series(cell, self._depths) for each in own for number in each]
+        numbers = [number for cell in reports for own in _series(cell, self.depths) for each in own for number in each]
         states = np.array(numbers, np.float64).reshape(-1, len(self._high))
         return np.minimum(np.maximum(states, 0), self._high).astype(np.float32).reshape(len(reports), -1)
 

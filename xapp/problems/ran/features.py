@@ -106,7 +106,9 @@ FEATURES = {
     "sla_reliability": NamedFeature("share of the packets", 1, _stated(lambda sla: sla.reliability)),
     "weight": NamedFeature("weight", 1e6, _stated(lambda sla: sla.weight)),
     "min_ratio": NamedFeature(SHARE, 1, _stated(lambda slice_: (slice_.min_prb_ratio or 0) / 100)),
-    "max_ratio": NamedFeature(SHARE, 1, _stated(lambda slice_: (slice_.max_prb_ratio or 100) / 100)),
+    "max_ratio": NamedFeature(
+        SHARE, 1, _stated(lambda slice_: 1 if slice_.max_prb_ratio is None else slice_.max_prb_ratio / 100)
+    ),
     "cell_prbs": NamedFeature("PRBs", MAX_PRBS, lambda cell: [cell.report.prbs] * len(cell.slices)),
     **{
         f"ul_{name}": NamedFeature(unit, high, partial(read, uplink=True))
