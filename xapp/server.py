@@ -3,9 +3,11 @@
 import gc
 import logging
 import os
+import resource
+import signal
 import socket
 import sys
-from contextlib import nullcontext
+from contextlib import AsyncExitStack
 from functools import partial
 from types import FrameType
 from typing import Any
@@ -16,12 +18,14 @@ import uvloop
 
 from xapp.demo.messages import DEMO
 from xapp.demo.routes import DemoControls, demo_routes
-from xapp.errors import Conflict
+from xapp.e2.address import Address
+from xapp.errors import BadInput, Conflict
 from xapp.service.descriptor import with_controls
 from xapp.service.memory import tune_allocator
 from xapp.service.options import Options
 from xapp.service.service import Service
 from xapp.tokens import is_loopback
+from xapp.transports.e2.direct import accepting_nodes
 from xapp.transports.http.app import make_app
 from xapp.transports.http.auth import Auth
 from xapp.transports.http.batcher import Batcher
@@ -30,6 +34,7 @@ from xapp.transports.http.protocol import IDLE_S, DecideProtocol
 from xapp.transports.redis.streams import consuming_streams
 
 SHUTDOWN_S = 5
+MAX_DESCRIPTORS = 10_240
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +42,11 @@ log = logging.getLogger(__name__)
 def serve(options: Options) -> None:
     """Serve until SIGTERM or Ctrl-C."""
     options = with_controls(options)
+    if bool(options.cells) != bool(options.e2):
+        raise BadInput("--cells and --e2 need each other: one describes the cells, and their gNBs connect to the other")
+    # Each E2 node and each connection takes a descriptor, and many systems start a process with room for 1,024.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_DESCRIPTORS)), hard))
     # The feasibility check deals with a model's NaN; a warning for each would flood the log.
     np.seterr(all="ignore")
     # A thread that is loading a policy gives way to decisions this soon. The default is 5 ms.
@@ -71,14 +81,23 @@ async def _serve(options: Options, listener: socket.socket) -> None:
         timeout_lame_duck=options.drain_s,
         timeout_graceful_shutdown=SHUTDOWN_S,
     )
-    async with service.running(), consuming_streams(service, service.redis) if service.redis else nullcontext():
+    server = _Server(config, service)
+    async with service.running(), AsyncExitStack() as transports:
+        if service.redis:
+            await transports.enter_async_context(consuming_streams(service, service.redis))
+        if options.e2:
+            await transports.enter_async_context(accepting_nodes(service.cells, Address.parse(options.e2)))
+        transports.push_async_callback(service.cells.release)
+        # Or a terminal that closes would leave the cells under the last decision.
+        if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+            signal.signal(signal.SIGHUP, server.handle_exit)
         # A full collection over all that the imports made would stall decisions for tens of milliseconds.
         gc.collect()
         gc.freeze()
         host = f"[{options.host}]" if ":" in options.host else options.host
         url = f"http://{host}:{listener.getsockname()[1]}"
         log.info("serving", extra={"url": url, "policies": list(service.engine.rollouts), "data_dir": options.data_dir})
-        await _Server(config, service).serve([listener])
+        await server.serve([listener])
 
 
 class _Server(uvicorn.Server):

@@ -30,6 +30,22 @@ groups:
         annotations:
           summary: "{{ $labels.policy }}: the mean satisfaction of {{ $labels.slice }} is below 0.9."
 
+      - alert: XappCellFault
+        expr: max by (cell, kind) (xapp_cell_fault{kind!="not_connected"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ or $labels.cell \"The xApp\" }} has the fault {{ $labels.kind }}. `xapp cell show` gives the fix."
+
+      # A node connects to one replica, and the others see its cell as not connected.
+      - alert: XappCellDown
+        expr: |
+          count by (cell) (xapp_cell_fault{kind="not_connected"}) == count by (cell) (xapp_cell_reporting)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The E2 node of {{ $labels.cell }} is not connected. `xapp cell show` gives the fix."
+
       - alert: XappLagging
         expr: max by (stream) (xapp_stream_lag) > 1000
         for: 1m

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from xapp import tokens
-from xapp.cli import policy
+from xapp.cli import cell, policy
 from xapp.cli.layout import layout
 from xapp.commands import command_group, run
 from xapp.errors import NotFound
@@ -16,6 +16,7 @@ from xapp.errors import NotFound
 commands = command_group("Let a learned policy slice a radio network.")
 commands.add_typer(policy.commands, name="policy")
 commands.command()(layout)
+commands.add_typer(cell.commands, name="cell")
 
 DataDir = Annotated[
     Path | None,
@@ -30,6 +31,10 @@ def serve(
     port: Annotated[int, Option(envvar="XAPP_PORT", min=0, max=65535, help="0 takes any free port.")] = 8080,
     allow_host: Annotated[
         list[str] | None, Option(envvar="XAPP_ALLOW_HOST", help="On loopback, also answer to this proxy's host name.")
+    ] = None,
+    cells: Annotated[Path | None, Option(envvar="XAPP_CELLS", help="The cells to steer, in TOML.")] = None,
+    e2: Annotated[
+        str | None, Option(envvar="XAPP_E2", help="Accept E2 nodes here: sctp://127.0.0.1:36421, or unix:PATH.")
     ] = None,
     data_dir: DataDir = None,
     watch_dir: Annotated[Path | None, Option(envvar="XAPP_WATCH_DIR", help="Push NAME.onnx files from here.")] = None,
@@ -52,7 +57,8 @@ def serve(
     folder = data_dir or tokens.default_data_dir()
     redis = redis or tokens.from_environment("XAPP_REDIS")
     hosts = tuple(name for names in allow_host or () for name in names.split(","))
-    serve(Options(host, port, folder, watch_dir, redis, max_report_age, keep_warm, busy_poll, guard, drain, hosts))
+    tuning = (max_report_age, keep_warm, busy_poll, guard, drain)
+    serve(Options(host, port, folder, watch_dir, redis, *tuning, hosts, cells, e2))
 
 
 @commands.command()

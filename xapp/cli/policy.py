@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
+from xapp.cli.options import AsJson, Url
 from xapp.cli.wrap import wrap
 from xapp.client import DEFAULT_URL, Client
 from xapp.commands import command_group
@@ -18,8 +19,6 @@ from xapp.wire import DEFAULT_PERCENT, Stage
 commands = command_group("Manage the policies of a running xApp.")
 commands.command()(wrap)
 
-Url = Annotated[str, Option(envvar="XAPP_URL", help="The xApp.")]
-AsJson = Annotated[bool, Option("--json", help="Print the xApp's answer as it is.")]
 Version = Annotated[str | None, Option(help="Act only on this version.")]
 
 

@@ -28,6 +28,7 @@ class _Policies(msgspec.Struct):
 
 
 _read_responses = msgspec.json.Decoder(_Responses).decode
+_read_object = msgspec.json.Decoder(dict[str, Any]).decode
 _read_policies = msgspec.json.Decoder(_Policies).decode
 
 
@@ -98,6 +99,26 @@ class Client(BaseClient):
         """Remove a policy and all its versions."""
         self._change("DELETE", self.path_of(name, version=version))
 
+    def cells(self) -> dict[str, Any]:
+        """Return the `cells`, the `other_nodes` that serve none, and the `faults` of no one cell."""
+        return self._read(_read_object, self.call("GET", "/cells"))
+
+    def cell(self, name: str) -> dict[str, Any]:
+        """Return a cell's link, slices, UEs and faults."""
+        return self._read(_read_object, self.call("GET", self.cell_path(name)))
+
+    def apply(self, name: str) -> dict[str, Any]:
+        """Start to send a cell its decisions, and return the cell."""
+        return self._change_cell("POST", self.cell_path(name, "apply"))
+
+    def watch(self, name: str) -> dict[str, Any]:
+        """Stop sending a cell its decisions, restore its static ratios, and return the cell."""
+        return self._change_cell("POST", self.cell_path(name, "watch"))
+
+    def assign(self, name: str, ue: str | int, slice_name: str) -> dict[str, Any]:
+        """Put a cell's UE in a slice, and return the cell."""
+        return self._change_cell("PUT", self.cell_path(name, "ues", str(ue)), encode({"slice": slice_name}))
+
     def call(
         self, method: str, path: str, body: bytes = b"", token: str | None = None, timeout_s: float | None = None
     ) -> bytes:
@@ -119,6 +140,11 @@ class Client(BaseClient):
         given = urlencode({key: value for key, value in query.items() if value is not None})
         return f"/policies/{quote(name, safe='')}{action}{'?' * bool(given)}{given}"
 
+    @staticmethod
+    def cell_path(*steps: str) -> str:
+        """Return the path of a cell's route, from its name and any further steps."""
+        return "/".join(["/cells", *(quote(step, safe="") for step in steps)])
+
     def close(self) -> None:
         self._connection.close()
 
@@ -139,6 +165,9 @@ class Client(BaseClient):
         self.close()  # On a new connection nothing is ever sent twice.
         reply = self.call(method, path, body, self._token, CHANGE_TIMEOUT_S)
         return self._read(_read_policy, reply) if reply or method != "DELETE" else {}
+
+    def _change_cell(self, method: str, path: str, body: bytes = b"") -> dict[str, Any]:
+        return self._read(_read_object, self.call(method, path, body, self._token, CHANGE_TIMEOUT_S))
 
     def _read[T](self, read: Callable[[bytes], T], reply: bytes) -> T:
         try:

@@ -19,7 +19,7 @@ from xapp.wire import Answer, Kpi, Refusal
 
 BUCKETS_S = tuple(us / 1e6 for us in (10, 20, 35, 50, 75, 100, 150, 200, 250, 350, 500, 750, 1e3, 2.5e3, 1e4, 1e5, 1e6))
 MAX_SLICES = 32
-TRANSPORTS = ("rest", "batch", "redis", "kpm")
+TRANSPORTS = ("rest", "batch", "redis", "kpm", "e2")
 
 _SLICE_NAME = re.compile(r"[\w.:/ -]{1,40}", re.ASCII)
 _BOUNDS = [*(f"{bound:g}" for bound in BUCKETS_S), "+Inf"]

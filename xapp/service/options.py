@@ -17,3 +17,5 @@ class Options:
     guard: bool
     drain_s: int
     proxy_hosts: tuple[str, ...] = ()
+    cells: Path | None = None
+    e2: str | None = None

@@ -7,6 +7,9 @@ from functools import partial
 
 from xapp.service.a1.last_seen import OwnLastSeen
 from xapp.service.a1.policies import A1Policies
+from xapp.service.cells.cells import Cells
+from xapp.service.cells.context import Context
+from xapp.service.cells.metrics import CellMetrics
 from xapp.service.engine import MAX_BATCH, Engine
 from xapp.service.jobs import Job, in_background
 from xapp.service.keep_warm import BusyPoll, CacheWarmer
@@ -54,8 +57,9 @@ class Service:
         self.shadows = Shadows(engine)
         self.a1 = A1Policies(self.store, engine, metrics, RedisLastSeen(redis) if redis else OwnLastSeen())
         self.kpm = KpmMonitor(engine, self.take_kpis, self.a1.decided)
+        self.cells = Cells(options.cells, self.store, Context(engine, metrics, options.data_dir, self.kpm.decided))
         self.history, self.recent_nodes = History(metrics), RecentNodes()
-        for collector in (self.policies, self.shadows, self.a1, self.kpm):
+        for collector in (self.policies, self.shadows, self.a1, self.kpm, CellMetrics(self.cells)):
             metrics.registry.register(collector)
 
         listeners = (decision_log, self.guard, self.a1, self.shadows, self.history, self.recent_nodes)
@@ -65,7 +69,7 @@ class Service:
         if options.busy_poll:
             sampler.listeners.append(BusyPoll().decided)
 
-        self._jobs: list[Job] = [self.guard.run, self.a1.run]
+        self._jobs: list[Job] = [self.guard.run, self.a1.run, self.cells.follow_file]
         if options.watch_dir:
             self._jobs.append(Watcher(options.watch_dir, self.policies).run)
         if self._shared:

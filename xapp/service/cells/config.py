@@ -12,6 +12,7 @@ from xapp.parsing import quoted
 from xapp.problems.ran.indication import Gnb
 from xapp.problems.ran.messages import RanReport, RanSlice, UeId
 from xapp.problems.ran.scenario import MAX_SLICES, MAX_UES, Prbs, Ratio, Sla
+from xapp.problems.targets import SliceKey, slice_key
 from xapp.toml_file import read_toml
 from xapp.wire import Name
 
@@ -30,6 +31,14 @@ class SliceConfig(Sla, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.static_min_prb_ratio > self.static_max_prb_ratio:
             raise ValueError("static_min_prb_ratio is above static_max_prb_ratio")
+
+    @property
+    def key(self) -> SliceKey:
+        return slice_key(self.sst, self.sd)
+
+    @property
+    def static(self) -> tuple[int, int]:
+        return self.static_min_prb_ratio, self.static_max_prb_ratio
 
     def as_reported(self) -> RanSlice:
         """Return the slice as a report states it, with its listed UEs and no ratios."""
@@ -73,6 +82,16 @@ class CellConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """`nr_cell_id` as E2SM-CCC spells it."""
         given = self.nr_cell_id
         return f"{given:09X}" if isinstance(given, int) else given and given.upper()
+
+    @property
+    def patience_s(self) -> float:
+        """How long the cell may go with no report or no decision: five periods, and at least two seconds."""
+        return max(self.period_ms / 200, 2.0)
+
+    def label_of(self, key: SliceKey) -> str:
+        """Return what people call a slice, which may have left the file."""
+        known = (slice_.label for slice_ in self.slices if slice_.key == key)
+        return next(known, None) or Sla(sst=key[0], sd=key[1]).snssai
 
 
 class _File(Struct, forbid_unknown_fields=True):

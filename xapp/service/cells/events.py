@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from xapp.problems.ran.batch import Cell
 from xapp.service.cells.config import CellConfig
 from xapp.service.kpm import KpmRequest
 from xapp.wire import Answer
@@ -21,6 +22,8 @@ class Indicated(Struct, gc=False):
     request: KpmRequest
     answer: Answer | None
     """Its decision is a `RanDecision`."""
+    measured: Cell | None
+    """The request as the engine read it, if there is an answer."""
     undecided: str | None
     """Why there is no answer, such as that the report repeats the one before."""
     applied: bool

@@ -51,23 +51,23 @@ class SliceView(Struct, kw_only=True):
     name: str
     snssai: str
     sla: SlaView
-    ues: list[str]
-    status: Literal["met", "missed", "idle", "unknown"]
-    """An estimate from KPM's means."""
-    misses: float | None
-    """The share of its active UEs that miss the SLA."""
     static: RatioPair
     in_force: RatioPair
     """What the gNB last acknowledged, or else the static ratios."""
-    decided: RatioPair | None
+    decided: RatioPair | None = None
     """The last decision. It is sent only while the cell is applying."""
-    why: str | None
-    prb_percent: float | None
+    why: str | None = None
+    ues: list[str] = []
+    status: Literal["met", "missed", "idle", "unknown"] = "unknown"
+    """An estimate from KPM's means."""
+    misses: float | None = None
+    """The share of its active UEs that miss the SLA."""
+    prb_percent: float | None = None
     """The downlink use that was measured."""
-    dl_bps: float | None
+    dl_bps: float | None = None
     """The throughput of all its UEs together."""
-    dl_delay_ms: float | None
-    """The longest mean delay among its UEs."""
+    dl_delay_ms: float | None = None
+    """The longest mean delay among its UEs. It is 10,000 where the gNB's counter overflowed."""
 
 
 class ControlCounts(Struct):

@@ -17,6 +17,7 @@ from xapp.parsing import quoted
 from xapp.service.service import Service
 from xapp.transports.http.a1 import a1_routes
 from xapp.transports.http.auth import Auth
+from xapp.transports.http.cells import cell_routes
 from xapp.transports.http.deciding import deciding_routes
 from xapp.transports.http.exchange import problem_reply
 from xapp.transports.http.fast_path import FastPath
@@ -53,6 +54,7 @@ def make_app(service: Service, auth: Auth, fast_path: FastPath, panels: Callable
     app.include_router(deciding_routes(service, auth, docs, fast_path))
     app.include_router(kpm_routes(service, docs, fast_path))
     app.include_router(managing_routes(service, auth, docs))
+    app.include_router(cell_routes(service, auth, docs))
     app.include_router(probe_routes(service, docs))
     app.include_router(ric_routes(service, docs))
     app.include_router(a1_routes(service, auth, docs))

@@ -1,0 +1,232 @@
+"""All the cells: it follows the file and the operator's commands, and pairs each cell with its E2 node."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from time import perf_counter
+
+from xapp.e2 import e2ap
+from xapp.errors import BadInput, Conflict, NotFound, TooLarge, XappError
+from xapp.parsing import Reader, quoted, suggest
+from xapp.service.cells.choices import Choices
+from xapp.service.cells.config import MAX_CELLS, CellConfig, read_cells
+from xapp.service.cells.context import Context
+from xapp.service.cells.controller import Controller
+from xapp.service.cells.controls import ANSWER_S
+from xapp.service.cells.faults import not_connected
+from xapp.service.cells.link import Link, Session
+from xapp.service.cells.node import Node
+from xapp.service.cells.views import Fault
+from xapp.service.store.store import Edit, Kind, Store, Switch
+
+KIND = "cell"
+MAX_NODES = MAX_CELLS
+POLL_S = 0.5
+BAD_KINDS = ("malformed", "oversized", "unexpected", "refused")
+
+log = logging.getLogger(__name__)
+
+
+class Cells:
+    """The cells of the file at `path`. A file that is broken at the start raises BadInput."""
+
+    def __init__(self, path: Path | None, store: Store, context: Context) -> None:
+        self.listeners = context.listeners
+        self.controllers: dict[str, Controller] = {}
+        self.nodes: dict[str, Node] = {}
+        """By name, in lower case."""
+        self.faults: dict[str, Fault] = {}
+        """By kind, those of no one cell."""
+        self.bad_messages = Counter(dict.fromkeys(BAD_KINDS, 0))
+        self._path, self._store, self._context = path, store, context
+        self._choices: dict[str, Choices] = {}
+        self._held: set[str] = set()
+        """The cells that watch although that could not be stored."""
+        self._released = False
+        self._mark = self._look()
+        self.configs: dict[str, CellConfig] = {}
+        self._by_node: dict[str, Controller] = {}
+        self._take(read_cells(path) if path else {})
+        store.kinds[KIND] = Kind(Reader(Choices, "record"), self._prepare)
+
+    @property
+    def other_nodes(self) -> list[Node]:
+        """The connected nodes that serve no cell."""
+        return [node for node in self.nodes.values() if node.owner is None]
+
+    def cell(self, name: str) -> Controller:
+        """Return a cell, or raise NotFound."""
+        if name not in self.controllers:
+            hint = suggest(name, self.controllers) if self._path else "Start the xApp with --cells FILE."
+            raise NotFound(f"there is no cell {quoted(name)}. {hint}"[:1000])
+        return self.controllers[name]
+
+    def faults_of(self, cell: Controller, others: Sequence[str]) -> list[Fault]:
+        """Return what is wrong with one cell. `others` are the names of `other_nodes`."""
+        return cell.faults() if cell.connection else [not_connected(cell.config, others)]
+
+    async def set_mode(self, name: str, apply: bool) -> None:
+        """Start or stop applying. Stopping takes effect even if it cannot be stored."""
+        cell = self.cell(name)
+        if apply and cell.connection and cell.control is None:
+            raise Conflict(f"cell {quoted(name)} can only be watched. `xapp cell show` says why.")
+        if not apply:
+            self._held.add(name)
+            cell.set_mode(False)
+        try:
+            await self._choose(name, lambda choices: choices.with_apply(cell.config, apply))
+        except XappError as error:
+            if not apply:
+                error.args = (f"the cell is watching, but only until the xApp restarts: {error}",)
+            raise
+        self._held.discard(name)
+        self._configure(name)
+
+    async def assign(self, name: str, ue: str, slice_name: str) -> None:
+        """Put a UE in the slice of this name or S-NSSAI."""
+        config = self.cell(name).config
+        labels = {slice_.snssai: slice_.label for slice_ in config.slices} | {s.label: s.label for s in config.slices}
+        if slice_name not in labels:
+            raise BadInput(
+                f"slice: there is none named {quoted(slice_name)}. {suggest(slice_name, {*labels.values()})}"
+            )
+        if not (ue.isascii() and ue.isdigit() and len(ue) <= 20):
+            raise BadInput(f"ue: expected the number that `xapp cell show` gives, got {quoted(ue)}")
+        await self._choose(name, lambda choices: choices.with_ue(config, str(int(ue)), labels[slice_name]))
+
+    def admit(self, name: str) -> None:
+        """Make room for a node's new link, in place of any old one that has gone quiet, or raise XappError."""
+        if old := self.nodes.get(name.lower()):
+            cell = old.owner
+            if isinstance(cell, Controller) and cell.is_reporting:
+                fix = "Give each gNB its own gnb_id, and restart the one that was refused."
+                self.set_fault(Fault("duplicate_node", f"a second E2 node calls itself {name}, and is refused", fix))
+                raise Conflict(f"the E2 node {name} is already connected")
+            old.link.close("the node connected again")
+            old.close("the node connected again")
+        if len(self.nodes) >= MAX_NODES:
+            raise TooLarge(f"an xApp takes at most {MAX_NODES} E2 nodes")
+
+    def connect(self, name: str, functions: Sequence[e2ap.RanFunction], link: Link) -> Session:
+        """Take a node's new link. Raises as `admit` does."""
+        self.admit(name)
+        self.faults.pop("duplicate_node", None)
+        node = self.nodes[name.lower()] = Node(name, functions, link, self._reset, self._closed, self.count_bad)
+        self._pair(node)
+        if node.owner is None:
+            log.info("an E2 node serves no cell", extra={"e2_node": name, "address": link.address})
+        return node
+
+    def count_bad(self, kind: str) -> None:
+        self.bad_messages[kind] += 1
+
+    def set_fault(self, fault: Fault) -> None:
+        """Show a fault of no one cell, and log it if it is new."""
+        if self.faults.get(fault.kind) != fault:
+            self.faults[fault.kind] = fault
+            log.error("a fault", extra={"fault": fault.kind, "detail": fault.what, "fix": fault.fix})
+
+    async def release(self) -> None:
+        """Restore every cell's static ratios, wait for the answers, and unsubscribe."""
+        self._released = True
+        cells = self.controllers.values()
+        for cell in cells:
+            cell.set_mode(False, "the xApp is stopping")
+        deadline_s = perf_counter() + ANSWER_S
+        while perf_counter() < deadline_s and any(c.connection and c.connection.controls.pending for c in cells):
+            await asyncio.sleep(0.01)
+        for cell in cells:
+            cell.detach("the xApp is stopping", unsubscribe=True)
+
+    async def follow_file(self) -> None:
+        """Read the file again whenever it has changed and then stood still."""
+        seen = self._mark
+        while self._path:
+            await self._drop_overtaken()
+            while True:
+                await asyncio.sleep(POLL_S)
+                before, seen = seen, self._look()
+                if before == seen != self._mark:
+                    break
+            self._mark = seen
+            try:
+                self._take(await asyncio.to_thread(read_cells, self._path))
+            except BadInput as error:
+                self.set_fault(Fault("broken_file", str(error), "Mend the file. The last good one stays in force."))
+            else:
+                self.faults.pop("broken_file", None)
+                log.info("the cells file is read again", extra={"cells": len(self.configs)})
+
+    def _look(self) -> object:
+        with suppress(OSError):
+            return self._path and ((status := self._path.stat()).st_ino, status.st_size, status.st_ctime_ns)
+        return None
+
+    def _take(self, configs: dict[str, CellConfig]) -> None:
+        before, self.configs = self.configs, configs
+        for name, cell in self.controllers.items():
+            node, new = cell.connection and cell.connection.node, configs.get(name)
+            if new is None or (node and (new.e2_node or node.name).lower() != node.name.lower()):
+                cell.set_mode(False, "the file no longer gives the cell this node")
+                cell.detach("the file no longer gives the cell this node", unsubscribe=True)
+        self.controllers = {
+            name: self.controllers.get(name) or Controller(config, self._context) for name, config in configs.items()
+        }
+        self._by_node = {(config.e2_node or "").lower(): self.controllers[name] for name, config in configs.items()}
+        for name, config in configs.items():
+            if config != before.get(name):
+                self._configure(name)
+        self.faults.pop("several_nodes", None)
+        for node in self.other_nodes:
+            self._pair(node)
+
+    def _configure(self, name: str) -> None:
+        if config := self.configs.get(name):
+            choices = self._choices.get(name, Choices()).under(config)
+            apply = choices.apply.value if choices.apply else config.apply
+            assigned = {ue: choice.value for ue, choice in choices.ues.items()}
+            self.controllers[name].configure(config, apply and name not in self._held and not self._released, assigned)
+
+    async def _prepare(self, name: str, choices: Choices) -> Switch:
+        def switch() -> None:
+            self._choices[name] = choices
+            self._configure(name)
+
+        return switch
+
+    async def _choose(self, name: str, edit: Callable[[Choices], Choices]) -> None:
+        def change() -> Edit | None:
+            old, config = self._choices.get(name, Choices()), self.configs.get(name)
+            return None if config is None or (new := edit(old.under(config))) == old else Edit(new)
+
+        await self._store.change(KIND, name, change, {})
+
+    async def _drop_overtaken(self) -> None:
+        """Forget the choices that the file has overtaken, or they would return if it changed back."""
+        for name, choices in list(self._choices.items()):
+            if name in self.configs and choices.under(self.configs[name]) != choices:
+                await self._choose(name, lambda kept: kept)
+
+    def _pair(self, node: Node) -> None:
+        cell = self._by_node.get(node.name.lower()) or self._by_node.get("")
+        if cell is None or self._released or not node.measures_ues:
+            return
+        if cell.connection is None:
+            cell.attach(node)
+        else:
+            what = f"{node.name} is connected too, and the cell has the first node, {cell.connection.node.name}"
+            self.set_fault(Fault("several_nodes", what, "Name the cell's node with e2_node."))
+
+    def _reset(self, node: Node) -> None:
+        if isinstance(node.owner, Controller):
+            node.owner.detach("the node was reset, or its functions changed", unsubscribe=True)
+        self._pair(node)
+
+    def _closed(self, node: Node, reason: str) -> None:
+        if self.nodes.get(node.name.lower()) is node:
+            del self.nodes[node.name.lower()]
+            if isinstance(node.owner, Controller):
+                node.owner.detach(reason)

@@ -1,0 +1,262 @@
+"""One cell's loop: indications to the engine, and its decisions to the node as controls."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import inf
+from time import perf_counter
+from typing import Literal
+
+from xapp.e2 import ccc, e2ap
+from xapp.problems.ran.decisions import UNMEASURED
+from xapp.problems.ran.indication import Indication
+from xapp.problems.ran.messages import RanDecision
+from xapp.problems.ran.scenario import MAX_PRBS
+from xapp.service.cells.config import CellConfig
+from xapp.service.cells.context import Context
+from xapp.service.cells.controls import Changes, Controls
+from xapp.service.cells.events import Changed, ControlEnded, ControlSent, Event, Indicated, Mode, Outcome
+from xapp.service.cells.faults import Symptoms, diagnose
+from xapp.service.cells.node import Node
+from xapp.service.cells.reports import Reports
+from xapp.service.cells.restore_file import RestoreFile
+from xapp.service.cells.subscriptions import Subscriptions
+from xapp.service.cells.views import ControlCounts, Fault
+from xapp.service.kpm import Previous
+from xapp.wire import Answer
+
+TICK_S = 1.0
+REPEATED = "the report repeats the one before"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Connection:
+    """What lasts as long as a node's link."""
+
+    node: Node
+    subscriptions: Subscriptions
+    controls: Controls
+    symptoms: Symptoms
+    timer: asyncio.TimerHandle
+
+
+class Controller:
+    """Watches one cell, and steers it while it is applying."""
+
+    def __init__(self, config: CellConfig, context: Context) -> None:
+        self.config = config
+        self.applying = False
+        self.connection: Connection | None = None
+        self.last: Indicated | None = None
+        """The last report on this link that was not a repeat."""
+        self.counts = ControlCounts()
+        self.reports = Reports(config, {})
+        self._context = context
+        self._call_later = asyncio.get_running_loop().call_later
+        self._previous: Previous | None = None
+        """Who decided what was last sent. None while the static ratios are meant to hold."""
+        self._decided_s = -inf
+        self._why_static = ""
+        self._logged: set[str] = set()
+
+    @property
+    def mode(self) -> Mode:
+        return "applying" if self.applying else "watching"
+
+    @property
+    def control(self) -> Literal["ccc", "rc"] | None:
+        """The service model that steers the cell, if the node has one that does."""
+        if self.connection is None or self.config.gnb == "oai":
+            return None
+        node, asked = self.connection.node, self.config.control
+        if asked != "rc" and node.ccc is not None:
+            return "ccc"
+        return "rc" if asked != "ccc" and node.rc is not None else None
+
+    @property
+    def prbs(self) -> int:
+        """The node's own count, where it gives one, since a wrong count would make every decision wrong."""
+        counted = self.connection and self.connection.subscriptions.prbs
+        return counted if counted and len(self.config.slices) <= counted <= MAX_PRBS else self.config.prbs
+
+    @property
+    def is_reporting(self) -> bool:
+        """Whether the node has lately reported its UEs."""
+        link = self.connection
+        return link is not None and perf_counter() < link.subscriptions.heard_s + self.config.patience_s
+
+    def faults(self) -> list[Fault]:
+        """Return what is wrong on the link."""
+        if (link := self.connection) is None:
+            return []
+        return diagnose(
+            self.config, link.node, link.subscriptions, link.controls, link.symptoms, self.control, perf_counter()
+        )
+
+    def configure(self, config: CellConfig, applying: bool, assigned: Mapping[str, str]) -> None:
+        """Take what the file and the operator now say."""
+        self.config = config
+        self.reports.configure(config, assigned)
+        if self.connection:
+            self.connection.controls.configure(config)
+            self._subscribe(self.connection)
+        self.set_mode(applying)
+
+    def set_mode(self, applying: bool, why: str = "the cell is set to watch") -> None:
+        if applying != self.applying:
+            self.applying = applying
+            self._changed(f"the cell is {self.mode}")
+            if not applying:
+                self._restore(why)
+
+    def attach(self, node: Node) -> None:
+        """Start on a node's link. Whatever an earlier link or run left in force is restored first."""
+        node.owner, now_s = self, perf_counter()
+        controls = Controls(node, self.config, RestoreFile(self._context.data_dir, node.name))
+        subscriptions = Subscriptions(node, self.config, self._needs_uplink(), now_s)
+        self.connection = Connection(node, subscriptions, controls, Symptoms(), self._call_later(TICK_S, self._tick))
+        self._changed(f"the E2 node {node.name} is connected")
+        self._restore("ratios were left in force on an earlier link")
+
+    def detach(self, why: str, unsubscribe: bool = False) -> None:
+        """Stop using the link."""
+        if (link := self.connection) is None:
+            return
+        for request_id in list(link.controls.pending):
+            self._end(link, request_id, "unanswered", why)
+        if unsubscribe:
+            link.subscriptions.cancel()
+        link.timer.cancel()
+        link.node.owner = self.connection = self.last = self._previous = None
+        self._logged = set()
+        self._changed(f"the link is down: {why}", logging.INFO if unsubscribe else logging.WARNING)
+
+    def receive(self, message: e2ap.Message, received_s: float) -> None:
+        link = self.connection
+        assert link is not None
+        subscriptions, controls = link.subscriptions, link.controls
+        match message:
+            case e2ap.Indication() if subscription := subscriptions.find(message.request_id):
+                if measured := subscriptions.read(subscription, message.message, received_s):
+                    controls.attached(measured[1])
+                    self._indicated(link, measured[0], received_s)
+            case e2ap.ControlAcknowledge() if message.request_id in controls.pending:
+                by_ccc = message.outcome and message.function_id == link.node.ccc
+                refusals = ccc.refusals(message.outcome or b"") if by_ccc else []
+                self._end(link, message.request_id, "refused" if refusals else "acknowledged", "; ".join(refusals))
+            case e2ap.ControlFailure() if message.request_id in controls.pending:
+                self._end(link, message.request_id, "refused", str(message.cause))
+            case e2ap.SubscriptionResponse() if subscription := subscriptions.find(message.request_id):
+                subscription.answered(None if message.admitted else "no action was admitted", received_s)
+            case e2ap.SubscriptionFailure() if subscription := subscriptions.find(message.request_id):
+                subscription.answered(str(message.cause), received_s)
+            case e2ap.SubscriptionDeleteRequired():
+                subscriptions.cancel()
+                link.subscriptions = Subscriptions(link.node, self.config, self._needs_uplink(), received_s)
+            case e2ap.SubscriptionDeleteResponse() | e2ap.SubscriptionDeleteFailure():
+                pass
+            case _:
+                link.node.count_bad("unexpected")
+
+    def _indicated(self, link: Connection, indication: Indication, received_s: float) -> None:
+        context, controls, control = self._context, link.controls, self.control
+        previous = self._previous if controls.settled else None
+        request = self.reports.report(indication, self.prbs, controls.in_force, control == "rc", previous)
+        if self.reports.repeats(indication, received_s):
+            if self.last and self.last.applied:
+                self._decided_s = received_s
+            self._tell(Indicated(self.config, time.time(), request, None, None, REPEATED, False))
+            return
+        result, measured = context.decide(request)
+        answer, sent, applied = None, [], False
+        if not isinstance(result, Answer):
+            undecided: str | None = result.error.detail
+        else:
+            answer, undecided = result, result.decision.notes[-1] if result.reason == UNMEASURED else None
+            if applied := self.applying and control is not None and undecided is None:
+                sent = controls.send(self._wanted(result.decision), received_s)
+                self._previous, self._decided_s = Previous(result.version, result.source), received_s
+        context.metrics.replied(result, "e2", perf_counter() - received_s)
+        if answer:
+            self.reports.decided(answer.decision)
+        link.symptoms.add(undecided, self.reports.unsliced, answer.decision.ignored if answer else (), bool(previous))
+        self.last = Indicated(
+            self.config, time.time(), request, answer, measured, None if answer else undecided, applied
+        )
+        self._tell(self.last)
+        self._tell_sent(sent, request.seq, "")
+
+    def _wanted(self, decision: RanDecision) -> Changes:
+        if decision.ue_quotas is not None:
+            return {str(quota.ue): (0, quota.max_prb_ratio) for quota in decision.ue_quotas}
+        pairs = zip(self.config.slices, decision.quotas, strict=True)
+        return {slice_.key: (quota.min_prb_ratio, quota.max_prb_ratio) for slice_, quota in pairs}
+
+    def _tick(self) -> None:
+        link = self.connection
+        assert link is not None
+        now_s, link.timer = perf_counter(), self._call_later(TICK_S, self._tick)
+        for request_id in [request_id for request_id, sent in link.controls.pending.items() if now_s > sent.due_s]:
+            self._end(link, request_id, "unanswered", "")
+        self._subscribe(link)
+        link.subscriptions.keep_up(now_s)
+        if self._previous is None:
+            self._restore(self._why_static)
+        elif now_s > self._decided_s + self.config.patience_s:
+            self._restore(f"there has been no decision for {self.config.patience_s:g} s")
+            self._changed(f"the static ratios are restored, since {self._why_static}", logging.WARNING)
+        self._log_faults()
+
+    def _subscribe(self, link: Connection) -> None:
+        if not link.subscriptions.suit(self.config, uplink := self._needs_uplink()):
+            link.subscriptions.cancel()
+            link.subscriptions = Subscriptions(link.node, self.config, uplink, perf_counter())
+
+    def _needs_uplink(self) -> bool:
+        """Whether an SLA or an A1 target speaks of the uplink."""
+        targets = self._context.engine.targets
+        return any(
+            slice_.has_uplink or ((target := targets and targets.get(slice_.sst, slice_.sd)) and target.has_uplink)
+            for slice_ in self.config.slices
+        )
+
+    def _restore(self, why: str) -> None:
+        self._previous, self._why_static = None, why
+        if self.connection:
+            self._tell_sent(self.connection.controls.send({}, perf_counter()), None, why)
+
+    def _end(self, link: Connection, request_id: e2ap.RequestId, outcome: Outcome, cause: str) -> None:
+        link.controls.end(request_id, outcome, cause)
+        setattr(self.counts, outcome, getattr(self.counts, outcome) + 1)
+        self._tell(ControlEnded(self.config, time.time(), request_id.requestor, outcome, cause))
+        if outcome == "acknowledged" and self._previous is None and link.controls.settled:
+            self._restore(self._why_static)
+
+    def _log_faults(self) -> None:
+        faults = self.faults()
+        kinds = {fault.kind for fault in faults}
+        for fault in faults:
+            if fault.kind not in self._logged:
+                self._changed(fault.what, logging.WARNING, fault=fault.kind, fix=fault.fix)
+        for kind in self._logged - kinds:
+            log.info("a fault has cleared", extra={"cell": self.config.name, "fault": kind})
+        self._logged = kinds
+
+    def _changed(self, what: str, level: int = logging.INFO, **about: str) -> None:
+        log.log(level, "a cell's state", extra={"cell": self.config.name, "detail": what, **about})
+        self._tell(Changed(self.config, time.time(), self.mode, what))
+
+    def _tell_sent(self, sent: list[tuple[int, Changes]], seq: int | None, why: str) -> None:
+        for number, changes in sent:
+            self.counts.sent += 1
+            ratios = {self.config.label_of(key): pair for key, pair in changes.items() if not isinstance(key, str)}
+            caps = {key: pair[1] for key, pair in changes.items() if isinstance(key, str)}
+            self._tell(ControlSent(self.config, time.time(), number, ratios, caps, seq, why))
+
+    def _tell(self, event: Event) -> None:
+        for listener in self._context.listeners:
+            listener(event)

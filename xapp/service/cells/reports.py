@@ -1,0 +1,96 @@
+"""From a cell's indications to `ran` reports, which carry all that a decision needs to know of the past."""
+
+from collections.abc import Mapping
+from math import inf
+
+from msgspec.structs import replace
+
+from xapp.problems.ran.indication import NAMES, Indication
+from xapp.problems.ran.messages import RanDecision, RanSlice, UeQuota
+from xapp.service.cells.config import CellConfig
+from xapp.service.cells.controls import Changes
+from xapp.service.kpm import KpmRequest, Previous
+
+REPEAT_S = 5.0
+"""For this long, a report with the values of the one before is taken for the same measurement."""
+
+
+class Reports:
+    """Makes one cell's reports. `assigned` gives a UE's slice by its name, and comes before the file's lists."""
+
+    def __init__(self, config: CellConfig, assigned: Mapping[str, str]) -> None:
+        self.unsliced: list[str] = []
+        """The UEs of the last report that are in no slice."""
+        self._seq = 0
+        self._values: object = None
+        self._changed_s = -inf
+        self._slices: list[RanSlice] = []
+        self.configure(config, assigned)
+
+    def configure(self, config: CellConfig, assigned: Mapping[str, str]) -> None:
+        self._config = config
+        self._keys = [slice_.key for slice_ in config.slices]
+        places = {slice_.label: index for index, slice_ in enumerate(config.slices)}
+        self._places = {str(ue): index for index, slice_ in enumerate(config.slices) for ue in slice_.ues}
+        self._places |= {ue: places[name] for ue, name in assigned.items() if name in places}
+        self._other = next((index for index, slice_ in enumerate(config.slices) if slice_.other_ues), None)
+        self._slices = [slice_.as_reported() for slice_ in config.slices]
+        self._ues: list[str] | None = None
+        self._values = None
+
+    def repeats(self, indication: Indication, now_s: float) -> bool:
+        """Whether an indication only repeats the last. srsRAN renews its values once in `du_report_period`, however
+        often it reports, and its PRB counts at another moment than the rest. An idle cell rightly reports the same."""
+        throughput, delay = NAMES[0].throughput, NAMES[0].delay
+        values = [
+            (ue, data.get(throughput), data.get(delay))
+            for ue, block in (indication.ue_meas_data or {}).items()
+            if block and (data := block.meas_data)
+        ]
+        if values == self._values and now_s < self._changed_s + REPEAT_S:
+            return any(any(kbps or ()) for _, kbps, _ in values)
+        self._values, self._changed_s = values, now_s
+        return False
+
+    def report(
+        self, indication: Indication, prbs: int, in_force: Changes, by_ue: bool, previous: Previous | None
+    ) -> KpmRequest:
+        """Return the report of an indication that was measured under `in_force`, and elsewhere the static ratios."""
+        config, slices = self._config, self._slices
+        if (ues := list(indication.ue_meas_data or ())) != self._ues:
+            self._place(ues)
+        for index, (slice_, key) in enumerate(zip(slices, self._keys, strict=True)):
+            low, high = in_force.get(key) or config.slices[index].static
+            if low != slice_.min_prb_ratio or high != slice_.max_prb_ratio:
+                slices[index] = replace(slice_, min_prb_ratio=low, max_prb_ratio=high)
+        caps = tuple(UeQuota(ue, in_force[ue][1] if ue in in_force else 100) for ue in ues) if by_ue else ()
+        return KpmRequest(
+            policy=config.policy,
+            node=config.name,
+            seq=self._seq + 1,
+            previous=previous,
+            prbs=prbs,
+            gnb=config.gnb,
+            indication=indication,
+            slices=slices.copy(),
+            steer="ue" if by_ue else "slice",
+            ue_quotas=caps,
+            floor_prb_ratio=config.floor_prb_ratio,
+            max_step=config.max_step,
+        )
+
+    def decided(self, decision: RanDecision) -> None:
+        """Carry what a decision says of each slice into the next report."""
+        self._seq += 1
+        self._slices = [
+            replace(slice_, dl_bps_per_prb=quota.dl_bps_per_prb, ul_bps_per_prb=quota.ul_bps_per_prb, past=quota.past)
+            for slice_, quota in zip(self._slices, decision.quotas, strict=True)
+        ]
+
+    def _place(self, ues: list[str]) -> None:
+        members: dict[int | None, list[str]] = {}
+        for ue in ues:
+            members.setdefault(self._places.get(ue, self._other), []).append(ue)
+        for index, slice_ in enumerate(self._slices):
+            self._slices[index] = replace(slice_, ues=tuple(members.get(index, ())))
+        self._ues, self.unsliced = ues, members.get(None, [])

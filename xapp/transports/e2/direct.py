@@ -1,0 +1,228 @@
+"""`--e2`: E2 nodes connect straight to the xApp, which stands in for a RIC."""
+
+import asyncio
+import errno
+import logging
+import socket
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from time import perf_counter
+
+from xapp.e2 import e2ap
+from xapp.e2.address import Address, NoSctp
+from xapp.errors import Conflict, XappError
+from xapp.service.cells.cells import MAX_NODES, Cells
+from xapp.service.cells.link import Session
+from xapp.service.cells.views import Fault
+from xapp.service.jobs import in_background
+
+SETUP_S = 10.0
+"""A link that has sent no E2 Setup by then is closed."""
+MAX_UNSENT = 4096
+"""A node that leaves this many messages unread is dropped."""
+MAX_BAD_IN_A_ROW = 100
+RETRY_S = 1.0
+
+log = logging.getLogger(__name__)
+
+_NO_SCTP_FIX = (
+    "Run `sudo modprobe sctp` on the host. Some systems have that module in linux-modules-extra or "
+    "kernel-modules-extra. The xApp starts to listen as soon as it is there."
+)
+# All links read into one buffer, since a new one of this size for each message would cost more than the read.
+_BUFFER = memoryview(bytearray(e2ap.MAX_PDU_BYTES + 1))
+_END_OF_RECORD = int(socket.MSG_EOR)
+
+
+class Association:
+    """One node's link."""
+
+    def __init__(self, connection: socket.socket, address: str, cells: Cells, links: set[Association]) -> None:
+        self.address = address
+        self._socket, self._cells, self._links = connection, cells, links
+        self._in_parts = connection.family != socket.AF_UNIX
+        """SCTP may deliver a message in parts, and marks the last."""
+        self._parts = b""
+        self._unsent: deque[bytes] = deque()
+        self._session: Session | None = None
+        self._functions: dict[int, e2ap.RanFunction] = {}
+        self._bad_in_a_row = 0
+        self._loop = asyncio.get_running_loop()
+        self._setup_timer = self._loop.call_later(SETUP_S, self.close, "it sent no E2 Setup")
+        self._loop.add_reader(connection.fileno(), self._read)
+        links.add(self)
+
+    def send(self, message: e2ap.Message) -> None:
+        self._unsent.append(e2ap.encode(message))
+        if len(self._unsent) == 1:
+            self._write()
+        elif len(self._unsent) == MAX_UNSENT:
+            self._loop.call_soon(self.close, "the node does not read its messages")
+
+    def close(self, reason: str) -> None:
+        if self not in self._links:
+            return
+        self._links.remove(self)
+        self._setup_timer.cancel()
+        self._loop.remove_reader(self._socket.fileno())
+        self._loop.remove_writer(self._socket.fileno())
+        self._socket.close()
+        if self._session:
+            self._session.close(reason)
+
+    def _write(self, waited: bool = False) -> None:
+        try:
+            while self._unsent:
+                self._socket.send(self._unsent[0])
+                self._unsent.popleft()
+        except BlockingIOError:
+            self._loop.add_writer(self._socket.fileno(), self._write, True)
+        except OSError as error:
+            self._loop.call_soon(self.close, str(error.strerror))
+        else:
+            if waited:
+                self._loop.remove_writer(self._socket.fileno())
+
+    def _read(self) -> None:
+        """Take one message, so that a node which floods us gets no more turns than any other."""
+        received_s = perf_counter()
+        try:
+            size, _, flags, _ = self._socket.recvmsg_into([_BUFFER])
+        except BlockingIOError:
+            return
+        except OSError as error:
+            self.close(str(error.strerror))
+            return
+        pdu, self._parts = self._parts + _BUFFER[:size], b""
+        if not size:
+            self.close("the node closed it")
+        elif len(pdu) > e2ap.MAX_PDU_BYTES:
+            self._cells.count_bad("oversized")
+            self.close(f"the node sent a PDU of over {e2ap.MAX_PDU_BYTES} bytes")
+        elif self._in_parts and not flags & _END_OF_RECORD:
+            self._parts = pdu
+        else:
+            try:
+                message = e2ap.decode(pdu)
+            except XappError as error:
+                self._drop("malformed", str(error))
+            else:
+                self._take(message, received_s)
+
+    def _take(self, message: e2ap.Message, received_s: float) -> None:
+        session = self._session
+        if session and type(message) is e2ap.Indication:
+            self._bad_in_a_row = 0
+            session.receive(message, received_s)
+            return
+        match message:
+            case e2ap.SetupRequest():
+                self._set_up(message)
+            case _ if session is None:
+                self._drop("unexpected", "it came before E2 Setup")
+            case e2ap.ConfigurationUpdate():
+                self.send(e2ap.acknowledge(message))
+            case e2ap.ResetRequest():
+                self.send(e2ap.acknowledge(message))
+                session.reset(list(self._functions.values()))
+            case e2ap.ServiceUpdate():
+                self.send(e2ap.acknowledge(message))
+                kept = {id_: function for id_, function in self._functions.items() if id_ not in message.deleted}
+                functions = kept | {function.id: function for function in (*message.added, *message.modified)}
+                if functions != self._functions:
+                    self._functions = functions
+                    session.reset(list(functions.values()))
+            case e2ap.ErrorIndication():
+                self._drop("unexpected", f"the node reports an error: {message.cause}")
+            case _:
+                session.receive(message, received_s)
+
+    def _set_up(self, request: e2ap.SetupRequest) -> None:
+        if self._session:
+            self._session.close("the node set it up again")
+        self._functions, self._session = {function.id: function for function in request.functions}, None
+        # The answer must go before the subscriptions, which the cells send as soon as they have the node.
+        try:
+            self._cells.admit(request.node.name)
+        except XappError as error:
+            self._cells.count_bad("refused")
+            self.send(e2ap.SetupFailure(request.transaction_id, e2ap.Cause()))
+            self.close(str(error))
+            return
+        self._setup_timer.cancel()
+        self.send(e2ap.acknowledge(request))
+        self._session = self._cells.connect(request.node.name, request.functions, self)
+
+    def _drop(self, kind: str, why: str) -> None:
+        self._cells.count_bad(kind)
+        self._bad_in_a_row += 1
+        if self._bad_in_a_row == 1:
+            log.warning("an E2 message is dropped", extra={"address": self.address, "detail": why})
+        elif self._bad_in_a_row >= MAX_BAD_IN_A_ROW:
+            self.close(f"the node sent {MAX_BAD_IN_A_ROW} unusable messages in a row")
+
+
+@asynccontextmanager
+async def accepting_nodes(cells: Cells, address: Address) -> AsyncIterator[None]:
+    """Accept E2 nodes for the length of the block. Raises Conflict if the address cannot be used."""
+    links: set[Association] = set()
+    listener = _listen(address, cells)
+
+    async def accept() -> None:
+        nonlocal listener
+        while listener is None:
+            await asyncio.sleep(RETRY_S)
+            listener = _listen(address, cells)
+        while True:
+            connection, peer = await asyncio.get_running_loop().sock_accept(listener)
+            if len(links) >= MAX_NODES:
+                cells.count_bad("refused")
+                connection.close()
+            else:
+                Association(
+                    connection, f"{peer[0]}:{peer[1]}" if isinstance(peer, tuple) else address.url, cells, links
+                )
+
+    try:
+        async with in_background(accept):
+            yield
+    finally:
+        for link in list(links):
+            link.close("the xApp is stopping")
+        if listener:
+            listener.close()
+            if isinstance(address.target, str):
+                Path(address.target).unlink(missing_ok=True)
+
+
+def _listen(address: Address, cells: Cells) -> socket.socket | None:
+    """Return a listening socket, or None while the kernel has no SCTP."""
+    try:
+        listener = address.socket()
+    except NoSctp as error:
+        cells.set_fault(Fault("no_sctp", f"{error}, so no gNB can connect", _NO_SCTP_FIX))
+        return None
+    cells.faults.pop("no_sctp", None)
+    try:
+        if isinstance(address.target, str):
+            _make_room(Path(address.target), address)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address.target)
+        listener.listen(MAX_NODES)
+    except OSError as error:
+        listener.close()
+        raise Conflict(f"cannot listen on {address.url}: {error.strerror or error}. Choose another --e2.") from None
+    listener.setblocking(False)
+    log.info("waiting for E2 nodes", extra={"e2": address.url})
+    return listener
+
+
+def _make_room(path: Path, address: Address) -> None:
+    """Remove the socket that a killed xApp has left, and nothing else."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.is_socket():
+        with address.socket() as probe, suppress(FileNotFoundError):
+            if probe.connect_ex(address.target) == errno.ECONNREFUSED:
+                path.unlink()
