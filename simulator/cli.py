@@ -11,6 +11,7 @@ from typing import Annotated
 import numpy as np
 from typer import Argument, Option, echo
 
+from simulator.gnb.command import run_gnbs
 from simulator.nodes import Nodes
 from simulator.replay.command import replay_traces
 from simulator.run_stats import RunStats
@@ -96,6 +97,7 @@ def run_nodes(
 
 
 commands.command("replay")(replay_traces)
+commands.command("gnb")(run_gnbs)
 
 
 def _client(url: str | None, redis: str | None, timeout_s: float) -> BaseClient:

@@ -162,7 +162,7 @@ class RanWorld(World[Scenario, Reports, Decisions]):
         if self.scenario.steer == "ue":
             cells.control(0, 100, self._caps(decisions))
         else:
-            cells.control(decisions.ratios[..., MIN], decisions.ratios[..., MAX])
+            cells.control(decisions.ratios[..., MIN], decisions.ratios[..., MAX], self._caps(decisions))
         served, layout, slas = cells.run(self._conditions()), self.traffic.layout, self.traffic.slas
         misses, active = slice_misses(served, slas, layout.slice_of)
         weight = slas.weight * active

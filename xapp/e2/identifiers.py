@@ -1,5 +1,6 @@
 """What E2AP and the service models call networks, nodes, cells, slices and UEs."""
 
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -48,10 +49,11 @@ class UeId(Struct, frozen=True):
     number: int
     encoded: bytes
 
-    @classmethod
-    def of_du(cls, f1ap_id: int) -> UeId:
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def of_du(f1ap_id: int) -> UeId:
         """A UE as a DU, such as srsRAN's, names it."""
-        return cls("gnb_du", f1ap_id, _UE_ID.encode(("gnb_du", {"f1ap_id": f1ap_id}), "the UE id"))
+        return UeId("gnb_du", f1ap_id, _UE_ID.encode(("gnb_du", {"f1ap_id": f1ap_id}), "the UE id"))
 
 
 PLMN = mapped(per.octets(3, 3), plmn_digits, plmn_octets)

@@ -6,6 +6,7 @@ Format 3 repeats the names of the measurements for every UE, so nearly all of it
 
 from collections import Counter
 from collections.abc import Sequence as Names
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from xapp.e2 import per
@@ -82,9 +83,25 @@ class _Records(List):
         super().write(writer, [(kinds[type(item)], item) for item in value])
 
 
+class _Measurements(per.Type):
+    """It is read with the bit where it starts. It is written from names, and is then always whole bytes."""
+
+    def read(self, reader: BitReader) -> tuple[int, list[dict[str, Any]]]:
+        return reader.position, MEASUREMENTS.read(reader)
+
+    def write(self, writer: BitWriter, value: tuple[str, ...]) -> None:
+        writer.align()
+        writer.bits(*self._packed(value))
+
+    @staticmethod
+    @lru_cache(maxsize=64)
+    def _packed(names: tuple[str, ...]) -> tuple[int, int]:
+        data = MEASUREMENTS.pack(unlabelled(names))
+        return int.from_bytes(data), 8 * len(data)
+
+
 _PERIODS = List(Sequence(record=_Records(_VALUE, 1, per.UNBOUNDED), incomplete=Optional(TRUE)), 1, 65_535)
-_LOCATED_MEASUREMENTS = per.Plain(lambda reader: (reader.position, MEASUREMENTS.read(reader)), MEASUREMENTS.write)
-_REPORT = Sequence(periods=_PERIODS, measurements=Optional(_LOCATED_MEASUREMENTS), period_ms=Optional(PERIOD))
+_REPORT = Sequence(periods=_PERIODS, measurements=Optional(_Measurements()), period_ms=Optional(PERIOD))
 _MATCHED = Sequence(
     dict,
     {"ues_by_period": List(wrapped(Choice(none=TRUE, ues=UES)), 1, 65_535)},
@@ -278,7 +295,7 @@ def write_indication(indication: Indication, ues: dict[str, UeId] | None = None,
         data = block.meas_data or {}
         return {
             "periods": periods(data.values()),
-            "measurements": unlabelled(list(data)),
+            "measurements": tuple(data),
             "period_ms": block.granul_period,
         }
 
