@@ -1,50 +1,21 @@
-"""What `xapp-train evaluate` can score: a shipped policy, a policy file, or a Python function."""
+"""A policy or a Python function as a method that `xapp-train evaluate` can score."""
 
-import re
-from collections.abc import Callable
 from typing import Any
 
-import msgspec
-import numpy as np
-
+from simulator.methods import Source, ask, find
 from trainer.evaluation import CheckedDecisions, Decide
 from xapp.errors import BadInput
-from xapp.parsing import convert, quoted, suggest
-from xapp.plugins import import_users_module
 from xapp.policy.policy import Policy
-from xapp.policy.resolve import resolve_policy
 from xapp.policy.safe import SafePolicy
-from xapp.policy.shipped import shipped_files
-from xapp.problems.base import AnyProblem, Json, ScenarioConfig
+from xapp.problems.base import AnyProblem, ScenarioConfig
 
-_FUNCTION = re.compile(r"([A-Za-z_][\w.]*):(\w+)")
-_OUT_OF_RANGE = re.compile(r": expected (float|int) [<>]=? ")
-
-type Source = Policy | Callable[[Json], Any]
-"""A loaded policy, or a user's function from one report to one decision."""
-
-
-def find(name: str) -> Source:
-    """Load the shipped policy, policy file or `module:callable` of this name."""
-    if policy := resolve_policy(name):
-        return policy
-    if not (found := _FUNCTION.fullmatch(name)):
-        raise BadInput(
-            f"{quoted(name)} is no shipped policy, file or module:callable. {suggest(name, shipped_files())}"
-        )
-    try:
-        function: Source | None = getattr(import_users_module(found[1]), found[2], None)
-    except Exception as error:  # A user's module may fail in any way.
-        raise BadInput(f"{name}: cannot import it: {type(error).__name__}: {error}") from None
-    if not callable(function):
-        raise BadInput(f'{name}: module "{found[1]}" has no function "{found[2]}"')
-    return function
+__all__ = ["Source", "about", "find", "prepare", "unaided"]
 
 
 def prepare(name: str, source: Source, problem: AnyProblem, scenario: ScenarioConfig) -> Decide:
     """Return a method for one scenario. A policy of another problem, or one that does not take the size, is refused."""
     if not isinstance(source, Policy):
-        return lambda reports: _ask(name, source, problem, reports)
+        return lambda reports: CheckedDecisions(*ask(name, source, problem, reports))
     if source.problem is not problem:
         raise BadInput(f'{name} decides "{source.problem.name}", not "{problem.name}". Evaluate one problem at a time.')
     if reason := source.size_out_of_range_reason(problem.scenario_size(scenario)):
@@ -65,42 +36,3 @@ def unaided(policy: Policy, scenario: ScenarioConfig) -> Decide:
     """Return a policy as a method. It decides outside its ranges too, and a row that falls back counts as failed."""
     safe = SafePolicy(policy, scenario, policy.problem.scenario_size(scenario), in_range_only=False)
     return lambda reports: CheckedDecisions(*safe.decide(reports))
-
-
-def _ask(name: str, function: Callable[[Json], Any], problem: AnyProblem, reports: Any) -> CheckedDecisions:
-    """Each report goes to the function as the JSON that `/decide` takes, with every key of the scenario."""
-    decisions = []
-    for report in problem.unstack(reports):
-        try:
-            answer = function(msgspec.to_builtins(report) | {"scenario": _every_key(report.scenario)})
-        except Exception as error:  # A user's function may fail in any way.
-            raise BadInput(f"{name} raised {type(error).__name__}: {error}") from None
-        decisions.append(_read(answer, problem, f"{name}: decision"))
-    if failed_rows := [row for row, decision in enumerate(decisions) if decision is None]:
-        stand_ins = problem.write_decisions(problem.rule(reports), reports)
-        decisions = [own or stand_in for own, stand_in in zip(decisions, stand_ins, strict=True)]
-    try:
-        return CheckedDecisions(problem.read_decisions(decisions, reports), failed_rows)
-    except BadInput as error:
-        raise BadInput(f"{name}: {error}") from None
-
-
-def _every_key(value: Any) -> Any:
-    """Return a scenario as JSON with its defaults, which msgspec omits, down to those of each slice or node."""
-    if isinstance(value, ScenarioConfig):
-        return {key: _every_key(item) for key, item in msgspec.structs.asdict(value).items()}
-    return [_every_key(item) for item in value] if isinstance(value, tuple) else value
-
-
-def _read(answer: Any, problem: AnyProblem, what: str) -> Any:
-    """Return the decision, or None if a number is outside its range, which is infeasible and not malformed."""
-    try:
-        return convert(msgspec.to_builtins(answer, enc_hook=_plain), problem.decision_type, what)
-    except BadInput as error:
-        if _OUT_OF_RANGE.search(str(error)):
-            return None
-        raise
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else repr(value)
