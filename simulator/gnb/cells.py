@@ -110,7 +110,7 @@ class SimulatedCells:
         for world in (self.world, self._twin):
             world.trigger(event)
 
-    def cells_toml(self, name: str) -> str:
+    def cells_toml(self, name: str, policy: str = "ran") -> str:
         """The `cells.toml` with which the xApp steers these cells."""
         cells = []
         for index, (agent, cell) in enumerate(zip(self.agents, self._described, strict=True)):
@@ -124,6 +124,7 @@ class SimulatedCells:
                     "e2_node": agent.node.name,
                     "prbs": agent.prbs,
                     "period_ms": self.period_ms,
+                    "policy": policy,
                     "apply": True,
                     "slice": slices,
                 }

@@ -30,6 +30,7 @@ def run_gnbs(
     scenario: Annotated[Path | None, Option(help="A TOML file of the problem ran.")] = None,
     print_cells: Annotated[bool, Option("--print-cells", help="Print the xApp's cells.toml, and exit.")] = False,
     name: Annotated[str, Option(help="The cell's name in that file.")] = "sim",
+    policy: Annotated[str, Option(help="The policy that steers it, in that file.")] = "ran",
     nodes: Annotated[int, Option(min=1, max=MAX_NODES, help="Independent gNBs, each with one cell.")] = 1,
     gnb_id: Annotated[int, Option(min=0, max=2**22 - MAX_NODES, help="The first gNB's id.")] = FIRST_GNB_ID,
     seed: Annotated[int, Option(min=0, help="Draws the cells and their traffic.")] = 0,
@@ -52,7 +53,7 @@ def run_gnbs(
     quirks = Quirks(rlc_metrics=not no_rlc_metrics, ccc=not no_ccc, freezes=freeze)
     cells = SimulatedCells(settings, nodes, seed, quirks, dict(map(_ratios, static or ())), gnb_id)
     if print_cells or address is None:
-        echo(cells.cells_toml(name), nl=False)
+        echo(cells.cells_toml(name, policy), nl=False)
         return
 
     results = Results()
