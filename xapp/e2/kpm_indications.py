@@ -170,7 +170,7 @@ class _UeReports(List):
         blocks: dict[str, Any] = {}
         ues: dict[str, UeId] = {}
         unfinished: list[str] = []
-        data, position, heads, sizes, read = reader.data, reader.position, self._heads, self._head_sizes, 0
+        data, position, heads, sizes, skipped = reader.data, reader.position, self._heads, self._head_sizes, 0
         for _ in range(count):
             head, at = None, position >> 3
             if not position & 7:
@@ -192,13 +192,13 @@ class _UeReports(List):
                 reader.position = position
                 item = self.item.read(reader)
                 if (ue := item["ue"]) is None:
-                    read -= 1
+                    skipped += 1
                 else:
                     unfinished.append(key := str(ue.number))
                     blocks[key], ues[key] = item["report"], ue
                     self._remember(reader, position, ue, item["report"])
                 position = reader.position
-        if len(blocks) < count + read:
+        if len(blocks) < count - skipped:
             raise Fault("it has a UE twice")
         reader.position = position
         return blocks, ues, unfinished
@@ -213,10 +213,12 @@ class _UeReports(List):
             reader.data[record.end + 7 >> 3 : reader.position >> 3],
         )
         names = list(_block(report, None).meas_data or ())
-        self._bytes += len(head) + len(tail)
+        size = len(head) + len(tail) + sum(map(len, names))
+        self._bytes += size
         if self._bytes > _MAX_REMEMBERED_BYTES:
             self._heads.clear()
-            self._bytes = len(head) + len(tail)
+            self._head_sizes.clear()
+            self._bytes = size
         if len(head) not in self._head_sizes:
             self._head_sizes[_MAX_HEAD_SIZES - 1 :] = [len(head)]
         tails = self._heads.setdefault(head, _Head(str(ue.number), ue, len(names), [])).tails
@@ -258,9 +260,10 @@ def _read_matched(content: dict[str, Any]) -> tuple[Indication, dict[str, UeId]]
     """A record of format 2 has each measurement in turn, for each of the UEs that met its conditions."""
     data: dict[str, dict[str, Any]] = {}
     ues: dict[str, UeId] = {}
+    measurements = [matched for matched in content["matched"] if "ues" in matched or "ues_by_period" in matched]
     for index, period in enumerate(content["periods"]):
         columns: list[list[Value]] = []
-        for matched in content["matched"]:
+        for matched in measurements:
             name, listed = str(matched["type"][1]), matched.get("ues", ())
             if by_period := matched.get("ues_by_period"):
                 if len(by_period) != len(content["periods"]):
@@ -274,8 +277,6 @@ def _read_matched(content: dict[str, Any]) -> tuple[Indication, dict[str, UeId]]
                     columns.append(data.setdefault(key, {}).setdefault(name, []))
         if columns:
             _deal(period["record"], columns)
-        elif not any("ues_by_period" in matched for matched in content["matched"]):
-            break
     if len(ues) > MAX_UES:
         raise TooLarge(f"{_WHAT} has {len(ues)} UEs, and the limit is {MAX_UES}")
     return Indication(None, content.get("period_ms"), {key: Block(values) for key, values in data.items()}), ues

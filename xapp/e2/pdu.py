@@ -120,7 +120,7 @@ def encode(message: Message) -> bytes:
     parts = []
     for element in form.elements.values():
         value = getattr(message, element.name) if element.name else message
-        if value is not None and value != []:
+        if per.is_given(value):
             try:
                 parts.append(element.pack(value))
             except Fault as fault:

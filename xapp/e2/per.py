@@ -195,8 +195,8 @@ def octets(low: int, high: int, extensible: bool = False) -> Type:
 
 
 def text(high: int) -> Type:
-    """A PrintableString of 1 to `high` characters, or more. One that could steer a terminal reads as "?"."""
-    return mapped(octets(1, high, extensible=True), _printable, str.encode)
+    """A PrintableString of 1 to `high` characters. More are cut off, and one that is not printable reads as "?"."""
+    return mapped(octets(1, high, extensible=True), lambda read: _printable(read[:high]), str.encode)
 
 
 class List(Type):
