@@ -2,24 +2,25 @@
 
 import os
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
 
 
-def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
+def write_atomically(path: Path, content: bytes | Iterable[bytes], mode: int = 0o666) -> None:
     """Replace the file at `path`. The umask applies to `mode`."""
     commit_draft(write_draft(path, content, mode), path)
 
 
-def write_draft(path: Path, content: bytes, mode: int) -> Path:
+def write_draft(path: Path, content: bytes | Iterable[bytes], mode: int) -> Path:
     """Write a hidden file `.partial-*` beside `path`, and return it. This is the step that a full disk refuses."""
     draft = path.with_name(f".partial-{secrets.token_hex(8)}")
     handle = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
     try:
         with os.fdopen(handle, "wb") as file:
-            file.write(content)
+            file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fsync(handle)
-    except OSError:
+    except BaseException:
         draft.unlink()
         raise
     return draft

@@ -12,6 +12,7 @@ from xapp.cli import cell, policy
 from xapp.cli.layout import layout
 from xapp.commands import command_group, run
 from xapp.errors import NotFound
+from xapp.service.history.limits import Limits
 
 commands = command_group("Let a learned policy slice a radio network.")
 commands.add_typer(policy.commands, name="policy")
@@ -20,7 +21,9 @@ commands.add_typer(cell.commands, name="cell")
 
 DataDir = Annotated[
     Path | None,
-    Option(envvar="XAPP_DATA_DIR", help="Policies and the token.", show_default="~/.local/share/slicing-xapp"),
+    Option(
+        envvar="XAPP_DATA_DIR", help="Policies, the history and the token.", show_default="~/.local/share/slicing-xapp"
+    ),
 ]
 Level = Literal["debug", "info", "warning", "error"]
 
@@ -46,6 +49,16 @@ def serve(
     busy_poll: Annotated[bool, Option(envvar="XAPP_BUSY_POLL", help="Spend a core for lower latency.")] = False,
     guard: Annotated[bool, Option(envvar="XAPP_GUARD", help="Roll back a version that is clearly worse.")] = True,
     drain: Annotated[int, Option(envvar="XAPP_DRAIN", min=0, help="Seconds to go on serving after SIGTERM.")] = 0,
+    history_days: Annotated[
+        float, Option(envvar="XAPP_HISTORY_DAYS", min=0, help="How long each report and decision is kept.")
+    ] = Limits.days,
+    history_totals_days: Annotated[
+        float, Option(envvar="XAPP_HISTORY_TOTALS_DAYS", min=0, help="How long each minute's totals are kept.")
+    ] = Limits.totals_days,
+    history_gb: Annotated[
+        float,
+        Option(envvar="XAPP_HISTORY_GB", min=0, help="The history's size, up to half its disk. 0 records nothing."),
+    ] = Limits.size_gb,
     log_level: Annotated[Level, Option(envvar="XAPP_LOG_LEVEL", case_sensitive=False)] = "info",
 ) -> None:
     """Answer state reports with slicing decisions."""
@@ -57,8 +70,9 @@ def serve(
     folder = data_dir or tokens.default_data_dir()
     redis = redis or tokens.from_environment("XAPP_REDIS")
     hosts = tuple(name for names in allow_host or () for name in names.split(","))
+    history = Limits(history_days, history_totals_days, history_gb)
     tuning = (max_report_age, keep_warm, busy_poll, guard, drain)
-    serve(Options(host, port, folder, watch_dir, redis, *tuning, hosts, cells, e2))
+    serve(Options(host, port, folder, watch_dir, redis, *tuning, hosts, cells, e2, history=history))
 
 
 @commands.command()

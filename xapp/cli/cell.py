@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, echo
 
+from xapp.cli import history
 from xapp.cli.options import AsJson, Url
 from xapp.client import DEFAULT_URL, Client
 from xapp.commands import command_group
@@ -98,6 +99,10 @@ def assign(
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:
     return columns(rows).split("\n")
+
+
+for command in (history.report, history.why, history.export):
+    commands.command()(command)
 
 
 def _print(lines: list[str]) -> None:

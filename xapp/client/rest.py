@@ -119,6 +119,11 @@ class Client(BaseClient):
         """Put a cell's UE in a slice, and return the cell."""
         return self._change_cell("PUT", self.cell_path(name, "ues", str(ue)), encode({"slice": slice_name}))
 
+    def history(self, name: str, route: str, **query: object) -> bytes:
+        """Return the body of a cell's `report`, `series`, `history` or `recording`."""
+        path = f"{self.cell_path(name, route)}?{urlencode(query)}"
+        return self.call("GET", path, token=self._token, timeout_s=CHANGE_TIMEOUT_S)
+
     def call(
         self, method: str, path: str, body: bytes = b"", token: str | None = None, timeout_s: float | None = None
     ) -> bytes:

@@ -46,9 +46,14 @@ class KpmMonitor(Collector):
     """Takes each indication as the KPI of the decision before it, so that a cell need not send KPIs of its own."""
 
     def __init__(
-        self, engine: Engine, take_kpis: Callable[[list[Kpi]], None], judge_targets: Callable[[BatchResult], None]
+        self,
+        engine: Engine,
+        take_kpis: Callable[[list[Kpi]], None],
+        judge_targets: Callable[[BatchResult], None],
+        record: Callable[[BatchResult], None],
     ) -> None:
         self._engine, self._take_kpis, self._judge_targets = engine, take_kpis, judge_targets
+        self._record = record
         self._call_soon = asyncio.get_running_loop().call_soon
         self._labels: set[str] = set()
         self._ratios: defaultdict[tuple[str, str], Mean] = defaultdict(Mean)
@@ -77,6 +82,8 @@ class KpmMonitor(Collector):
 
     def _count(self, result: BatchResult) -> None:
         self._judge_targets(result)  # A sample could miss, for a whole window, the one cell of many that falls short.
+        if result.origin.trusted and result.origin.transport == "kpm":
+            self._record(result)
         for request, cell, decision in zip(result.inputs, result.reports, result.messages, strict=True):
             for kind, left_out in decision.left_out.items():
                 self._left_out[kind] += left_out.count

@@ -1,7 +1,9 @@
 """How one xApp process is set up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from xapp.service.history.limits import Limits
 
 
 @dataclass(frozen=True)
@@ -19,3 +21,4 @@ class Options:
     proxy_hosts: tuple[str, ...] = ()
     cells: Path | None = None
     e2: str | None = None
+    history: Limits = field(default_factory=Limits)

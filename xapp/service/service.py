@@ -11,6 +11,8 @@ from xapp.service.cells.cells import Cells
 from xapp.service.cells.context import Context
 from xapp.service.cells.metrics import CellMetrics
 from xapp.service.engine import MAX_BATCH, Engine
+from xapp.service.history.queries import Queries
+from xapp.service.history.recorder import Recorder
 from xapp.service.jobs import Job, in_background
 from xapp.service.keep_warm import BusyPoll, CacheWarmer
 from xapp.service.kpm import KpmMonitor
@@ -56,10 +58,14 @@ class Service:
         self.guard = Guard(self.policies, engine, RedisEvidence(redis) if redis else None, options.guard)
         self.shadows = Shadows(engine)
         self.a1 = A1Policies(self.store, engine, metrics, RedisLastSeen(redis) if redis else OwnLastSeen())
-        self.kpm = KpmMonitor(engine, self.take_kpis, self.a1.decided)
+        self.recorder = Recorder(options.data_dir, options.history, lambda name: name in self.cells.configs)
+        self.short_queries, self.long_queries = Queries(options.data_dir), Queries(options.data_dir)
+        """Apart, so that neither the page nor `why` waits for a month's report."""
+        self.kpm = KpmMonitor(engine, self.take_kpis, self.a1.decided, self.recorder.record_kpm)
         self.cells = Cells(options.cells, self.store, Context(engine, metrics, options.data_dir, self.kpm.decided))
+        self.cells.listeners.append(self.recorder.record)
         self.history, self.recent_nodes = History(metrics), RecentNodes()
-        for collector in (self.policies, self.shadows, self.a1, self.kpm, CellMetrics(self.cells)):
+        for collector in (self.policies, self.shadows, self.a1, self.kpm, CellMetrics(self.cells), self.recorder):
             metrics.registry.register(collector)
 
         listeners = (decision_log, self.guard, self.a1, self.shadows, self.history, self.recent_nodes)
@@ -113,9 +119,10 @@ class Service:
             await self._shared.join(self.store)
         self.policies.add_shipped()
         try:
-            async with in_background(*self._jobs):
+            async with self.recorder.running(), in_background(*self._jobs):
                 yield
         finally:
+            await asyncio.gather(self.short_queries.close(), self.long_queries.close())
             if self.redis:
                 await self.redis.close()
             self.store.folder.close()

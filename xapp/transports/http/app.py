@@ -21,6 +21,7 @@ from xapp.transports.http.cells import cell_routes
 from xapp.transports.http.deciding import deciding_routes
 from xapp.transports.http.exchange import problem_reply
 from xapp.transports.http.fast_path import FastPath
+from xapp.transports.http.history import history_routes
 from xapp.transports.http.kpm import kpm_routes
 from xapp.transports.http.managing import managing_routes
 from xapp.transports.http.openapi import ApiDocs
@@ -55,6 +56,7 @@ def make_app(service: Service, auth: Auth, fast_path: FastPath, panels: Callable
     app.include_router(kpm_routes(service, docs, fast_path))
     app.include_router(managing_routes(service, auth, docs))
     app.include_router(cell_routes(service, auth, docs))
+    app.include_router(history_routes(service, auth, docs))
     app.include_router(probe_routes(service, docs))
     app.include_router(ric_routes(service, docs))
     app.include_router(a1_routes(service, auth, docs))

@@ -1,0 +1,155 @@
+"""Adding to the history, and keeping it within its limits. Replicas that share a folder each have a writer."""
+
+import shutil
+import sqlite3
+from collections import defaultdict
+from collections.abc import Sequence
+from compression import zstd
+from pathlib import Path
+
+from msgspec import Raw, Struct
+
+from xapp.errors import StorageFailed
+from xapp.service.history.database import FILE, opened, unpacked, value
+from xapp.service.history.entries import encode
+from xapp.service.history.limits import Limits
+from xapp.service.history.totals import totals_of
+
+RESERVE_BYTES = 128 << 20
+"""What the history leaves free for policies and all else, or a tenth of a smaller disk."""
+TOTALS_SHARE = 0.25
+"""The part of the size limit that totals may keep, however many entries come."""
+SPARE_SHARE = 0.05
+"""The part of the size limit that is kept free for the next commits."""
+LATE_S = 3
+"""How long after a minute's end its last entries may still be on their way."""
+
+_DAY_S = 86_400
+_BATCH = 64
+"""How many rows or minutes one transaction takes, so that neither its lock nor its journal grows large."""
+_pack = zstd.ZstdCompressor(
+    options={zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.checksum_flag: 1}
+).compress
+
+type Row = tuple[str, str, float, bytes]
+"""A cell's name and source, and an entry's time and bytes."""
+
+
+class Committed(Struct):
+    """What became of a commit."""
+
+    problem: str | None = None
+    lost: int = 0
+    bytes: int = 0
+    max_bytes: int = 0
+
+
+def packed(entries: Sequence[object]) -> bytes:
+    """Return entries as they are stored."""
+    return _pack(encode(entries), zstd.ZstdCompressor.FLUSH_FRAME)
+
+
+class Writer:
+    """Gathers rows, and commits them together."""
+
+    def __init__(self, folder: Path, limits: Limits) -> None:
+        self._folder, self._limits = folder, limits
+        self._rows: list[Row] = []
+        self._tidied_minute = 0
+
+    def add(self, rows: list[Row]) -> None:
+        """Keep rows for the next commit."""
+        self._rows += rows
+
+    def commit(self, now_s: float) -> Committed:
+        """Store the rows that were added, and once a minute fold and expire. Rows that cannot be stored are lost."""
+        rows, self._rows = self._rows, []
+        result = Committed(lost=len(rows))
+        try:
+            with opened(self._folder, writing=True) as database:
+                disk = shutil.disk_usage(self._folder)
+                result.max_bytes = max_bytes = int(min(self._limits.size_gb * 1e9, disk.total / 2))
+                result.bytes = (self._folder / FILE).stat().st_size
+                database.execute(f"PRAGMA max_page_count = {max_bytes // value(database, 'PRAGMA page_size') or 1}")
+                is_full = disk.free < min(RESERVE_BYTES, disk.total / 10)
+                try:
+                    if not is_full:
+                        _append(database, rows, max_bytes)
+                        result.lost = 0
+                finally:
+                    if (minute := int(now_s - LATE_S) // 60) != self._tidied_minute:
+                        self._tidy(database, now_s, minute, max_bytes, is_full)
+                        self._tidied_minute = minute
+                if is_full:
+                    raise StorageFailed(
+                        f"the disk that holds {self._folder} is full. Recording resumes when it has room."
+                    )
+        except StorageFailed as error:
+            result.problem = str(error)
+        return result
+
+    def _tidy(self, database: sqlite3.Connection, now_s: float, minute: int, max_bytes: int, is_full: bool) -> None:
+        # Minutes far ahead were recorded before the clock was set back.
+        query = "SELECT DISTINCT cell, minute FROM recent WHERE minute NOT BETWEEN ? AND ? ORDER BY minute"
+        due = database.execute(query, (minute, minute + 2)).fetchall()
+        for start in range(0, len(due), _BATCH):
+            with database:
+                database.execute("BEGIN IMMEDIATE")
+                for cell, its_minute in due[start : start + _BATCH]:
+                    _fold(database, cell, its_minute)
+        days = self._limits.days
+        for table, kept_days in (("blocks", days), ("minutes", max(days, self._limits.totals_days))):
+            old = "cell IN (SELECT name FROM cells) AND minute < ?"
+            while _delete(database, table, f"WHERE {old} LIMIT {16 * _BATCH}", (now_s - kept_days * _DAY_S) // 60):
+                pass
+        _make_room(database, max_bytes, 0)
+        with database:
+            unused = (
+                f"NOT EXISTS (SELECT 1 FROM {table} WHERE cell = name)" for table in ("minutes", "blocks", "recent")
+            )
+            database.execute(f"DELETE FROM cells WHERE {' AND '.join(unused)}")
+        spare_pages = 0 if is_full else int(SPARE_SHARE * max_bytes) // value(database, "PRAGMA page_size")
+        while (excess := value(database, "PRAGMA freelist_count") - spare_pages) > 0:
+            database.executescript(f"PRAGMA incremental_vacuum({min(excess, 4 * _BATCH)})")
+
+
+def _append(database: sqlite3.Connection, rows: list[Row], max_bytes: int) -> None:
+    groups: defaultdict[tuple[str, str, int], list[tuple[float, bytes]]] = defaultdict(list)
+    for cell, source, time_s, entry in rows:
+        groups[cell, source, int(time_s) // 60].append((time_s, entry))
+    recent, cells = [], []
+    for (cell, source, minute), group in groups.items():
+        first_s, last_s = min(group)[0], max(group)[0]
+        recent.append((cell, minute, first_s, last_s, packed([Raw(entry) for _, entry in group])))
+        cells.append((cell, source, last_s))
+    _make_room(database, max_bytes, sum(len(row[-1]) for row in recent))
+    with database:
+        database.executemany("INSERT INTO recent VALUES (NULL, ?, ?, ?, ?, ?)", recent)
+        database.executemany("INSERT OR REPLACE INTO cells VALUES (?, ?, ?)", cells)
+
+
+def _fold(database: sqlite3.Connection, cell: str, minute: int) -> None:
+    """Replace a minute's recent rows by a block and its totals."""
+    query = "DELETE FROM recent WHERE cell = ? AND minute = ? RETURNING minute, first_s, last_s, entries"
+    for run in unpacked(sorted(database.execute(query, (cell, minute)))):
+        [totals] = totals_of(run, 60)
+        block = cell, minute, run[0].time_s, run[-1].time_s, packed(run)
+        database.execute("INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?)", block)
+        database.execute("INSERT INTO minutes VALUES (NULL, ?, ?, ?)", (cell, minute, encode(totals)))
+
+
+def _make_room(database: sqlite3.Connection, max_bytes: int, needed_bytes: int) -> None:
+    """Delete what was stored first, until this much more fits."""
+    used = """SELECT (page_count - freelist_count) * page_size
+        FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+    while (excess := value(database, used) + needed_bytes - (1 - SPARE_SHARE) * max_bytes) > 0:
+        table = "minutes" if value(database, "SELECT minutes FROM sizes") > TOTALS_SHARE * max_bytes else "blocks"
+        rows = _BATCH if table == "minutes" else 1 + min(int(excess) >> 14, _BATCH)
+        if not _delete(database, table, f"ORDER BY id LIMIT {rows}"):
+            return
+
+
+def _delete(database: sqlite3.Connection, table: str, which: str, *parameters: object) -> int:
+    with database:
+        query = f"DELETE FROM {table} WHERE id IN (SELECT id FROM {table} {which})"
+        return database.execute(query, parameters).rowcount
