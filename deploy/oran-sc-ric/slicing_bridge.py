@@ -30,7 +30,7 @@ SLA_NUMBERS = (
     *("dl_bps", "ul_bps", "dl_delay_ms", "ul_delay_ms"),
     *("reliability", "weight", "floor_prb_ratio", "ceiling_prb_ratio"),
 )
-CHANNELS = ("dl_bps_per_prb", "ul_bps_per_prb")
+CARRIED = ("dl_bps_per_prb", "ul_bps_per_prb", "past")
 UNLIMITED = (0, 0, 100)
 MAX_ANSWER_BYTES = 1 << 20
 ACK_WAIT_S = 0.5
@@ -311,8 +311,8 @@ class Bridge:
         slices = []
         for part in self._cell.slices:
             quota = quotas.get(snssai_of(part), part)
-            channels = {name: quota[name] for name in CHANNELS if name in quota}
-            slices.append({**part, **dict(zip(RATIOS, ratios_of(quota, "quotas"))), **channels})
+            carried = {name: quota[name] for name in CARRIED if name in quota}
+            slices.append({**part, **dict(zip(RATIOS, ratios_of(quota, "quotas"))), **carried})
         self._seq += 1
         return {
             **self._cell.settings,

@@ -32,8 +32,8 @@ class Policy:
         self._run = self._session._sess.run
         self.metadata = read_metadata(self._session.get_modelmeta().custom_metadata_map)
         self.problem = get_problem(self.metadata.problem)
-        self.codec = get_codec(self.problem, self.metadata.codec)
         self.scenario: ScenarioConfig = convert(self.metadata.scenario, self.problem.scenario_type, "metadata.scenario")
+        self.codec = get_codec(self.problem, self.metadata.codec).trained_on(self.scenario)
         self.size = self.problem.scenario_size(self.scenario)
         self.smallest_size, self.largest_size = size_ends(self.problem, self.metadata.ranges)
         self._check_signature()

@@ -92,6 +92,10 @@ class Codec[ReportsT, DecisionsT](ABC):
         """Return the number of actions where an action is one index, and None where it is continuous."""
         return None
 
+    def trained_on(self, scenario: Any) -> Self:
+        """Return the codec for a policy of this scenario, which says what the places in a flat state stood for."""
+        return self
+
     def simulated[ScenarioT: ScenarioConfig](self, scenario: ScenarioT) -> ScenarioT:
         """Return the scenario, changed if it must be for its simulated networks to report all that `encode` reads."""
         return scenario

@@ -93,6 +93,17 @@ def test_the_past_goes_on_through_a_fallback_and_under_a1_targets(policy, world)
     assert fallen.past == held.past == policy.decide(cells).past != ()
 
 
+def test_a_cell_may_list_its_slices_in_another_order_and_rename_one(policy, world):
+    world.reset()
+    cells, order = world.reports(), [2, 0, 1]
+    shuffled = []
+    for report in world.wire_reports():
+        slices = [report.slices[index] for index in order]
+        slices[1] = msgspec.structs.replace(slices[1], name="cameras")
+        shuffled.append(msgspec.structs.replace(report, slices=slices))
+    assert policy.decide(PROBLEM.stack(shuffled)).ratios.tolist() == policy.decide(cells).ratios[:, order].tolist()
+
+
 def test_the_api_and_the_command_list_the_files_layout(xapp, path, policy):
     [listed] = json.loads(xapp_command("layout", path, "--json"))["codecs"]
     described = xapp.client.policy("own-features")

@@ -5,7 +5,9 @@ holds the cell's link copies into the slice's next report. A codec with no earli
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 from msgspec.structs import replace
@@ -19,6 +21,7 @@ from xapp.problems.ran.batch import Cell, Decisions, Reports
 from xapp.problems.ran.codec import decide_ratios
 from xapp.problems.ran.features import FEATURES, LAYOUT
 from xapp.problems.ran.messages import MAX_PAST, Past
+from xapp.problems.ran.scenario import Scenario
 
 DEFAULT_FEATURES = ("prb_share", "need_share", "delay", "misses", "active_ues", "backlogged_ues", "max_ratio")
 DEFAULT_ACTION = "both"
@@ -38,6 +41,12 @@ class FeatureCodec(Codec[Reports, Decisions]):
         self._high = np.repeat([FEATURES[name].high for name in self.depths], list(self.depths.values()))
         words = [name if depth == 1 else f"{name}:{depth}" for name, depth in self.depths.items()]
         self.name = composed_name(words, self._action.name)
+        self._labels: list[str] = []
+
+    def trained_on(self, scenario: Scenario) -> Self:
+        bound = copy(self)
+        bound._labels = [slice_.label for slice_ in scenario.slices]
+        return bound
 
     def state_layout(self, size: Size) -> list[Feature]:
         return [
@@ -58,12 +67,27 @@ class FeatureCodec(Codec[Reports, Decisions]):
 
     def encode(self, reports: Reports) -> Floats:
         numbers = [number for cell in reports for own in _series(cell, self.depths) for each in own for number in each]
-        states = np.array(numbers, np.float64).reshape(-1, len(self._high))
+        states = np.array(numbers, np.float64).reshape(len(reports), -1, len(self._high))
+        for row, order in self._orders(reports):
+            states[row] = states[row, order]
         return np.minimum(np.maximum(states, 0), self._high).astype(np.float32).reshape(len(reports), -1)
 
     def decode(self, actions: Floats, reports: Reports) -> Decisions:
-        decisions = decide_ratios(self._action.ratios(actions, reports), reports)
+        ratios = self._action.ratios(actions, reports)
+        for row, order in self._orders(reports):
+            ratios[row, order] = ratios[row].copy()
+        decisions = decide_ratios(ratios, reports)
         return decisions._replace(past=list(map(self._next_past, reports))) if self._with_past else decisions
+
+    def _orders(self, reports: Reports) -> Iterator[tuple[int, list[int]]]:
+        """The rows whose slices may not be in the training scenario's order, each with the slice for every place.
+
+        A slice takes the place of its namesake. The others fill the remaining places in their own order.
+        """
+        for row, cell in enumerate(reports):
+            if (labels := cell.report.labels) != self._labels and len(labels) == len(self._labels):
+                others = (index for index, label in enumerate(labels) if label not in self._labels)
+                yield row, [labels.index(label) if label in labels else next(others) for label in self._labels]
 
     def _next_past(self, cell: Cell) -> list[Past | None]:
         return [
