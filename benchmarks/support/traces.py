@@ -2,6 +2,12 @@
 
 import json
 
+import msgspec
+import numpy as np
+
+from simulator.ran.world import RanWorld, held
+from xapp.problems.ran.indication import NAMES
+
 START_MS = 1_700_000_000_000
 IMSI = 1010123456000
 HEADER = (
@@ -38,14 +44,28 @@ def write_metrics(folder, rows, ue=1):
     return path
 
 
-def recorded(second, ues, node="gnb-1", ratios=(60, 40)):
-    """A line of a recording. `ues` has each UE's kbit/s, PRBs and delay. UEs 0 and 1 are in the first slice, 2 in the
-    second."""
-    names = ("DRB.UEThpDl", "RRU.PrbUsedDl", "DRB.RlcSduDelayDl")
-    measured = {ue: {"measData": {n: [v] for n, v in zip(names, values, strict=True)}} for ue, values in ues.items()}
-    slices = [
+def recorded(second, ues, node="gnb-1", ratios=(60, 40), slices=None, **request):
+    """A line of a recording. `ues` has each UE's kbit/s, PRBs and delay, and then perhaps its volume and drop rate.
+    Unless there are `slices`, UEs 0 and 1 are in the first slice and 2 in the second, with minimums of `ratios`."""
+    measured = {
+        ue: {"measData": {name: [value] for name, value in zip(NAMES[0], values, strict=False)}, "granulPeriod": 1000}
+        for ue, values in ues.items()
+    }
+    slices = slices or [
         {"sst": 1, "sd": "00000A", "ues": [0, 1], "dl_bps": 1e7, "min_prb_ratio": ratios[0], "max_prb_ratio": 100},
         {"sst": 2, "ues": [2], "dl_bps": 1e6, "min_prb_ratio": ratios[1], "max_prb_ratio": 100},
     ]
-    request = {"node": node, "prbs": 52, "indication": {"ueMeasData": measured}, "slices": slices}
+    request = {"node": node, "prbs": 52, "indication": {"ueMeasData": measured}, "slices": slices, **request}
     return json.dumps({"time_s": START_MS / 1000 + second, "request": request, "answer": None, "applied": False})
+
+
+def write_recording(path, scenario, seconds, ratios, seed=0):
+    """Record one simulated cell under static ratios, as `xapp cell export` writes it."""
+    world = RanWorld(scenario, 1, np.random.default_rng(seed))
+    world.reset()
+    with path.open("wb") as file:
+        for report in range(round(seconds / scenario.period_s)):
+            world.step(held(np.array([ratios], float)))
+            line = {"time_s": START_MS / 1000 + report * scenario.period_s, "request": world.wire_reports()[0]}
+            file.write(msgspec.json.encode(line) + b"\n")
+    return path

@@ -1,1 +1,1 @@
-"""Recorded demand and channels, played through a plain cell in a closed loop."""
+"""What would have happened: recorded demand and channels, played through the slot-level cell."""

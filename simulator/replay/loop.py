@@ -1,141 +1,119 @@
-"""Plays a trace through the slot-level cell, once for each method.
+"""Plays a trace through the slot-level cell under one method.
 
 A queue drains within a report or two, so a long trace is cut into segments that run as one batch of cells.
 """
 
-import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from simulator.ran.rewards import ENOUGH
-from simulator.ran.world import RanWorld, held
+from simulator.ran.cells import Cells, Served
+from simulator.ran.recorded import RecordedTraffic, starts_of
+from simulator.ran.rewards import slice_misses
+from simulator.ran.traffic import Traffic
+from simulator.ran.world import RanWorld
+from simulator.replay.series import Series
 from simulator.traces import Trace
-from xapp.policy.policy import Policy
-from xapp.policy.safe import SafePolicy
 from xapp.problems.arrays import Floats
-from xapp.problems.ran import PROBLEM
-from xapp.problems.ran.batch import MAX, MIN, Decisions
-from xapp.problems.ran.scenario import Scenario
+from xapp.problems.ran.batch import MAX, MIN, Decisions, Reports
+from xapp.problems.ran.scenario import STEP_S, Scenario
 
 SEGMENT_REPORTS = 100
 MAX_UES_AT_ONCE = 2000
-
-type Method = Callable[[RanWorld, Floats], Decisions]
-"""From the cells, and the time in the trace at which each one's next period begins, to their decisions."""
+_STRETCH = 4
 
 
-class MethodSeries(NamedTuple):
-    """What one method did over time. Each array is (reports, slices), and the ratios are in % of the PRBs."""
+class Schedule(NamedTuple):
+    """Limits that no report changes, in percent."""
 
-    offered_bps: Floats
-    unmet_bps: Floats
-    satisfaction: Floats
-    """The share of the slice's active UEs that met their SLA, or NaN if none was active."""
-    min_ratio: Floats
-    max_ratio: Floats
+    ratios: Floats
+    """(slices, 2), or that for each of the trace's periods."""
+    ue_caps: Floats | None = None
+    """(periods, UEs)."""
 
 
-class Replay(NamedTuple):
-    """A trace, and what each method did with it. `notes` say where the policy did not decide."""
-
-    trace: Trace
-    methods: dict[str, MethodSeries]
-    notes: list[str]
-
-    @property
-    def offered_bps(self) -> Floats:
-        """The recorded demand, as (periods of the trace, slices)."""
-        return (self.trace.demand_prbs * self.trace.bps_per_prb) @ _members(self.trace)
+type Method = Schedule | Callable[[Reports], Decisions]
 
 
-def replay(trace: Trace, scenario: Scenario, name: str, policy: Policy, load: float = 1.0) -> Replay:
-    """Play a trace, with its demand times `load`, under a policy, the rule and fixed ratios, and as it was recorded."""
-    slices = len(trace.slices)
-    reasons: list[str] = []
-    safe = SafePolicy(policy, scenario, (slices,))
-
-    def served(world: RanWorld, _: Floats) -> Decisions:
-        decisions, fallbacks = safe.decide(world.reports())
-        reasons.extend(fallbacks.values())
-        return Decisions(*decisions)
-
-    def fixed(min_ratio: int, max_ratio: int) -> Method:
-        return lambda world, _: held(np.full((world.count, slices, 2), (min_ratio, max_ratio), float))
-
-    methods: dict[str, Method] = {
-        name: served,
-        "rule": lambda world, _: PROBLEM.rule(world.reports()),
-        "even split": fixed(0, 100 // slices),
-        "even minimums": fixed(100 // slices, 100),
-        "no quotas": fixed(0, 100),
-    }
-    if trace.recorded_share is not None:
-        methods["recorded split"] = lambda _, time_s: _recorded_ratios(trace, time_s)
-    loaded = dataclasses.replace(trace, demand_prbs=trace.demand_prbs * load)
-    series = {label: _play(loaded, scenario, method) for label, method in methods.items()}
-    if trace.granted_prbs is not None and load == 1:
-        series["recorded grants"] = _recorded_grants(trace, scenario, trace.granted_prbs)
-    notes = [f"the rule decided {len(reasons):,} reports in the policy's place: {reasons[0]}"] if reasons else []
-    if slices == 1:
-        notes.append("there is one slice, so nothing to share. Split its UEs with --slice NAME=UE,UE.")
-    return Replay(loaded, series, notes)
+def play(trace: Trace, scenario: Scenario, method: Method) -> Series:
+    """Return what a method makes of each report of the trace."""
+    periods, reports = len(trace.time_s), _reports(trace, scenario)
+    segments = max(min(min(reports, periods) // SEGMENT_REPORTS, MAX_UES_AT_ONCE // len(trace.ues)), 1)
+    if isinstance(method, Schedule):
+        ratios = np.broadcast_to(method.ratios, (periods, len(trace.slices), 2))
+        steps = _open_loop(trace, scenario, segments, lambda at: ratios[at], method.ue_caps)
+    else:
+        steps = _closed_loop(trace, scenario, segments, method)
+    first = starts_of(trace, segments) * reports // periods
+    table = np.empty((len(Series._fields), reports, len(trace.slices)))
+    # A segment's first report only fills its queues. The segment before it plays that one again, and scores it.
+    for step, series in enumerate(islice(steps, int(np.diff(first, append=reports).max())), start=1):
+        table[:, (first + step) % reports] = series
+    return Series(*table)
 
 
-def _play(trace: Trace, scenario: Scenario, method: Method) -> MethodSeries:
-    periods = len(trace.time_s)
-    reports = math.ceil(periods * trace.period_s / scenario.period_s - 1e-9)
-    segments = max(min(reports // SEGMENT_REPORTS, MAX_UES_AT_ONCE // len(trace.ues)), 1)
-    world = RanWorld(scenario, segments, np.random.default_rng(0), trace)
-    world.reset()  # This plays each segment's first report. The segment before it plays that one again, and scores it.
-    members = np.eye(len(trace.slices))[world.traffic.layout.slice_of]
-    start_s = np.arange(segments) * periods // segments * trace.period_s
-    steps = []
-    for step in range(math.ceil(reports / segments)):
-        decisions = method(world, start_s + (step + 1) * scenario.period_s)
-        outcome = world.step(decisions)
-        dropped_bps, admitted_bps = (
-            bits[:, 0] @ members / scenario.period_s
-            for bits in (outcome.served.dropped_bits, outcome.served.admitted_bits)
-        )
-        satisfaction = np.where(outcome.active, 1 - outcome.misses, np.nan)
-        steps.append(
-            (
-                admitted_bps + dropped_bps,
-                dropped_bps,
-                satisfaction,
-                decisions.ratios[..., MIN],
-                decisions.ratios[..., MAX],
-            )
-        )
-    in_order = np.array(steps).transpose(1, 2, 0, 3).reshape(len(MethodSeries._fields), -1, len(trace.slices))
-    return MethodSeries(*np.roll(in_order, 1, axis=1))
+def play_each(trace: Trace, scenario: Scenario, candidates: Floats) -> Series:
+    """Play the whole trace under each of some fixed ratios. The arrays are (candidates, reports, slices)."""
+    steps = _open_loop(trace, scenario, len(candidates), lambda _: candidates, None)
+    return Series(*np.stack(list(islice(steps, _reports(trace, scenario))), axis=2))
 
 
-def _recorded_ratios(trace: Trace, time_s: Floats) -> Decisions:
-    """Return the recorded ratios: minimums from a bridge, and maximums from Colosseum, whose shares are fixed."""
-    assert trace.recorded_share is not None
-    shares = np.round(100 * trace.recorded_share[(time_s / trace.period_s + 1e-6).astype(int) % len(trace.time_s)])
-    if trace.slas:
-        return held(np.stack((shares, np.full_like(shares, 100)), axis=2))
-    return held(np.stack((0 * shares, np.where(shares.any(axis=1, keepdims=True), shares, 100)), axis=2))
+def sample(trace: Trace, seconds: float) -> Trace:
+    """Return short stretches from all over a trace that last about so long together, or all of a shorter trace."""
+    length = math.ceil(_STRETCH / trace.period_s)
+    stretches = math.ceil(seconds / trace.period_s / length)
+    if stretches * length >= len(trace.time_s):
+        return trace
+    return trace.take((starts_of(trace, stretches)[:, None] + np.arange(length)).ravel())
 
 
-def _recorded_grants(trace: Trace, scenario: Scenario, granted_prbs: Floats) -> MethodSeries:
-    """What the real scheduler did, in the trace's own periods. Delays were not recorded, so only rates count."""
-    members = _members(trace)
-    offered_bps, granted_bps = trace.demand_prbs * trace.bps_per_prb, granted_prbs * trace.bps_per_prb
-    need_bps = members @ np.array([slice_.dl_bps or 0 for slice_ in scenario.slices])
-    met = (offered_bps > 0) & (granted_bps >= ENOUGH * np.minimum(offered_bps, need_bps))
-    active = (offered_bps > 0) @ members
-    satisfaction = np.divide(met @ members, active, out=np.full(active.shape, np.nan), where=active > 0)
-    unmet_bps = np.maximum(offered_bps - granted_bps, 0) @ members
-    return MethodSeries(offered_bps @ members, unmet_bps, satisfaction, *np.full((2, *active.shape), np.nan))
+def _reports(trace: Trace, scenario: Scenario) -> int:
+    return max(math.ceil(len(trace.time_s) * trace.period_s / scenario.period_s - 1e-6), 1)
 
 
-def _members(trace: Trace) -> Floats:
-    """Which slice each UE is in, as (UEs, slices)."""
-    members: Floats = (trace.slice_of[:, None] == np.arange(len(trace.slices))).astype(float)
-    return members
+def _closed_loop(
+    trace: Trace, scenario: Scenario, count: int, decide: Callable[[Reports], Decisions]
+) -> Iterator[Series]:
+    world = RanWorld(scenario, count, np.random.default_rng(0), trace)
+    world.reset()
+    while True:
+        decisions = decide(world.reports())
+        yield _measure(world.step(decisions).served, world.traffic, decisions.ratios)
+
+
+def _open_loop(
+    trace: Trace, scenario: Scenario, count: int, ratios_at: Callable[[np.ndarray], Floats], ue_caps: Floats | None
+) -> Iterator[Series]:
+    """Packets arrive as in the closed loop, but no report is written, and ratios and caps can hold together."""
+    rng, steps = np.random.default_rng(0), round(scenario.period_s / STEP_S)
+    traffic = RecordedTraffic(trace, scenario, count, rng)
+    cells = Cells(traffic.layout, rng)
+
+    def step() -> Series:
+        at = traffic.coming_periods(steps)[steps // 2]
+        ratios = ratios_at(at)
+        cells.control(ratios[..., MIN], ratios[..., MAX], 100 if ue_caps is None else ue_caps[at][:, traffic.ues])
+        return _measure(cells.run(traffic.next_period(steps)), traffic, ratios)
+
+    step()
+    while True:
+        yield step()
+
+
+def _measure(served: Served, traffic: Traffic, ratios: Floats) -> Series:
+    """One report of each cell, as (cells, slices)."""
+    layout = traffic.layout
+    members = np.eye(layout.slices)[layout.slice_of]
+    delay_bit_ms = served.delay_sum_ms * 8 * np.asarray(layout.packet_bytes)
+    admitted, sent, dropped, delay = (
+        each[:, 0] @ members / served.period_s
+        for each in (served.admitted_bits, served.sent_bits, served.dropped_bits, delay_bit_ms)
+    )
+    misses, active = slice_misses(served, traffic.slas, layout.slice_of)
+    delay_ms = delay / np.where(delay > 0, sent, np.nan)
+    return Series(
+        admitted + dropped, sent, dropped, np.where(active, misses, np.nan), delay_ms, *ratios.transpose(2, 0, 1)
+    )

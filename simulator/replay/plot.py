@@ -7,7 +7,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from simulator.replay.loop import Replay
+from simulator.replay.compare import Replay
 from simulator.traces import printable
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#8c6d31")
@@ -17,17 +17,18 @@ _MAX_LABEL = 24
 # Names stay text, which the viewer draws in its own fonts.
 @matplotlib.rc_context({"svg.fonttype": "none", "text.parse_math": False, "svg.hashsalt": "replay", "axes.grid": True})
 def plot(played: Replay, path: Path) -> None:
-    """Draw the demand, the first method's ratios, and every method's cumulative unmet demand."""
-    trace, unmet = played.trace, {}
+    """Draw the demand, the first method's ratios, and every method's SLA misses so far."""
+    trace, misses = played.trace, {}
     name, first = next(iter(played.methods.items()))
     for label, method in played.methods.items():
-        so_far = method.unmet_bps.sum(axis=1).cumsum() * 100 / max(float(method.offered_bps.sum()), 1e-9)
-        unmet[f"{label} {so_far[-1]:.1f}"] = so_far
+        each = method.weighted_misses(played.scenario)
+        so_far = 100 * np.nancumsum(each) / max(np.count_nonzero(~np.isnan(each)), 1)
+        misses[f"{label} {so_far[-1]:.1f}"] = so_far
     panels = {
-        "Demand, Mbit/s": dict(zip(trace.slices, played.offered_bps.T / 1e6, strict=True)),
+        "Demand, Mbit/s": dict(zip(trace.slices, trace.offered_bps.T / 1e6, strict=True)),
         f"Minimum ratio under {name}, % of PRBs": dict(zip(trace.slices, first.min_ratio.T, strict=True)),
         f"Maximum ratio under {name}, % of PRBs": dict(zip(trace.slices, first.max_ratio.T, strict=True)),
-        "Unmet demand so far, % of all that is offered": unmet,
+        "SLA misses so far, % of all reports": misses,
     }
     duration_s = len(trace.time_s) * trace.period_s
     figure = Figure(figsize=(10, 9.5))

@@ -130,7 +130,11 @@ def read_cell(name: str, logs: Sequence[UeLog], prbs: int | None) -> tuple[CellI
         if len(ids) == len(SLICE_NAMES) and 0 < sum(sizes) <= COMMAG_PRBS + 1 and not (granted > COMMAG_PRBS + 1).any():
             prbs = COMMAG_PRBS
     notes[f"granted more than the {prbs} PRBs that the cell is taken to have"] += int((granted > 1.1 * prbs).sum())
-    samples = Samples(time_ms, ue, slice_of, demand_prbs, bps_per_prb, granted, allocated_prbs / prbs)
+    # A slice's PRBs are fixed, so they are a maximum. Where slicing is off, it has none.
+    max_ratio = np.where(allocated_prbs == 0, 100, np.minimum(np.ceil(100 * allocated_prbs / prbs), 100))
+    zeros, unknown = np.zeros(len(ue)), np.full(len(ue), np.nan)
+    limits = zeros, max_ratio if (allocated_prbs > 0).any() else unknown, unknown
+    samples = Samples(time_ms, ue, slice_of, demand_prbs, bps_per_prb, granted, *limits, unknown, zeros > 0)
     return CellInfo(name, prbs, slots, ues.tolist(), names), samples, notes
 
 

@@ -26,15 +26,17 @@ def read_traces(paths: Sequence[Path], slices: Mapping[str, str] | None = None, 
     """
     traces: list[Trace] = []
     errors: list[XappError] = []
+    ues: set[str] = set()
     for cell, samples, counts in _cells(paths, prbs, errors):
         if slices:
             cell, samples = regroup(cell, samples, slices)
         with _collecting(errors):
             traces.append(assemble(cell, samples, counts))
+            ues.update(cell.ues)
     if not traces:
         raise errors[0]
     notes = [f"skipped {error}" for error in errors]
-    if note := unmatched(slices or {}, sorted({ue for trace in traces for ue in trace.ues})):
+    if note := unmatched(slices or {}, sorted(ues)):
         notes.append(note)
     traces[0] = replace(traces[0], notes=(*traces[0].notes, *notes))
     return traces

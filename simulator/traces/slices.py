@@ -45,7 +45,8 @@ def regroup(cell: CellInfo, samples: Samples, slices: Mapping[str, str]) -> tupl
                 )
             slice_of[index] = order.index(name)
     unknown = np.full(len(samples.ue), np.nan)
-    return cell._replace(slices=order, slas=()), samples._replace(slice=slice_of[samples.ue], share=unknown)
+    samples = samples._replace(slice=slice_of[samples.ue], max_ratio=unknown, ue_cap=unknown)
+    return cell._replace(slices=order, slas=(), static_ratios=None), samples
 
 
 def unmatched(slices: Mapping[str, str], ues: Sequence[str]) -> str | None:

@@ -1,10 +1,11 @@
 """One recorded cell, and the resampling of its measurements onto a common time grid."""
 
+import heapq
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,7 @@ GAP_PERIODS = 1.5
 
 NO_SLICE = -1
 _MAX_LISTED = 20
+_MAX_OWN_COLUMNS = 32
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Trace:
     """The downlink of one cell, over T periods, for U UEs in S slices. A UE that changed slice has a column for each.
 
     Periods in which no UE reported are cut out. Where `present` is false, nothing is known of a UE, and its demand and
-    grant are 0.
+    grant are 0. A UE has a new id each time that it attaches, so among many, one that has left hands its column on.
     """
 
     name: str
@@ -50,16 +52,48 @@ class Trace:
     bps_per_prb: Floats
     """Above zero everywhere."""
     granted_prbs: Floats | None
-    recorded_share: Floats | None
-    """(T, S): the share of the cell that each slice was given, where the cell was sliced."""
+    """(T, U), like the next three. Each is None where the trace does not have it."""
+    delay_ms: Floats | None
+    """The mean. It is NaN where nothing was sent, and infinite where the gNB's counter overflowed."""
+    ue_caps: Floats | None
+    """The cap on each of the UE's grants, in percent of the cell."""
+    assumed: Bools
+    """Where the UE was held back and its offer was not measured, so that its demand is an assumption."""
+    ratios: Floats | None
+    """(T, S, 2): each slice's minimum and maximum in force, in percent."""
+    static_ratios: Floats | None
+    """(S, 2): the gNB's own ratios."""
     slas: Sequence[Mapping[str, float]]
-    """For each slice, the keys of its SLA that the trace states. Empty if the trace has no SLAs."""
+    """For each slice, the keys of a scenario's slice that the trace states. Empty if the trace has no SLAs."""
+    settings: Mapping[str, Any]
+    """The keys of a scenario that the trace states."""
     notes: tuple[str, ...]
     """What was left out or assumed."""
 
+    @property
+    def members(self) -> Floats:
+        """Which slice each UE is in, as (U, S)."""
+        members: Floats = (self.slice_of[:, None] == np.arange(len(self.slices))).astype(float)
+        return members
+
+    @property
+    def offered_bps(self) -> Floats:
+        """Each slice's demand, as (T, S)."""
+        return (self.demand_prbs * self.bps_per_prb) @ self.members
+
+    def take(self, periods: Ints) -> Trace:
+        """Return the trace of these periods, in this order."""
+        tables = {
+            field.name: value[periods]
+            for field in fields(self)
+            if isinstance(value := getattr(self, field.name), np.ndarray)
+            and field.name not in ("slice_of", "static_ratios")
+        }
+        return replace(self, rows=int(tables["present"].sum()), **tables)
+
 
 class Samples(NamedTuple):
-    """Measurements of single UEs, in any order. Each array is (rows,), and NaN in the last two means unknown."""
+    """Measurements of single UEs, in any order. Each array is (rows,), and NaN means unknown."""
 
     time_ms: Floats
     """When its window ended."""
@@ -68,7 +102,12 @@ class Samples(NamedTuple):
     demand_prbs: Floats
     bps_per_prb: Floats
     granted_prbs: Floats
-    share: Floats
+    min_ratio: Floats
+    """Of its slice, like the next."""
+    max_ratio: Floats
+    ue_cap: Floats
+    delay_ms: Floats
+    assumed: Bools
 
     def take(self, indices: Ints | Bools) -> Samples:
         """Return the rows that `indices` selects."""
@@ -84,6 +123,8 @@ class CellInfo(NamedTuple):
     ues: Sequence[str]
     slices: Sequence[str]
     slas: Sequence[Mapping[str, float]] = ()
+    static_ratios: Floats | None = None
+    settings: Mapping[str, Any] = {}
 
 
 def usual_period_ms(name: str, time_ms: Floats, ue: Ints, default_ms: float) -> float:
@@ -127,43 +168,49 @@ def assemble(cell: CellInfo, samples: Samples, notes: Counter[str]) -> Trace:
     rank = np.array([index_of[name] for name in cell.ues])
     pairs, column = np.unique(rank[samples.ue] * (len(cell.slices) + 1) + samples.slice + 1, return_inverse=True)
     ue, slice_of = np.divmod(pairs, len(cell.slices) + 1)
+    unsliced = [ordered[index] for index in ue[slice_of - 1 == NO_SLICE].tolist()]
+    if len(pairs) > _MAX_OWN_COLUMNS:
+        pairs, column = np.unique(_first_in_column(column, period, slice_of)[column], return_inverse=True)
+        ue, slice_of = ue[pairs], slice_of[pairs]
     if len(ticks) * max(len(pairs), len(cell.slices)) > MAX_UE_PERIODS:
         raise TooLarge(
             f"{cell.name}: {len(ticks):,} periods of {len(pairs):,} UEs are over the limit of "
             f"{MAX_UE_PERIODS:,} UE periods for one cell. Replay it in parts."
         )
 
-    def table(values: Floats, absent: float | Floats = 0.0) -> Floats:
+    def table(values: Any, absent: float | Floats = 0.0) -> Any:
         filled = np.full((len(ticks), len(pairs)), absent)
         filled[period, column] = values
         return filled
 
-    present = np.zeros((len(ticks), len(pairs)), bool)
-    present[period, column] = True
     mean_bps_per_prb = np.bincount(column, samples.bps_per_prb) / np.bincount(column)
     no_grant = np.isnan(samples.granted_prbs)
     if not no_grant.all():
         notes["with no recorded grant, taken as served in full"] += int(no_grant.sum())
 
-    names = tuple(ordered[index] for index in ue.tolist())
     messages = [f"{rows:,} row{'s' * (rows > 1)} {what}" for what, rows in notes.items() if rows]
-    if unsliced := [name for name, slice_ in zip(names, slice_of.tolist(), strict=True) if slice_ - 1 == NO_SLICE]:
+    if unsliced:
         messages.append(f"in no slice: UE {listed(unsliced)}")
     return Trace(
         name=cell.name,
         prbs=cell.prbs,
         period_s=cell.period_ms / 1000,
         rows=rows,
-        ues=names,
+        ues=tuple(ordered[index] for index in ue.tolist()),
         slices=tuple(cell.slices),
         slice_of=slice_of - 1,
         time_s=(ticks - ticks[0]) * (cell.period_ms / 1000),
-        present=present,
+        present=table(True, False),
         demand_prbs=table(samples.demand_prbs),
         bps_per_prb=table(samples.bps_per_prb, mean_bps_per_prb),
         granted_prbs=None if no_grant.all() else table(np.where(no_grant, samples.demand_prbs, samples.granted_prbs)),
-        recorded_share=_shares(samples, period, (len(ticks), len(cell.slices))),
+        delay_ms=None if np.isnan(samples.delay_ms).all() else table(samples.delay_ms, np.nan),
+        ue_caps=table(np.nan_to_num(samples.ue_cap, nan=100), 100.0) if (samples.ue_cap < 100).any() else None,
+        assumed=table(samples.assumed, False),
+        ratios=_ratios(samples, period, (len(ticks), len(cell.slices))),
+        static_ratios=cell.static_ratios,
         slas=cell.slas,
+        settings=cell.settings,
         notes=tuple(messages),
     )
 
@@ -189,15 +236,28 @@ def _on_grid(samples: Samples, period_ms: float) -> tuple[Ints, Ints]:
     return indices, last[indices] - (np.cumsum(counts)[indices] - 1 - np.arange(len(indices)))
 
 
-def _shares(samples: Samples, period: Ints, shape: tuple[int, int]) -> Floats | None:
-    """Return each slice's share, as (periods, slices). It keeps its last one while none of its UEs reports."""
-    known = ~np.isnan(samples.share) & (samples.slice != NO_SLICE)
-    if not samples.share[known].any():
+def _first_in_column(column: Ints, period: Ints, slice_of: Ints) -> Ints:
+    """For each column, the one that it can share: that of a UE of its slice that has been gone for a period."""
+    first, last = np.full(len(slice_of), period.max()), np.zeros(len(slice_of), np.int64)
+    np.minimum.at(first, column, period)
+    np.maximum.at(last, column, period)
+    shared = np.arange(len(slice_of))
+    in_use: dict[int, list[tuple[int, int]]] = {}
+    for index in np.argsort(first, kind="stable").tolist():
+        ends = in_use.setdefault(slice_of[index], [])
+        if ends and ends[0][0] + 1 < first[index]:
+            shared[index] = heapq.heappop(ends)[1]
+        heapq.heappush(ends, (last[index], shared[index]))
+    return shared
+
+
+def _ratios(samples: Samples, period: Ints, shape: tuple[int, int]) -> Floats | None:
+    """Return each slice's ratios, as (periods, slices, 2). It keeps its last ones while none of its UEs reports."""
+    known = ~np.isnan(samples.max_ratio) & (samples.slice != NO_SLICE)
+    if not known.any():
         return None
-    shares = np.full(shape, np.nan)
-    shares[period[known], samples.slice[known]] = samples.share[known]
-    reported = ~np.isnan(shares)
-    latest = np.maximum.accumulate(np.where(reported, np.arange(len(shares))[:, None], reported.argmax(0)))
-    shares = np.nan_to_num(np.take_along_axis(shares, latest, 0))
-    scaled: Floats = shares / np.maximum(shares.sum(1, keepdims=True), 1)
-    return scaled
+    ratios, reported = np.tile([0.0, 100.0], (*shape, 1)), np.zeros(shape, bool)
+    at = period[known], samples.slice[known]
+    ratios[at], reported[at] = np.stack((samples.min_ratio[known], samples.max_ratio[known]), axis=1), True
+    latest = np.maximum.accumulate(np.where(reported, np.arange(len(ratios))[:, None], reported.argmax(0)))
+    return np.take_along_axis(ratios, latest[..., None], 0)

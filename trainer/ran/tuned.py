@@ -3,7 +3,6 @@
 This is a deterministic policy gradient with a discount of zero, since a queue drains within about a period.
 """
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from simulator.ran.world import RanWorld
-from simulator.replay.slas import scenario_of
+from simulator.replay.slas import scenario_of, with_load, with_stated
 from simulator.traces import Trace
 from trainer.optimisation import Optimisation, adam
 from trainer.ran.domain_randomisation import MAX_SLICES, draw_scenario
@@ -28,6 +27,7 @@ _CODEC = RatioCodec()
 _STATE, _ACTION = len(COLUMNS), 2
 _TRACE_LOADS = (1.0, 8.0)
 """A trace is also played with more demand than was recorded, since a cell with room teaches nothing."""
+_TRACE_PERIODS = 10_000
 _LEAST_GAIN = 0.005
 _KEPT_EASY = 0.2
 
@@ -56,7 +56,7 @@ class Tuned:
     """What using the whole cell's PRBs is worth, beside a score of 1."""
 
     def start(self, scenario: Scenario, seed: int, rounds: int, traces: Sequence[Trace] = ()) -> TunedTraining:
-        sliced = [trace for trace in traces if len(trace.slices) != 1]
+        sliced = [with_stated(trace, {}) for trace in traces if len(trace.slices) != 1]
         if traces and not sliced:
             raise BadInput(f"{traces[0].name}: has one slice. Split its UEs with --slice NAME=UE,UE.")
         return TunedTraining(self, scenario, seed, rounds, sliced)
@@ -107,14 +107,10 @@ class TunedTraining(Training):
     def _recorded_world(self) -> RanWorld:
         """Return cells that play one of the traces, from a drawn time on and at a drawn load."""
         trace = self._traces[int(self._rng.integers(len(self._traces)))]
-        load, start = float(np.exp(self._rng.uniform(*np.log(_TRACE_LOADS)))), self._rng.integers(len(trace.time_s))
-        played = dataclasses.replace(
-            trace,
-            present=np.roll(trace.present, start, 0),
-            demand_prbs=np.roll(trace.demand_prbs * load, start, 0),
-            bps_per_prb=np.roll(trace.bps_per_prb, start, 0),
-        )
-        return RanWorld(scenario_of(trace, {}, load=load), self._config.cells, self._rng, played)
+        periods = len(trace.time_s)
+        load, start = float(np.exp(self._rng.uniform(*np.log(_TRACE_LOADS)))), self._rng.integers(periods)
+        played = with_load(trace.take((start + np.arange(min(periods, _TRACE_PERIODS))) % periods), load)
+        return RanWorld(scenario_of(played, {}), self._config.cells, self._rng, played)
 
     @torch.no_grad()
     def _play(self, world: RanWorld) -> Row:

@@ -1,22 +1,21 @@
 import json
 import re
-from functools import partial
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from typer.testing import CliRunner
 
 from benchmarks.support.traces import recorded, row, write_metrics
-from simulator.cli import commands
 from simulator.replay import loop
-from simulator.replay.results import summarise
 from simulator.replay.slas import scenario_of
 from simulator.traces import read_traces
+from tests.support.replay import run
 from xapp.errors import BadInput
-from xapp.policy.resolve import resolve_policy
+from xapp.problems.ran import PROBLEM
+
+pytestmark = pytest.mark.usefixtures("short_search")
 
 FULL = 50 * 250
 """The PRBs of a whole period."""
@@ -31,10 +30,6 @@ def shifting(folder, periods=400, slice_prb=25):
     return folder
 
 
-def run(*arguments):
-    return CliRunner().invoke(commands, ["replay", *map(str, arguments)], catch_exceptions=False).stdout
-
-
 def unmet(*arguments):
     return {result["method"]: result["unmet"] for result in json.loads(run(*arguments, "--json"))["results"]}
 
@@ -47,8 +42,8 @@ def curves(path):
 
 
 def test_each_method_is_scored_on_the_same_demand(tmp_path):
-    shares = unmet(shifting(tmp_path))
-    assert list(shares)[:2] == ["ran", "rule"]
+    shares = unmet(shifting(tmp_path), "--policy", "ran", "--policy", "even-split")
+    assert list(shares) == ["ran", "even split", "no quotas", "best static ratios", "recorded split", "recorded grants"]
     # The queues hold a little of each overload, and the cell spends a few PRBs on control channels.
     assert shares["even split"] == shares["recorded split"] == pytest.approx(0.3 / 1.1, abs=0.03)
     assert shares["no quotas"] == pytest.approx(0.1 / 1.1, abs=0.06)
@@ -68,20 +63,22 @@ def test_a_weight_moves_the_loss_to_the_other_slice(tmp_path):
 
 def test_segments_give_what_one_unbroken_loop_gives(tmp_path, monkeypatch):
     [trace] = read_traces([shifting(tmp_path, 1003)])
-    played = partial(loop.replay, trace, scenario_of(trace, {}), "ran", resolve_policy("ran"))
-    segmented = played()
+    scenario = scenario_of(trace, {})
+    methods = PROBLEM.rule, loop.Schedule(trace.ratios)
+    monkeypatch.setattr(loop, "SEGMENT_REPORTS", 80)
+    segmented = [loop.play(trace, scenario, method) for method in methods]
     monkeypatch.setattr(loop, "SEGMENT_REPORTS", 1000)
-    whole = played()
-    for first, second in zip(summarise(segmented).results, summarise(whole).results, strict=True):
-        assert (first.unmet, first.q) == pytest.approx((second.unmet, second.q), abs=0.02)
-    in_time = [each.methods["no quotas"].offered_bps[:120] for each in (segmented, whole)]
-    assert in_time[0] == pytest.approx(in_time[1], rel=0.02)
+    for parts, whole in zip(segmented, (loop.play(trace, scenario, method) for method in methods), strict=True):
+        assert parts.misses.mean() == pytest.approx(whole.misses.mean(), abs=0.02)
+        assert parts.sent_bps.sum(axis=0) == pytest.approx(whole.sent_bps.sum(axis=0), rel=0.01)
+        assert parts.offered_bps[:80] == pytest.approx(whole.offered_bps[:80], rel=0.02)
+        assert np.median(abs(parts.offered_bps / whole.offered_bps - 1)) < 0.01
 
 
 def test_gaps_and_absent_ues_are_not_idle_time(tmp_path):
     write_metrics(tmp_path, [row(250 * at + 600_000 * (at > 9), FULL, 0) for at in range(20)], 0)
     write_metrics(tmp_path, [row(250 * at, FULL, 1, slice_id=1) for at in range(10)], 1)
-    [cell] = json.loads(run(tmp_path, "--json"))["cells"]
+    [cell] = json.loads(run(tmp_path, "--policy", "even-split", "--json"))["cells"]
     assert cell["seconds"] == 5
     assert {each["method"]: each["unmet"] for each in cell["results"]}["even split"] == pytest.approx(0.5, abs=0.05)
 
@@ -93,7 +90,7 @@ def test_the_table_and_the_plot_keep_names_as_text(tmp_path, monkeypatch):
     assert "\x1b" not in printed
     picture = ElementTree.parse("replay.svg").getroot()
     assert {"[b]<&", "b?"} <= set(picture.itertext())
-    assert len(curves("replay.svg")) == 2 + 2 + 2 + 6
+    assert len(curves("replay.svg")) == 2 + 2 + 2 + 5
 
 
 def test_the_table_of_many_slices_has_every_figure_whole(tmp_path):
@@ -101,7 +98,7 @@ def test_the_table_of_many_slices_has_every_figure_whole(tmp_path):
         write_metrics(tmp_path, [row(0, FULL // 20, ue, slice_id=ue)], ue)
     printed = run(tmp_path, "--plot", tmp_path / "many.svg")
     (line,) = (line for line in printed.splitlines() if "no quotas" in line)
-    assert re.fullmatch(r"(\d+\.\d\d% ){33}\d\.\d{4}", " ".join(line.split()[2:]))
+    assert re.fullmatch(r"(\d+\.\d% ){34}\d+\.\d\d", " ".join(line.split()[2:]))
 
 
 def test_the_rule_decides_reports_outside_the_policys_ranges_as_in_the_service(tmp_path):
@@ -111,7 +108,7 @@ def test_the_rule_decides_reports_outside_the_policys_ranges_as_in_the_service(t
     policy, rule = ({**result, "method": ""} for result in cell["results"][:2])
     assert policy == rule
     assert cell["notes"] == [
-        "the rule decided 10 reports in the policy's place: slices is 9, but the policy was trained for 1 to 8"
+        "the rule decided 10 reports in the place of ran: slices is 9, but the policy was trained for 1 to 8"
     ]
 
 
@@ -166,6 +163,10 @@ def test_one_slice_of_one_row_is_answered_with_advice(tmp_path):
         (["--need", "embb"], "expected NAME=BPS"),
         (["--need", "nobody=1e6"], "there is no slice"),
         (["--delay", "0=0"], "expected NAME=MS"),
+        (["--offer", "embb=0"], "expected NAME=BPS from 1"),
+        (["--static", "embb=60:50"], "expected NAME=MIN:MAX"),
+        (["--static", "nobody=0:50"], "there is no slice"),
+        (["--static", "embb=60:100", "--static", "mtc=41:100"], "add up to 101"),
         (["--plot", "a.png"], r"ends in \.svg"),
     ],
 )

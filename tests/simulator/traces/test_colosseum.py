@@ -21,7 +21,7 @@ def test_sums_over_slots_become_prbs_and_cqi_becomes_a_rate(tmp_path):
     assert cell.demand_prbs[:, 0].tolist() == [10, 0, 2]
     assert cell.granted_prbs[:, 0].tolist() == [12, 0, 1]
     assert cell.bps_per_prb[:, 0] / 144e3 == pytest.approx([5.5547, 0.1523, (1.1758 + 1.4766) / 2], abs=1e-4)
-    assert cell.recorded_share is None
+    assert cell.ratios is None
 
 
 def test_gaps_and_absent_ues_are_not_idle_time(tmp_path):
@@ -63,22 +63,22 @@ def test_each_folder_of_a_data_set_is_a_cell_with_its_size_and_allocation(tmp_pa
     (first / "enb_metrics.csv").write_text("time,nof_ue\n1,1\n")
     coloran, commag = read_traces([tmp_path, first])
     assert (coloran.slices, coloran.slice_of.tolist(), coloran.rows) == (("embb", "mtc", "urllc"), [0, 1, 2], 12)
-    assert (coloran.prbs, coloran.recorded_share.tolist()) == (50, [[0.6, 0.3, 0.1]] * 4)
-    assert (commag.prbs, commag.recorded_share.tolist()) == (15, [[0.2, 0.4, 0.4]] * 4)
-    assert read_traces([first], prbs=100)[0].recorded_share[0].tolist() == [0.3, 0.15, 0.05]
+    assert (coloran.prbs, coloran.ratios.tolist()) == (50, [[[0, 60], [0, 30], [0, 10]]] * 4)
+    assert (commag.prbs, commag.ratios[..., 1].tolist()) == (15, [[20, 40, 40]] * 4)
+    assert read_traces([first], prbs=100)[0].ratios[0, :, 1].tolist() == [30, 15, 5]
 
 
 def test_a_ue_that_changes_slice_counts_in_each_while_it_is_there(tmp_path):
     rows = [row(250 * k, 250, slice_id=k // 2, slice_prb=10 + k) for k in range(4)]
     (cell,) = read_traces([write_metrics(tmp_path, rows)])
     assert cell.present.T.tolist() == [[1, 1, 0, 0], [0, 0, 1, 1]]
-    assert (50 * cell.recorded_share).round().T.tolist() == [[10, 11, 11, 11], [12, 12, 12, 13]]
+    assert (cell.ratios[..., 1] / 2).T.tolist() == [[10, 11, 11, 11], [12, 12, 12, 13]]
 
 
 def test_the_user_may_say_which_ue_is_in_which_slice(tmp_path):
     slices = read_slices(["video=3", f"calls = 00{IMSI + 1}, 77"])
     (cell,) = read_traces([write_cell(tmp_path)], slices)
-    assert (cell.slices, cell.slice_of.tolist(), cell.recorded_share) == (("video", "calls"), [1, -1, 0], None)
+    assert (cell.slices, cell.slice_of.tolist(), cell.ratios) == (("video", "calls"), [1, -1, 0], None)
     assert cell.notes == (f"in no slice: UE {IMSI + 2}", "named by --slice, but in no trace: UE 77")
 
 

@@ -42,7 +42,7 @@ def test_sessions_months_apart_are_runs_with_their_own_slices(tmp_path):
     write_metrics(tmp_path, [row(250 * k, 500, ue=2) for k in range(4)], ue=2)
     old, new = read_traces([tmp_path])
     assert (old.slices, len(old.ues), old.name[-20:]) == (("slice2",), 1, "2023-06-17 22:13 UTC")
-    assert (new.slices, new.recorded_share, new.demand_prbs.tolist()) == (("slice0",), None, [[1, 2]] * 4)
+    assert (new.slices, new.ratios, new.demand_prbs.tolist()) == (("slice0",), None, [[1, 2]] * 4)
     assert len(old.notes + new.notes) == 1
 
 
