@@ -19,7 +19,7 @@ from xapp.service.kpm import KpmMonitor
 from xapp.service.logs import DecisionLog
 from xapp.service.metrics import Metrics
 from xapp.service.options import Options
-from xapp.service.page.history import History
+from xapp.service.page.last_minute import LastMinute
 from xapp.service.page.recent_nodes import RecentNodes
 from xapp.service.policies import Policies
 from xapp.service.rollout.guard import Guard
@@ -64,11 +64,11 @@ class Service:
         self.kpm = KpmMonitor(engine, self.take_kpis, self.a1.decided, self.recorder.record_kpm)
         self.cells = Cells(options.cells, self.store, Context(engine, metrics, options.data_dir, self.kpm.decided))
         self.cells.listeners.append(self.recorder.record)
-        self.history, self.recent_nodes = History(metrics), RecentNodes()
+        self.last_minute, self.recent_nodes = LastMinute(metrics), RecentNodes()
         for collector in (self.policies, self.shadows, self.a1, self.kpm, CellMetrics(self.cells), self.recorder):
             metrics.registry.register(collector)
 
-        listeners = (decision_log, self.guard, self.a1, self.shadows, self.history, self.recent_nodes)
+        listeners = (decision_log, self.guard, self.a1, self.shadows, self.last_minute, self.recent_nodes)
         sampler.listeners = [listener.decided for listener in listeners]
         if options.keep_warm:
             sampler.listeners.append(CacheWarmer(engine, sampler).decided)
@@ -100,7 +100,7 @@ class Service:
             if state.candidate and kpi.version == state.candidate.version:
                 stage = state.candidate.stage
             self.metrics.achieved(kpi, stage)
-            self.history.achieved(state.problem, kpi)
+            self.last_minute.achieved(state.problem, kpi)
             if state.trial:
                 self.guard.add(kpi)
 

@@ -162,6 +162,14 @@ def test_a_swap_is_marked_on_the_charts(visit, own):
     eventually(lambda: page.evaluate("window.flagged"))
 
 
+def test_only_a_jump_that_passes_is_shaded_as_a_burst(visit, own):
+    script = "async (demand) => (await import('./page/static/problems.js')).bursts(demand, 0.25)"
+    page, calm = visit(own), [1] * 10
+    assert page.evaluate(script, calm + [5] * 20 + calm) == [False] * 10 + [True] * 20 + [False] * 10
+    for demand in ([0] * 10 + [5] * 20, calm + [5] * 100):
+        assert not any(page.evaluate(script, demand))
+
+
 def test_a_wrong_or_missing_token_changes_nothing(visit, own):
     for seed in (3, 4):
         live = own.client.push("guarded", linear_policy(seed=seed))["live"]

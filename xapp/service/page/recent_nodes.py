@@ -9,7 +9,7 @@ from time import monotonic
 import msgspec
 
 from xapp.service.batches import BatchResult
-from xapp.service.page.history import WINDOW_S
+from xapp.service.page.last_minute import WINDOW_S
 
 MAX_NODES = 1000
 SHOWN_NODES = 8

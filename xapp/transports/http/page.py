@@ -1,4 +1,4 @@
-"""The page's files, and the one route that it polls."""
+"""The page's files, and the routes that it polls."""
 
 import secrets
 import time
@@ -15,7 +15,8 @@ from xapp.parsing import quoted
 from xapp.problems import all_problems
 from xapp.service import page
 from xapp.service.metrics import BUCKETS_S
-from xapp.service.page.history import TICK_S, TICKS
+from xapp.service.page.cell_list import LISTED_CELLS, CellLister
+from xapp.service.page.last_minute import TICK_S, TICKS
 from xapp.service.page.recent_nodes import MAX_NODES, MAX_REASONS, SHOWN_NODES, LastDecision
 from xapp.service.page.tick import MAX_SLICES
 from xapp.service.service import Service
@@ -53,11 +54,14 @@ class Live(msgspec.Struct):
     reasons: list[LastDecision]
     policies: list[PolicySummary]
     panels: list[Any]
+    has_cells: bool
+    why_unrecorded: str | None
 
 
 def page_routes(service: Service, auth: Auth, panels: Callable[[], list[Any]]) -> APIRouter:
     router = APIRouter(include_in_schema=False)
-    run, history, recent = secrets.token_hex(6), service.history, service.recent_nodes
+    run, minute, recent = secrets.token_hex(6), service.last_minute, service.recent_nodes
+    cells, lister = service.cells, CellLister(service.cells, service.engine.pacer)
     paths = {path.relative_to(_STATIC).as_posix(): path for path in _STATIC.rglob("*") if path.suffix in _MEDIA_TYPES}
     paths |= {name: Path(str(files("fastapi_swagger.resources") / name)) for name in _SWAGGER_UI}
 
@@ -67,21 +71,27 @@ def page_routes(service: Service, auth: Auth, panels: Callable[[], list[Any]]) -
         # FastAPI's own reading of parameters would cost as much as the rest of the route.
         after = request.query_params.get("after", "-1")
         try:
-            ticks = history.after(int(after))
+            ticks = minute.after(int(after))
         except ValueError:
             raise BadInput(f"after: expected a whole number, got {quoted(after)}") from None
         news = Live(
             run=run,
             time_s=time.time(),
-            latest=history.latest(),
+            latest=minute.latest(),
             ticks=ticks,
             node_count=recent.nodes.count(),
             nodes=recent.nodes.newest(SHOWN_NODES),
             reasons=recent.reasons.newest(MAX_REASONS),
             policies=[summary(service, name) for name in service.engine.rollouts],
             panels=panels(),
+            has_cells=bool(cells.controllers or cells.nodes or cells.faults),
+            why_unrecorded=service.recorder.problem,
         )
         return json_reply(news, headers=_HEADERS)
+
+    @router.get("/page/cells")
+    async def list_cells(text: str = "", troubled: bool = False, first: int = 0) -> Response:
+        return json_reply(await lister.page(text, troubled, first), headers=_HEADERS)
 
     @router.get("/page/about")
     async def about() -> Response:
@@ -89,7 +99,7 @@ def page_routes(service: Service, auth: Auth, panels: Callable[[], list[Any]]) -
         problems = [{"name": problem.name, "summary": problem.summary} for problem in all_problems()]
         limits = {"tick_s": TICK_S, "ticks": TICKS, "max_nodes": MAX_NODES, "max_slices": MAX_SLICES}
         defaults = {"default_policy": DEFAULT_POLICY, "default_percent": DEFAULT_PERCENT}
-        facts = {"problems": problems, "buckets_s": BUCKETS_S, **defaults, **limits}
+        facts = {"problems": problems, "buckets_s": BUCKETS_S, "listed_cells": LISTED_CELLS, **defaults, **limits}
         return json_reply(facts, headers=_HEADERS)
 
     @router.get("/page/token", status_code=204)

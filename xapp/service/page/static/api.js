@@ -17,4 +17,5 @@ export async function call(method, path, { body, token } = {}) {
 
 export const read = async (path) => (await call("GET", path)).json();
 
+export const cellPath = (name, rest) => `cells/${encodeURIComponent(name)}${rest}`;
 export const policyPath = (name, rest = "") => `policies/${encodeURIComponent(name)}${rest}`;

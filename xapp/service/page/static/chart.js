@@ -1,14 +1,19 @@
-// One chart over the last minute: uPlot for the drawing, and a legend that gives the figures as text.
+// One chart over time: uPlot for the drawing, and a legend that gives the figures as text.
 
 import { element, fill, named } from "./dom.js";
 import { colour, theme } from "./theme.js";
 
+const STEPS_S = [5, 10, 15, 30, 60, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
+
 const rem = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
 
 export class Chart {
-  /** `scale` and `axis` are uPlot's options for y. `format` writes a value. */
-  constructor(title, { note = "", format, scale = {}, axis = {} }) {
-    Object.assign(this, { format, scale, axis, lines: [] });
+  /**
+   * `scale` and `axis` are uPlot's options for y. `format` writes a value, and `shade` names the colour of shading.
+   * Times are seconds from now, or Unix times in a chart with a `clock`. Charts with one `clock` share a pointer.
+   */
+  constructor(title, { note = "", format, scale = {}, axis = {}, shade = "burst", clock }) {
+    Object.assign(this, { format, scale, axis, shadeColour: shade, clock, lines: [] });
     this.empty = element("p");
     this.area = element("div", { className: "plot" }, this.empty);
     this.legend = element("ul", { className: "legend" });
@@ -48,17 +53,27 @@ export class Chart {
     // uPlot scales only the digits just before "px" by the device's pixel ratio, so the size must be whole.
     const font = `${Math.round(0.78 * unit)}px ${getComputedStyle(document.body).fontFamily}`;
     const axis = { font, stroke: colour("quiet"), ticks: { show: false }, grid: { stroke: colour("grid"), width: 1 } };
-    // A time at the left edge would run into the other axis.
-    const when = (plot, splits) => splits.map((s) => (s < 0.93 * plot.scales.x.min ? "" : s ? `−${-s} s` : "now"));
     const written = (_, splits) => splits.map((value) => (value === null ? "" : this.format(value)));
     return {
       ...this.size(),
       padding: [1.1 * unit, 0.9 * unit, 0, 0],
       legend: { show: false },
-      cursor: { y: false, points: { show: false }, drag: { x: false }, sync: { key: "time", setSeries: false } },
+      cursor: {
+        y: false,
+        points: { show: false },
+        drag: { x: false },
+        sync: { key: `time ${this.clock ?? ""}`, setSeries: false },
+      },
       scales: { x: { time: false }, y: this.scale },
       axes: [
-        { ...axis, size: 1.5 * unit, gap: 3, space: 4 * unit, incrs: [5, 10, 15, 30], values: when },
+        {
+          ...axis,
+          size: 1.5 * unit,
+          gap: 3,
+          space: 4.5 * unit,
+          incrs: STEPS_S,
+          values: this.clock ? byClock : fromNow,
+        },
         { ...axis, size: 3.4 * unit, gap: 4, space: 1.8 * unit, values: written, ...this.axis },
       ],
       series: [{}, ...this.lines.map((line) => seriesOf(line, unit))],
@@ -94,8 +109,8 @@ export class Chart {
     const bar = 0.25 * unit * devicePixelRatio;
     ctx.save();
     for (const [name, top, height] of [
-      ["burst", bbox.top, bbox.height],
-      ["burst-bar", bbox.top - 2 * bar, bar],
+      [this.shadeColour, bbox.top, bbox.height],
+      [`${this.shadeColour}-bar`, bbox.top - 2 * bar, bar],
     ]) {
       ctx.fillStyle = colour(name);
       this.shaded.forEach((on, place) => on && ctx.fillRect(x(place - 1), top, x(place) - x(place - 1), height));
@@ -126,17 +141,34 @@ export class Chart {
   }
 }
 
+/** A time at the left edge would run into the other axis. */
+const fromNow = (plot, splits) => splits.map((s) => (s < 0.93 * plot.scales.x.min ? "" : s ? `−${-s} s` : "now"));
+
+function byClock(plot, splits, _, __, step_s) {
+  const { min, max } = plot.scales.x;
+  const inside = (s) => s > min + 0.04 * (max - min) && s < max - 0.04 * (max - min);
+  return splits.map((s) => (inside(s) ? new Date(1000 * s).toTimeString().slice(0, step_s < 60 ? 8 : 5) : ""));
+}
+
+/** The values with a gap on each side, which no line would show. */
+function alone(plot, series) {
+  const known = plot.data[series].map(Number.isFinite);
+  return [...known.keys()].filter((place) => known[place] && !known[place - 1] && !known[place + 1]);
+}
+
 function seriesOf({ colour: name, dashed, faint, down }, unit) {
   const series = {
     stroke: colour(name, faint ? 0.45 : 1),
     width: unit / (dashed || faint || down !== undefined ? 13 : 9),
-    points: { show: false },
+    points: { show: false, filter: alone, size: unit / 3, fill: colour(name, faint ? 0.45 : 1) },
   };
   if (dashed) series.dash = [4 * devicePixelRatio, 3 * devicePixelRatio];
   if (down !== undefined) series.fill = colour(name, faint ? 0.2 : 0.55);
   if (typeof down === "number") series.fillTo = down;
   return series;
 }
+
+export const fromZero = { scale: { range: (_, __, high) => [0, Math.max(1.2 * high, 1)] } };
 
 /** A logarithmic y with lines at powers of ten, and between them where the range is narrow. */
 export function logarithmic(range) {

@@ -18,6 +18,10 @@ export const bits = orDash((bps) => {
   const step = Math.min(Math.max(Math.floor(Math.log10(bps) / 3), 0), 4);
   return `${three(bps / 1000 ** step)}${["", "k", "M", "G", "T"][step]}`;
 });
+export const rate = orDash((bps) => `${bits(bps).replace(/[\d.,]+/, "$& ")}bit/s`);
+export const span = orDash((s) =>
+  s < 120 ? `${count(s)} s` : s < 7200 ? `${count(s / 60)} min` : `${three(s / 3600)} h`,
+);
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 /** JSON with each list of numbers on one line. */

@@ -1,6 +1,7 @@
 // Polls the xApp while the page is in view, and hands the news to each part.
 
 import { policyPath, read } from "./api.js";
+import { CellsSection } from "./cells.js";
 import { fill, find, keep } from "./dom.js";
 import { clearErrors, review } from "./outcome.js";
 import { PolicyCard } from "./policies.js";
@@ -15,6 +16,7 @@ import { TryIt } from "./try.js";
 const POLL_MS = 500;
 const RETRY_MS = 1000;
 
+const cells = new CellsSection(() => hurry());
 const service = new ServiceCard();
 const tryIt = new TryIt();
 const problemCards = new Map();
@@ -36,6 +38,7 @@ async function poll() {
   }
   timeline.add((news = fresh));
   review(news, asked);
+  await cells.poll(news);
   for (const name of details.keys()) if (!news.policies.some((policy) => policy.name === name)) details.delete(name);
   for (const { name, live, candidate, last_change } of news.policies) {
     const stamp = JSON.stringify([live, candidate, last_change]);
@@ -54,6 +57,7 @@ function draw() {
   const names = news.policies.map(({ name }) => name);
   const known = names.map((name) => details.get(name)).filter(Boolean);
   const about = (name) => problems.find((problem) => problem.name === name);
+  cells.show(news, timeline.about);
   keep(
     find("#problems"),
     problemCards,
@@ -75,7 +79,7 @@ function draw() {
   showNames(names);
   tryIt.show(known, default_policy);
 
-  find("#welcome").hidden = timeline.known.size > 0;
+  find("#welcome").hidden = timeline.known.size > 0 || news.has_cells;
   const url = new URL(".", location).href.replace(/\/$/, "");
   const { problem = problems[0].name, name = problem } = sorted[0] ?? {};
   fill(

@@ -5,6 +5,7 @@ import { DemoControls } from "./demo.js";
 import { element, fill } from "./dom.js";
 import * as format from "./format.js";
 import { RatioChart, SatisfactionChart } from "./lanes.js";
+import { sliceColour } from "./theme.js";
 import { byVersion, ofProblem, overRule, sum } from "./timeline.js";
 
 const BURST_FACTOR = 1.5;
@@ -33,7 +34,9 @@ export class ProblemCard {
     this.score = new Chart("Score", { note: "against the dashed rule", format: format.plain });
     this.controls = new DemoControls(name);
     this.note = element("p", { className: "quiet" });
-    const charts = [this.demand, this.allocation, this.ratios, this.satisfaction, this.score].map((chart) => chart.root);
+    const charts = [this.demand, this.allocation, this.ratios, this.satisfaction, this.score].map(
+      (chart) => chart.root,
+    );
     const about = element("p", { className: "quiet" }, summary);
     this.root = element(
       "section",
@@ -46,7 +49,9 @@ export class ProblemCard {
 
   show(timeline, news, details) {
     const sums = ofProblem(timeline, this.name);
-    this.root.hidden = !sums.some(Boolean);
+    // Cells have cards of their own, so their KPIs alone bring up no card here.
+    const ofCells = news.has_cells && this.name === "ran";
+    this.root.hidden = !sums.some((problem) => (ofCells ? problem?.reports : problem));
     if (this.root.hidden) return;
     this.controls.show(news.panels.find((panel) => panel.problem === this.name));
 
@@ -144,7 +149,7 @@ function slicesOf(timeline, sums) {
       const byRatios = own.some((s) => s?.ratios);
       return {
         label,
-        colour: `slice-${place}`,
+        colour: sliceColour(place),
         demand: own.some((s) => s?.promised != null) ? perReport("demand_bps") : [],
         share: byRatios ? perRatios("share") : perReport("share", 1),
         min: perRatios("min"),
@@ -162,7 +167,7 @@ function slicesOf(timeline, sums) {
 }
 
 /** A burst is a jump over the demand just before it. A slow rise is none, nor is a start, nor a level that lasts. */
-function bursts(demand, tick_s) {
+export function bursts(demand, tick_s) {
   const flags = demand.map(() => false);
   let [calm, length] = [[], 0];
   demand.forEach((value, place) => {

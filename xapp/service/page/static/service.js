@@ -1,6 +1,6 @@
 // How the xApp itself does: the tiles, latency, decisions a second, fallbacks and nodes.
 
-import { Chart, logarithmic } from "./chart.js";
+import { Chart, fromZero, logarithmic } from "./chart.js";
 import { element, fill, find, named, quiet } from "./dom.js";
 import * as format from "./format.js";
 import { sum } from "./timeline.js";
@@ -15,8 +15,7 @@ export class ServiceCard {
   constructor() {
     const range = (_, __, high) => [1e-5, Math.max(3 * TARGET_S, 1.3 * high)];
     this.latency = new Chart("Latency", { format: format.duration, ...logarithmic(range) });
-    const fromZero = (_, __, high) => [0, Math.max(1.2 * high, 1)];
-    this.rate = new Chart("Decisions a second", { format: format.short, scale: { range: fromZero } });
+    this.rate = new Chart("Decisions a second", { format: format.short, ...fromZero });
     find("#service .charts").prepend(this.latency.root, this.rate.root);
   }
 

@@ -3,11 +3,14 @@
 import { element, find } from "./dom.js";
 
 const KEY = "xapp-theme";
+const SLICE_COLOURS = 8;
 const root = document.documentElement;
 const system = matchMedia("(prefers-color-scheme: dark)");
 const colours = new Map();
 
 export const theme = () => root.dataset.theme ?? (system.matches ? "dark" : "light");
+
+export const sliceColour = (place) => `slice-${place % SLICE_COLOURS}`;
 
 /** A colour of the style sheet, in a form that a canvas takes. Below full strength it fades into the card's. */
 export function colour(name, strength = 1) {

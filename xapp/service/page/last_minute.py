@@ -18,7 +18,7 @@ WINDOW_S = 60
 TICKS = round(WINDOW_S / TICK_S)
 
 
-class History:
+class LastMinute:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
         self._started = monotonic()
@@ -29,6 +29,9 @@ class History:
 
     def decided(self, result: BatchResult) -> None:
         """Add one report of the batch, drawn at random, to the open tick."""
+        if result.origin.transport == "e2":  # A cell has a card of its own, which knows what was sent.
+            self._tick()
+            return
         row, problem = random.randrange(len(result.inputs)), result.runner.policy.problem
         report = result.inputs[row]
         if result.requests[row].state is not None:
