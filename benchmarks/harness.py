@@ -23,8 +23,7 @@ from xapp.client import RedisClient
 @contextmanager
 def running_xapp(*options: str, **keywords: Any) -> Iterator[Xapp]:
     """Run an xApp with a temporary data folder."""
-    # The history's writer may be finishing a commit when the folder is removed.
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory() as folder:
         xapp = Xapp(Path(folder), *options, **keywords)
         try:
             yield xapp

@@ -55,7 +55,8 @@ class Xapp:
     def start(self, ready=True):
         with self._log.open("w") as log:
             words = [*map(str, self._command), "--port", str(self.port)]
-            self.process = subprocess.Popen(words, env=self._environment, stdin=subprocess.PIPE, stderr=log)
+            pipe = subprocess.PIPE
+            self.process = subprocess.Popen(words, env=self._environment, stdin=pipe, stdout=pipe, stderr=log)
         self.url = eventually(self._serving)
         self.port = int(self.url.rpartition(":")[2])
         connect = partial(httpx.Client, base_url=self.url, timeout=60, verify=False, trust_env=False)
@@ -69,6 +70,9 @@ class Xapp:
         self.process.send_signal(ending)
         self.process.wait(60)
         self.process.stdin.close()
+        if not self.process.stdout.closed:
+            with self.process.stdout as output:
+                output.read()  # The history's workers hold it too, so this waits until they have left the data folder.
 
     def restart(self):
         self.stop()
