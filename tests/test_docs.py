@@ -33,7 +33,7 @@ NOT_RUN = {
     "pip install": "it needs a package registry",
     "source .venv": "the tests' environment is active already",
     "docker": "it needs a Docker engine. tests/deploy runs the same programs without one",
-    "cp deploy/oran-sc-ric": "it needs a checkout of the RIC",
+    "jq": "it prepares a file or a request for a RIC",
     "helm": "it needs a cluster. tests/deploy/test_chart.py renders the chart",
     "kubectl": "it needs a cluster",
     "dms_cli": "it needs a RIC",

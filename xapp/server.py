@@ -26,6 +26,7 @@ from xapp.service.options import Options
 from xapp.service.service import Service
 from xapp.tokens import is_loopback
 from xapp.transports.e2.direct import accepting_nodes
+from xapp.transports.e2.ric.transport import joined_to_ric
 from xapp.transports.http.app import make_app
 from xapp.transports.http.auth import Auth
 from xapp.transports.http.batcher import Batcher
@@ -42,8 +43,10 @@ log = logging.getLogger(__name__)
 def serve(options: Options) -> None:
     """Serve until SIGTERM or Ctrl-C."""
     options = with_controls(options)
-    if bool(options.cells) != bool(options.e2):
-        raise BadInput("--cells and --e2 need each other: one describes the cells, and their gNBs connect to the other")
+    if bool(options.cells) != bool(options.e2 or options.ric):
+        raise BadInput(
+            "--cells needs --e2 or --ric, and they need it: it describes the cells, and they lead to the gNBs"
+        )
     # Each E2 node and each connection takes a descriptor, and many systems start a process with room for 1,024.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_DESCRIPTORS)), hard))
@@ -87,6 +90,8 @@ async def _serve(options: Options, listener: socket.socket) -> None:
             await transports.enter_async_context(consuming_streams(service, service.redis))
         if options.e2:
             await transports.enter_async_context(accepting_nodes(service.cells, Address.parse(options.e2)))
+        if options.ric:
+            await transports.enter_async_context(joined_to_ric(service))
         transports.push_async_callback(service.cells.release)
         # Or a terminal that closes would leave the cells under the last decision.
         if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:

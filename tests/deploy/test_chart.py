@@ -12,6 +12,7 @@ import yaml
 from tests.deploy.stack import ROOT, instructions
 from tests.support.processes import program
 from xapp.server import SHUTDOWN_S
+from xapp.transports.e2.ric.registration import instance_name
 
 CHART = ROOT / "deploy/helm/slicing-xapp"
 RULES = ROOT / "deploy/prometheus/alerts.yml"
@@ -21,6 +22,12 @@ EVERYTHING = (
     "--set=autoscaling.enabled=true,serviceMonitor.enabled=true,serviceMonitor.labels.release=monitoring",
     "--set=watchVolume.configMap.name=policies,env.XAPP_GUARD=false,drainSeconds=30,storage.className=fast",
     f"--set-file=alertRules={RULES}",
+)
+CELLS = ROOT / "deploy/oran-sc-ric/cells.toml"
+IN_A_RIC = (
+    "--namespace=ricxapp",
+    "--set=ric.url=http://submgr:8088,ric.a1PolicyType=20100",
+    f"--set-file=cells={CELLS}",
 )
 
 
@@ -65,7 +72,7 @@ def everything():
     return render(*EVERYTHING)
 
 
-@pytest.mark.parametrize("options", [(), EVERYTHING], ids=["defaults", "everything"])
+@pytest.mark.parametrize("options", [(), EVERYTHING, IN_A_RIC], ids=["defaults", "everything", "in a RIC"])
 def test_the_chart_passes_lint(options):
     done = helm("lint", "--strict", CHART, *options)
     assert done.returncode == 0, done.stdout
@@ -85,6 +92,9 @@ def test_the_defaults_are_one_pod_of_this_release_with_no_redis():
         ("replicas=2", "set redis.url or redis.existingSecret"),
         ("autoscaling.enabled=true", "set redis.url or redis.existingSecret"),
         ("redis.url=redis://a,redis.existingSecret=b", "not both"),
+        ("ric.url=http://submgr", "--set-file cells="),
+        ("ric.url=http://submgr,cells=a", "--namespace ricxapp"),
+        ("ric.url=http://submgr,cells=a,replicas=2,redis.url=redis://a", "leave replicas at 1"),
         ("replicaCount=2", "replicaCount"),
         ("drainSeconds=-1", "drainSeconds"),
     ],
@@ -156,6 +166,29 @@ def test_an_xapp_with_the_pods_variables_passes_its_probes_and_takes_its_token(s
     assert xapp.metric("xapp_redis_up") == 1
     controls = json.loads(xapp.http.get("/ric/v1/config").json()[0]["config"])["controls"]
     assert (controls["drain_s"], controls["guard"]) == (30, False)
+
+
+@pytest.mark.parametrize("release", ["slicing-xapp", "r" * 53])
+def test_in_a_ric_the_pod_has_its_cells_and_the_service_that_the_application_manager_assumes(release):
+    documents = render(*IN_A_RIC, release=release)
+    pod = pod_of(documents)
+    (container,), (cells,), (fence,) = (
+        pod["spec"]["containers"],
+        of(documents, "ConfigMap"),
+        of(documents, "NetworkPolicy"),
+    )
+    variables = {each["name"]: each["value"] for each in container["env"]}
+    assert {"name": "cells", "configMap": {"name": cells["metadata"]["name"]}} in pod["spec"]["volumes"]
+    assert cells["data"][variables["XAPP_CELLS"].removeprefix("/cells/")] == CELLS.read_text()
+    assert (variables["XAPP_RIC"], variables["XAPP_A1_POLICY_TYPE"]) == ("http://submgr:8088", "20100")
+
+    name = f"service-ricxapp-{instance_name(variables['XAPP_RIC_HOST'])}-rmr"
+    (service,) = [service for service in of(documents, "Service") if service["metadata"]["name"] == name]
+    assert len(name) <= 63
+    assert selects(service["spec"]["selector"], pod)
+    ports = {port["name"]: port["containerPort"] for port in container["ports"]}
+    assert [ports[port["targetPort"]] for port in service["spec"]["ports"]] == [4560, 4561, 8090]
+    assert [rule["ports"] for rule in fence["spec"]["ingress"] if "from" not in rule] == [[{"port": "http"}]]
 
 
 class Cluster(BaseHTTPRequestHandler):

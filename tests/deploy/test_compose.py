@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from tests.deploy.stack import IMAGE, ROOT, compose_services, copies, dockerfile_of, instructions
+from xapp.service.cells.config import read_cells
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +36,15 @@ def test_ports_are_published_on_loopback_only_and_redis_has_none(services):
 
 def test_a_replica_is_the_xapp_without_its_port(services):
     assert services["replica"] | {"ports": services["xapp"]["ports"]} == services["xapp"] | {"scale": 0}
+
+
+def test_the_overlay_puts_only_the_xapp_in_the_ric_at_the_address_of_its_routes_with_cells_that_only_watch():
+    services = compose_services("-f", ROOT / "docker-compose.yml", "-f", ROOT / "deploy/oran-sc-ric/compose.yml")
+    assert [name for name, service in services.items() if "ric" in service.get("networks", {})] == ["xapp"]
+    xapp = services["xapp"]
+    assert xapp["networks"] == {"default": {"aliases": ["xapps"]}, "ric": {"ipv4_address": "10.0.2.20"}}
+    file = Path(xapp["command"][xapp["command"].index("--cells") + 1])
+    assert [cell.apply for cell in read_cells(Path(mounts(xapp)[str(file.parent)], file.name)).values()] == [False]
 
 
 def test_only_the_xapps_and_the_trainer_can_read_the_token(services):

@@ -6,10 +6,12 @@ import jsonschema
 import msgspec
 import pytest
 
-from tests.support.processes import command
+from tests.support.processes import command, free_port
 from xapp.errors import BadInput
 from xapp.parsing import convert
 from xapp.service.descriptor import Controls
+from xapp.service.options import Options
+from xapp.transports.e2.ric.peers import PORTS
 
 ROOT = Path(__file__).parents[2]
 DESCRIPTOR = json.loads((ROOT / "xapp/descriptor/config-file.json").read_text())
@@ -25,14 +27,15 @@ def test_the_descriptor_names_this_release_and_fits_its_schema():
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     (container,) = DESCRIPTOR["containers"]
     assert DESCRIPTOR["version"] == container["image"]["tag"] == version
-    assert [port["container"] for port in DESCRIPTOR["messaging"]["ports"]] == [container["name"]] * 2
+    assert [port["container"] for port in DESCRIPTOR["messaging"]["ports"]] == [container["name"]] * 4
     jsonschema.Draft7Validator.check_schema(SCHEMA)
     jsonschema.validate(DESCRIPTOR["controls"], SCHEMA)
 
 
 def test_the_descriptor_has_a_port_for_each_service_that_the_ric_makes():
-    """The onboarder's chart always makes a Service of the ports named rmr…, and Kubernetes refuses one with none."""
-    assert {port["name"]: port["port"] for port in DESCRIPTOR["messaging"]["ports"]} == {"http": 8080, "rmrdata": 4560}
+    """The onboarder's chart makes one Service of all the ports named rmr…, which is the host that we give the RIC."""
+    ports = {port["name"]: port["port"] for port in DESCRIPTOR["messaging"]["ports"]}
+    assert ports == {"http": 8080, "rmrdata": Options.rmr_port, "rmrroute": 4561, "rmrnotify": Options.notify_port}
 
 
 @pytest.mark.parametrize("name", sorted({*SCHEMA["properties"], *Controls.__struct_fields__, "unknown"}))
@@ -52,14 +55,19 @@ def test_every_path_in_the_descriptor_answers(xapp):
 
 
 def test_config_gives_the_descriptor_with_the_controls_in_force(xapp):
-    in_force = {"guard": True, "busy_poll": False, "drain_s": 0}
+    in_force = {"guard": True, "busy_poll": False, "drain_s": 0, "ric": "", "a1_policy_type": 0}
     assert served(xapp) == (DESCRIPTOR | {"controls": in_force}, {"configType": "json", "xappName": "slicing-xapp"})
 
 
 def test_a_mounted_descriptor_sets_the_controls_that_it_names(start_xapp, tmp_path):
-    (tmp_path / "config-file.json").write_text(json.dumps(DESCRIPTOR | {"name": "north", "controls": {"guard": False}}))
-    described, metadata = served(start_xapp("--drain", "3", XAPP_DESCRIPTOR_PATH=str(tmp_path)))
-    assert described["controls"] == {"guard": False, "busy_poll": False, "drain_s": 3}
+    ric, cells = f"http://127.0.0.1:{free_port()}", (ROOT / "deploy/oran-sc-ric/cells.toml").read_text()
+    controls = {"guard": False, "ric": ric, "cells": cells}
+    (tmp_path / "config-file.json").write_text(json.dumps(DESCRIPTOR | {"name": "north", "controls": controls}))
+    services = [f"--ric-service={name}={ric}" for name in PORTS]
+    options = "--drain", 3, "--rmr-port", 0, "--notify-port", 0, *services
+    described, metadata = served(xapp := start_xapp(*options, XAPP_DESCRIPTOR_PATH=str(tmp_path)))
+    assert described["controls"] == {"guard": False, "busy_poll": False, "drain_s": 3, "ric": ric, "a1_policy_type": 0}
+    assert xapp.http.get("/cells/lab").json()["link"] == "down"
     assert metadata["xappName"] == "north"
 
 

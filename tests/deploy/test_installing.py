@@ -1,5 +1,6 @@
 """The versions that are installed, and what `make` and `.ci/run` do on a new machine."""
 
+import ast
 import os
 import pty
 import re
@@ -32,11 +33,11 @@ def script(path, text):
     return path
 
 
-def python_3_15(folder):
-    """This Python, with the version of a later one."""
-    code = "import runpy, sys; sys.version_info = (3, 15); sys.argv.pop(0); "
+def another_python(folder, version):
+    """This Python, with the version of another."""
+    code = f"import runpy, sys; sys.version_info = ({version.replace('.', ', ')}); sys.argv.pop(0); "
     code += "runpy.run_path(sys.argv[0], run_name='__main__')"
-    return script(folder / "python3.15", f'exec "{sys.executable}" -c "{code}" "$@"')
+    return script(folder / f"python{version}", f'exec "{sys.executable}" -c "{code}" "$@"')
 
 
 def test_the_image_has_the_python_that_make_looks_for_and_the_project_requires():
@@ -66,7 +67,7 @@ def test_ci_fails_if_any_step_does_though_they_run_side_by_side(clone, failing):
 @pytest.mark.parametrize("target", ["demo", "test", "test-lowest"])
 @pytest.mark.parametrize("version", ["3.8", "3.15"])
 def test_another_python_is_refused_before_anything_is_made(clone, tmp_path, target, version):
-    python = program("python3.8", "Python 3.8") if version == "3.8" else python_3_15(tmp_path)
+    python = another_python(tmp_path, version)
     before = set(clone.rglob("*"))
     words = [program("make", "make"), target, f"PYTHON={python}"]
     done = subprocess.run(words, cwd=clone, env={"PATH": os.defpath}, capture_output=True, text=True, check=False)
@@ -76,9 +77,14 @@ def test_another_python_is_refused_before_anything_is_made(clone, tmp_path, targ
     assert set(clone.rglob("*")) == before
 
 
+def test_an_old_python_can_read_the_script_that_refuses_it():
+    assert ast.parse((ROOT / ".ci/make_venv.py").read_text(), feature_version=(3, 8)).body
+
+
 def test_an_environment_of_another_python_is_replaced_and_a_working_one_is_kept(clone):
-    subprocess.run([program("python3.8", "Python 3.8"), "-m", "venv", "--without-pip", ".venv"], cwd=clone, check=True)
-    (clone / ".venv/lib/python3.8/site-packages/pip.py").touch()
+    (clone / ".venv/bin").mkdir(parents=True)
+    # It has pip, so only its version can fail the check that it is given with -c.
+    script(clone / ".venv/bin/python", f'exec "{sys.executable}" -c "import sys; sys.version_info = (3, 8); $2"')
     make_venv = [sys.executable, ".ci/make_venv.py", ".venv"]
     subprocess.run(make_venv, cwd=clone, check=True)
     assert subprocess.check_output([clone / ".venv/bin/python", "-V"]) == subprocess.check_output(

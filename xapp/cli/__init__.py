@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Option
@@ -28,6 +28,10 @@ DataDir = Annotated[
 Level = Literal["debug", "info", "warning", "error"]
 
 
+def _of_ric(envvar: str | list[str], meaning: str, **limits: Any) -> Any:
+    return Option(envvar=envvar, help=meaning, rich_help_panel="Inside a RIC", **limits)
+
+
 @commands.command()
 def serve(
     host: Annotated[str, Option(envvar="XAPP_HOST", help="The address to listen on.")] = "127.0.0.1",
@@ -39,6 +43,18 @@ def serve(
     e2: Annotated[
         str | None, Option(envvar="XAPP_E2", help="Accept E2 nodes here: sctp://127.0.0.1:36421, or unix:PATH.")
     ] = None,
+    ric: Annotated[str | None, _of_ric("XAPP_RIC", "Join an O-RAN SC RIC: its subscription manager's URL.")] = None,
+    ric_service: Annotated[
+        list[str] | None, _of_ric("XAPP_RIC_SERVICE", "Another of its services, such as e2mgr=10.0.2.11:3800.")
+    ] = None,
+    ric_host: Annotated[
+        str | None, _of_ric(["XAPP_RIC_HOST", "RMR_SRC_ID"], "The name by which the RIC reaches this xApp.")
+    ] = None,
+    rmr_port: Annotated[int, _of_ric("XAPP_RMR_PORT", "For RMR.", min=0, max=65534)] = 4560,
+    notify_port: Annotated[int, _of_ric("XAPP_NOTIFY_PORT", "For its notifications.", min=0, max=65535)] = 8090,
+    a1_policy_type: Annotated[
+        int, _of_ric("XAPP_A1_POLICY_TYPE", "Take A1 policies of this type over RMR. 0 takes none.", min=0)
+    ] = 0,
     data_dir: DataDir = None,
     watch_dir: Annotated[Path | None, Option(envvar="XAPP_WATCH_DIR", help="Push NAME.onnx files from here.")] = None,
     redis: Annotated[str | None, Option(envvar="XAPP_REDIS", help="Serve streams and share policies here.")] = None,
@@ -72,7 +88,9 @@ def serve(
     hosts = tuple(name for names in allow_host or () for name in names.split(","))
     history = Limits(history_days, history_totals_days, history_gb)
     tuning = (max_report_age, keep_warm, busy_poll, guard, drain)
-    serve(Options(host, port, folder, watch_dir, redis, *tuning, hosts, cells, e2, history=history))
+    in_ric: dict[str, Any] = {"ric": ric, "ric_services": tuple(ric_service or ()), "ric_host": ric_host}
+    in_ric |= {"rmr_port": rmr_port, "notify_port": notify_port, "a1_policy_type": a1_policy_type}
+    serve(Options(host, port, folder, watch_dir, redis, *tuning, hosts, cells, e2, history=history, **in_ric))
 
 
 @commands.command()

@@ -21,4 +21,10 @@ class Options:
     proxy_hosts: tuple[str, ...] = ()
     cells: Path | None = None
     e2: str | None = None
+    ric: str | None = None
+    ric_services: tuple[str, ...] = ()
+    ric_host: str | None = None
+    rmr_port: int = 4560
+    notify_port: int = 8090
+    a1_policy_type: int = 0
     history: Limits = field(default_factory=Limits)

@@ -28,6 +28,18 @@ storage:
 # A volume source whose NAME.onnx files are pushed, such as {configMap: {name: policies}}.
 watchVolume: {}
 
+# The text of cells.toml, as in --set-file cells=cells.toml. A change reaches the running pod within about a minute.
+cells: ""
+
+# To join an O-RAN SC RIC. Its application manager expects every xApp in the namespace ricxapp.
+ric:
+  # The subscription manager, such as http://service-ricplt-submgr-http.ricplt:8088.
+  url: ""
+  # Where the RIC itself runs. A NetworkPolicy keeps every other namespace from the RMR ports.
+  namespace: ricplt
+  # Take A1 policies of this type, such as 20100, from the RIC's A1 mediator. 0 takes none.
+  a1PolicyType: 0
+
 # A pod that is told to stop goes on serving this long, while Services learn that it is leaving.
 drainSeconds: 5
 

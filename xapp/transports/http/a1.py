@@ -38,6 +38,11 @@ def a1_routes(service: Service, auth: Auth, docs: ApiDocs) -> APIRouter:
     policies = service.a1
     one = "/{type_id}/policies/{policy_id}"
 
+    def check_held(type_id: str) -> None:
+        """Policies that came from a RIC's A1 mediator have a type of their own."""
+        if not any(entry.type_id == type_id for entry in policies.entries.values()):
+            _check_type(type_id)
+
     @router.get("", openapi_extra=docs.route(reply=list[str]))
     async def list_policy_types() -> Response:
         return json_reply([*POLICY_TYPES])
@@ -50,7 +55,7 @@ def a1_routes(service: Service, auth: Auth, docs: ApiDocs) -> APIRouter:
 
     @router.get("/{type_id}/policies", openapi_extra=docs.route(reply=list[str]))
     async def list_a1_policies(type_id: str) -> Response:
-        _check_type(type_id)
+        check_held(type_id)
         return json_reply([key for key, entry in policies.entries.items() if entry.type_id == type_id])
 
     putting = docs.route(SliceSlaPolicy, SliceSlaPolicy, lambda: {"guarantee": _EXAMPLE}, True)
@@ -81,20 +86,20 @@ def a1_routes(service: Service, auth: Auth, docs: ApiDocs) -> APIRouter:
 
     @router.get(one, openapi_extra=docs.route(reply=SliceSlaPolicy))
     async def show_a1_policy(type_id: str, policy_id: str) -> Response:
-        _check_type(type_id)
+        check_held(type_id)
         return json_reply(policies.entry(type_id, policy_id).policy)
 
     @router.delete(one, status_code=204, openapi_extra=docs.route(token=True))
     async def delete_a1_policy(request: Request, type_id: str, policy_id: str) -> Response:
         auth.require_token(request)
-        _check_type(type_id)
+        check_held(type_id)
         await policies.delete(type_id, policy_id)
         return Response(status_code=204)
 
     @router.get(f"{one}/status", openapi_extra=docs.route(reply=Status))
     async def show_a1_status(type_id: str, policy_id: str) -> Response:
         """Whether decisions meet all of the policy's objectives. The log says why not."""
-        _check_type(type_id)
+        check_held(type_id)
         return json_reply(policies.entry(type_id, policy_id).verdict.status)
 
     return router

@@ -14,6 +14,11 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
+{{/* The RIC's application manager assumes this name, whatever address an xApp registers. */}}
+{{- define "xapp.rmrService" -}}
+service-ricxapp-{{ include "xapp.name" . | trunc 43 | trimSuffix "-" }}-rmr
+{{- end }}
+
 {{/* Empty where there is no Redis. */}}
 {{- define "xapp.redisSecret" -}}
 {{- if and .Values.redis.url .Values.redis.existingSecret }}

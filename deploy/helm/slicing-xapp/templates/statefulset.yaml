@@ -65,11 +65,24 @@ spec:
             {{- if .Values.watchVolume }}
             - {name: XAPP_WATCH_DIR, value: /watched}
             {{- end }}
+            {{- if .Values.cells }}
+            - {name: XAPP_CELLS, value: /cells/cells.toml}
+            {{- end }}
+            {{- if (.Values.ric).url }}
+            - {name: XAPP_RIC, value: {{ .Values.ric.url | quote }}}
+            - {name: XAPP_RIC_HOST, value: {{ include "xapp.rmrService" . }}.ricxapp}
+            - {name: XAPP_A1_POLICY_TYPE, value: {{ .Values.ric.a1PolicyType | int | quote }}}
+            {{- end }}
             {{- range $name, $value := .Values.env }}
             - {name: {{ $name | quote }}, value: {{ $value | quote }}}
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}
+            {{- if (.Values.ric).url }}
+            - {name: rmrdata, containerPort: 4560}
+            - {name: rmrroute, containerPort: 4561}
+            - {name: rmrnotify, containerPort: 8090}
+            {{- end }}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 1
@@ -93,6 +106,9 @@ spec:
             {{- if .Values.watchVolume }}
             - {name: watched, mountPath: /watched, readOnly: true}
             {{- end }}
+            {{- if .Values.cells }}
+            - {name: cells, mountPath: /cells, readOnly: true}
+            {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
         - name: secrets
@@ -107,6 +123,9 @@ spec:
                   name: {{ $redisSecret | quote }}
                   items: [{key: redis-url, path: redis-url}]
               {{- end }}
+        {{- if .Values.cells }}
+        - {name: cells, configMap: {name: {{ include "xapp.name" . }}-cells}}
+        {{- end }}
         {{- with .Values.watchVolume }}
         - {{ merge (dict "name" "watched") . | toJson }}
         {{- end }}
