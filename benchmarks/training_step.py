@@ -5,6 +5,7 @@ keeps a prioritised replay. They take turns, so that they meet the same load.
 """
 
 import statistics
+from dataclasses import replace
 
 import gymnasium
 import torch
@@ -18,7 +19,8 @@ from trainer.networks import FAST_FLOAT
 from xapp.problems.backhaul.scenario import Scenario
 
 TURNS = scaled(7, 1)
-RAPO = scaled(Rapo(), Rapo(learning_starts=4, round_steps=4))
+WIDE = Rapo(actor_widths=(256, 256), critic_widths=(256, 256))
+RAPO = scaled(WIDE, replace(WIDE, learning_starts=4, round_steps=4))
 
 
 def main():

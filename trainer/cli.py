@@ -1,8 +1,10 @@
 """The `xapp-train` command."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
@@ -16,11 +18,14 @@ from simulator.replay.options import PrbsOption, SlicesOption
 from simulator.traces import printable, read_slices, read_traces
 from trainer import evaluation, methods, tables
 from trainer.reproduce.budget import BUDGETS
+from trainer.settings import described, read_pairs
 from xapp import commands, plugins
 from xapp.client import Client
 from xapp.errors import BadInput, XappError
-from xapp.parsing import quoted
+from xapp.parsing import quoted, suggest
 from xapp.policy.policy import Policy
+from xapp.policy.resolve import resolve_policy
+from xapp.policy.shipped import shipped_files
 from xapp.problems import all_problems, get_problem
 from xapp.problems.scenario_file import load_scenario
 
@@ -29,6 +34,10 @@ app = commands.command_group("Train policies for the xApp, and score them.")
 _PROBLEMS = ", ".join(plugins.names(plugins.PROBLEMS, installed_only=True))
 _ScenarioFile = Annotated[Path | None, Option(help="A TOML file of scenario keys.")]
 _Seed = Annotated[int, Option(min=0, max=2**32 - 1)]
+_Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting. `xapp-train recipes NAME` lists them. Repeatable."),
+]
 _Budget = Literal["default", "paper"]
 _RESULTS = Path("results")
 _Json = Annotated[bool, Option("--json", help="Print the scores as JSON.")]
@@ -38,7 +47,12 @@ _Json = Annotated[bool, Option("--json", help="Print the scores as JSON.")]
 def run(
     problem: Annotated[str, Argument(help=_PROBLEMS)],
     out: Annotated[Path, Option(help="The policy file to write. The learning curve and checkpoint go beside it.")],
-    recipe: Annotated[str, Option(help="The method. `xapp-train recipes` lists them.")] = "tuned",
+    recipe: Annotated[str | None, Option(help="`xapp-train recipes` lists them.", show_default="tuned")] = None,
+    pairs: _Settings = None,
+    start: Annotated[
+        str | None,
+        Option("--from", metavar="FILE", help="Go on from this policy, by default with its recipe and scenario."),
+    ] = None,
     scenario: _ScenarioFile = None,
     trace: Annotated[list[Path] | None, Option(help="Train on this recorded trace or folder too. Repeat it.")] = None,
     slices: SlicesOption = None,
@@ -50,9 +64,8 @@ def run(
     as_json: _Json = False,
 ) -> None:
     """Train, evaluate and export a policy. After Ctrl-C or a crash, the same command goes on from where it stopped."""
-    _need_extra("training", "onnxscript")
+    _need_extra("training", "onnxscript", "tensorboard")
     from trainer import run as runs
-    from trainer.recipe import get_recipe
 
     if not trace and (slices or prbs):
         raise BadInput("--slice and --prbs describe a trace, but there is no --trace")
@@ -60,26 +73,24 @@ def run(
         raise BadInput(f'--trace: traces train problem "ran", not {quoted(problem)}. Use: xapp-train run ran --trace')
     client = Client(push) if push else None  # It refuses a malformed URL now, and connects only when used.
     name = name or problem
-    chosen = get_recipe(problem, recipe)
+    job = runs.plan_job(problem, recipe, read_pairs(pairs or ()), scenario, seed, rounds, _policy_content(start))
     traces = read_traces(trace, read_slices(slices or []), prbs) if trace else []
     for each in traces:
         for note in (*each.notes, *["has one slice, so nothing to learn"] * (len(each.slices) == 1)):
             print(printable(f"note: {each.name}: {note}"), file=sys.stderr)
-    settings = (
-        chosen.scenario if scenario is None and chosen.scenario else load_scenario(get_problem(problem), scenario)
-    )
-    job = runs.Job(problem, recipe, settings, seed, rounds or chosen.rounds, runs.digest(traces))
+    job = replace(job, traces=runs.digest(traces))
     if runs.checkpoint_path(out).exists():
         print(f"Resuming from {runs.checkpoint_path(out)}", file=sys.stderr)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TextColumn("{task.fields[latest]}"))
     bar = Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
     with _resumable("Stopped. Run the same command to go on from here."), bar:
-        task = bar.add_task(f"{problem} {recipe}", total=job.rounds, latest="")
+        task = bar.add_task(f"{problem} {job.recipe}", total=job.rounds, latest="")
         scores = runs.run(job, out, lambda done, row: bar.update(task, completed=done, latest=_latest(row)), traces)
 
     _print(scores, as_json)
     notes = sys.stderr if as_json else sys.stdout
-    print(tables.verdict(scores.results[0]), f"Wrote {out} and {runs.curve_path(out)}.", sep="\n", file=notes)
+    print(tables.verdict(scores.results[0]), file=notes)
+    print(f"Wrote {out}, with its curve in {runs.curve_path(out)} and {runs.tensorboard_path(out)}.", file=notes)
     if traces:
         print(f"Those scores are on modelled cells. For your traces: xapp-sim replay PATH --policy {out}", file=notes)
     if client:
@@ -116,15 +127,30 @@ def evaluate(
 
 
 @app.command()
-def recipes() -> None:
-    """List each problem's recipes."""
+def recipes(
+    name: Annotated[str | None, Argument(help="A recipe, to list its settings, or a problem.")] = None,
+    problem: Annotated[str | None, Option(help="Only this problem's.")] = None,
+    ablations: Annotated[bool, Option("--ablations", help="Also list the papers' methods less an ingredient.")] = False,
+) -> None:
+    """List each problem's recipes, or the settings of one."""
     _need_extra("training", "onnxscript")
     from trainer.recipe import get_recipes
 
-    for problem in all_problems():
-        print(problem.name)
-        for name, recipe in get_recipes(problem.name).items():
-            print(f"  {name:<18}{recipe.summary}")
+    problems = [get_problem(problem)] if problem else all_problems()
+    listed = {each.name: get_recipes(each.name) for each in problems}
+    if name is None or name in listed:
+        for heading in [name] if name else listed:
+            shown = ((key, each.summary) for key, each in listed[heading].items() if ablations or not each.ablation)
+            tables.show_list(heading, shown)
+        return
+    alike = defaultdict(list)
+    for each, table in listed.items():
+        if recipe := table.get(name):
+            alike[recipe.summary, recipe.rounds, tuple(described(recipe.config))].append(each)
+    if not alike:
+        raise BadInput(f"there is no recipe {quoted(name)}. {suggest(name, set(listed).union(*listed.values()))}")
+    for (summary, rounds, settings), names in alike.items():
+        tables.show_list(f"{name} on {', '.join(names)}, for {rounds} rounds: {summary}", settings)
 
 
 @app.command()
@@ -165,6 +191,15 @@ def _need_extra(purpose: str, *modules: str) -> None:
     """Refuse a command whose modules are missing, as they are from the base install."""
     if missing := [module for module in ("torch", *modules) if not find_spec(module)]:
         raise BadInput(f"{purpose} needs {', '.join(missing)}. Install the extra: pip install 'slicing-xapp[train]'")
+
+
+def _policy_content(name: str | None) -> bytes:
+    """Return the checked content of a shipped policy or a file, or nothing for no name."""
+    if name is None:
+        return b""
+    if not resolve_policy(name):
+        raise BadInput(f"--from: {quoted(name)} is no file or shipped policy. {suggest(name, shipped_files())}")
+    return shipped_files().get(name, Path(name)).read_bytes()
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from torch import nn
 
+from trainer.settings import as_text
 from xapp import plugins
 from xapp.errors import BadInput
 from xapp.parsing import quoted, suggest
@@ -30,6 +31,9 @@ class Artifact:
     """Scenarios of other sizes at which the export is checked, if the actor takes more than one size."""
     settings: dict[str, Any] = field(default_factory=dict)
     """JSON for the policy's metadata, beyond the hyperparameters."""
+    codec: str = ""
+    reward: str = ""
+    """These two stand in for the recipe's, where a setting chooses them."""
 
 
 class Training(ABC):
@@ -44,6 +48,9 @@ class Training(ABC):
     @abstractmethod
     def advance(self) -> Row:
         """Train for one round, of a second or so, and return its row of the curve, with the `steps` so far."""
+
+    def on_warm_start(self) -> None:  # noqa: B027
+        """Called before the first round, if a policy file's weights have been loaded into the actor."""
 
 
 class GradientTraining(Training):
@@ -85,7 +92,8 @@ def widened(ranges: Mapping[str, tuple[float, float]], values: Mapping[str, Sequ
 class Config(Protocol):
     """A recipe's hyperparameters: a flat, frozen dataclass of JSON values, which the policy file records.
 
-    One that can learn from recordings also has `start_on_traces(scenario, seed, rounds, traces)`.
+    `--set` reads a value as its field's type, and `xapp-train recipes` shows the docstring under a field. One that can
+    learn from recordings also has `start_on_traces(scenario, seed, rounds, traces)`.
     """
 
     def start(self, scenario: Any, seed: int, rounds: int) -> Training:
@@ -106,11 +114,24 @@ class Recipe:
     config: Config
     scenario: Any = None
     """What it trains on when no file is given. None is the problem's default."""
+    paper_settings: Mapping[str, Any] = field(default_factory=dict)
+    """The paper's value of each hyperparameter that it gives, and of `rounds`. Any other value is a departure."""
+    ablation: bool = False
+    """Whether it is another recipe less an ingredient, which is listed only when asked for."""
+
+    def departures_of(self, settings: Mapping[str, Any]) -> list[str]:
+        """Return every way in which a run with these settings differs from the paper."""
+        differing = [key for key, value in self.paper_settings.items() if settings.get(key, value) != value]
+        values = ((key, as_text(settings[key]), as_text(self.paper_settings[key])) for key in differing)
+        return [*self.departures, *(f"{key} is {ours}, where the paper has {theirs}." for key, ours, theirs in values)]
 
 
 def get_recipes(problem: str) -> Mapping[str, Recipe]:
-    """Return a problem's recipes by name, ours first. A plug-in cannot replace one."""
-    return plugins.load_table(plugins.RECIPES, get_problem(problem).name, Recipe)
+    """Return a problem's recipes by name, ours first, and then the learners whose names none of those has."""
+    from trainer.learners import learners  # They are built on this module.
+
+    own = plugins.load_table(plugins.RECIPES, get_problem(problem).name, Recipe)
+    return own | {name: recipe for name, recipe in learners(problem).items() if name not in own}
 
 
 def get_recipe(problem: str, name: str) -> Recipe:

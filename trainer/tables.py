@@ -1,7 +1,7 @@
 """Tables of scores for the terminal, and CSV files."""
 
 import csv
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,15 @@ def show(evaluation: Evaluation) -> None:
                 print(f"  - {departure}")
             if reason := about.get("outside_ranges"):
                 print(f"  The service would let the rule decide here: {reason}.")
+
+
+def show_list(heading: str, rows: Iterable[Sequence[str]]) -> None:
+    """Print a heading, and indented columns under it."""
+    table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
+    for row in rows:
+        table.add_row(*map(Text, row))
+    print(heading)
+    Console().print(table)
 
 
 def verdict(result: MethodScores) -> str:

@@ -1,4 +1,4 @@
-"""What the three commands share: `--plugin`, and an expected error as one line and a non-zero exit."""
+"""What the three commands share: `--plugin`, `--version`, and an expected error as one line and a non-zero exit."""
 
 import os
 import signal
@@ -22,23 +22,40 @@ _PLUGIN = typer.Option(
     callback=lambda value: plugins.use(value or ()),
     expose_value=False,
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version  # Imported here, since it would slow the start of every command.
+
+        typer.echo(f"slicing-xapp {version('slicing-xapp')}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option(
+    "--version", help="Print the release, and exit.", callback=_print_version, is_eager=True, expose_value=False
+)
 # Typer makes options only from a function's signature, so a command that is never run holds the shared ones.
 _shared = typer.Typer(add_completion=False)
 
 
 @_shared.command()
-def _shared_options(plugin: Annotated[list[str] | None, _PLUGIN] = None) -> None: ...
+def _shared_options(
+    plugin: Annotated[list[str] | None, _PLUGIN] = None, version: Annotated[bool, _VERSION] = False
+) -> None: ...
 
 
 class _Group(TyperGroup):
-    """A group whose commands all take the shared options."""
+    """A group whose commands all take the shared options. One that has its own `--version`, of a policy, keeps that."""
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        options = typer.main.get_command(_shared).params
+        plugin, version = typer.main.get_command(_shared).params
+        self.params = [*self.params, version]
         for command in self.commands.values():
             if not isinstance(command, TyperGroup):
-                command.params += options
+                taken = any(option.opts == version.opts for option in command.params)
+                command.params += [plugin] if taken else [plugin, version]
 
 
 def command_group(summary: str) -> typer.Typer:

@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import pytest
@@ -72,6 +73,22 @@ def test_a_users_own_network_gets_a_policy_that_is_pushed_as_a_canary(train, sta
     assert '"canary"' in described
 
 
+def test_settings_are_recorded_and_carried_over_by_from(train, tmp_path):
+    first = "run backhaul --recipe ppo --scenario short.toml --set net_arch=8,8 --set gamma=0.9 --rounds 1 --out a.onnx"
+    assert train(first)[0] == train("run backhaul --from a.onnx --set learning_rate=0 --rounds 1 --out b.onnx")[0] == 0
+    before, after = (Policy((tmp_path / name).read_bytes()) for name in ("a.onnx", "b.onnx"))
+    changes = {"learning_rate": 0, "started_from": before.version}
+    assert after.metadata.settings == before.metadata.settings | {"gamma": 0.9, "net_arch": [8, 8]} | changes
+    assert (after.metadata.recipe, after.scenario.day_periods) == ("ppo", 4)
+    assert after.metadata.checks == before.metadata.checks
+
+
+def test_recipes_lists_ablations_only_when_asked_and_a_recipes_keys(train):
+    assert "rapo-no-gate" not in train("recipes")[1]
+    assert "rapo-no-gate" in train("recipes backhaul --ablations")[1]
+    assert re.search(r"actor_widths +128,128(.|\n)*printed_reward +false +Whether eMBB", train("recipes ddpg")[1])
+
+
 def test_a_failed_push_says_that_the_file_is_safe(tmp_path):
     with pytest.raises(cli.XappError, match="is written, but was not pushed"):
         cli._push(Client(f"http://127.0.0.1:{free_port()}"), "backhaul", shipped_files()["backhaul"])
@@ -122,6 +139,14 @@ def test_the_table_says_when_a_policy_is_outside_its_ranges(train, tmp_path):
         ("evaluate rapo-td3 --scenario mine.toml", "haas is 40, but the policy was trained for 4"),
         ("evaluate rapo-td3 --problem cell", 'decides "backhaul", not "cell"'),
         ("run backhaul --recipe rapo_td3 --out p.onnx", 'Did you mean "rapo-td3"?'),
+        ("run backhaul --set learning_rat=1 --out p.onnx", 'Did you mean "learning_rate"?'),
+        ("run backhaul --set width --out p.onnx", "a setting is KEY=VALUE"),
+        ("run backhaul --recipe ppo --set n_steps=1 --out p.onnx", "training fails with n_steps=1: AssertionError"),
+        ("run backhaul --from none.onnx --out p.onnx", '"none.onnx" is no file or shipped policy'),
+        ("run backhaul --from cell --out p.onnx", 'decides "cell", not "backhaul"'),
+        ("run backhaul --from backhaul --recipe ppo --out p.onnx", 'with codec "fleet", but this recipe'),
+        ("run backhaul --from backhaul --set width=8 --out p.onnx", "holds another network"),
+        ("recipes pop", 'Did you mean "ppo"?'),
         ("run backhual --out p.onnx", 'Did you mean "backhaul"?'),
         ("run backhaul --scenario none.toml --out p.onnx", "none.toml: No such file"),
         ("run backhaul --push 127.0.0.1 --out p.onnx", "URL must be like"),

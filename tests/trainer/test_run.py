@@ -3,11 +3,12 @@ import signal
 from dataclasses import replace
 
 import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from trainer import run as runs
 from trainer.backhaul import RECIPES, rapo_recipe
 from trainer.backhaul.rapo import Rapo
-from trainer.run import Job, checkpoint_path, curve_path, run
+from trainer.run import Job, checkpoint_path, curve_path, run, tensorboard_path
 from xapp.errors import BadInput
 from xapp.policy.policy import Policy
 from xapp.problems.backhaul.scenario import Scenario
@@ -45,11 +46,13 @@ def test_a_run_leaves_a_policy_that_says_how_it_was_made_and_its_curve(unbroken)
     policy = Policy(out.read_bytes())
     metadata = policy.metadata
     assert (metadata.recipe, metadata.seed, policy.size) == ("tiny", 3, (2,))
-    assert (metadata.reward, tuple(metadata.departures)) == (RECIPES["tiny"].reward, RECIPES["tiny"].departures)
+    assert metadata.reward == RECIPES["tiny"].reward
+    assert {*RECIPES["tiny"].departures, "actor_lr is 0.01, where the paper has 5e-05."} < set(metadata.departures)
+    assert not any(line.startswith("critic_lr") for line in metadata.departures)
     assert metadata.evaluation["results"][0]["score"] == evaluation.results[0].score
     assert evaluation.results[0].about["version"] == policy.version
     assert [row["steps"] for row in csv.DictReader(curve_path(out).read_text().splitlines())] == ["200", "400"]
-    assert {path.name for path in out.parent.iterdir()} == {"policy.onnx", "policy.curve.csv"}
+    assert {path.name for path in out.parent.iterdir()} == {"policy.onnx", "policy.curve.csv", "policy.tensorboard"}
 
 
 @pytest.mark.parametrize(("stop", "error"), [(interrupt, KeyboardInterrupt), (crash, MemoryError)])
@@ -63,6 +66,11 @@ def test_a_stopped_run_goes_on_to_the_very_same_file(stop, error, unbroken, tmp_
     run(JOB, out, lambda done, row: resumed_rounds.append(done))
     assert resumed_rounds == [2]
     assert out.read_bytes() == unbroken[0].read_bytes()
+    # TensorBoard's own reader finds each round once, as the CSV file has it.
+    points = EventAccumulator(str(tensorboard_path(out))).Reload().Scalars("score")
+    rows = list(csv.DictReader(curve_path(out).read_text().splitlines()))
+    assert [point.step for point in points] == [200, 400]
+    assert [point.value for point in points] == pytest.approx([float(row["score"]) for row in rows])
 
 
 def test_a_checkpoint_that_does_not_fit_is_named_and_kept(tmp_path):
@@ -71,6 +79,8 @@ def test_a_checkpoint_that_does_not_fit_is_named_and_kept(tmp_path):
         run(JOB, out, interrupt)
     with pytest.raises(BadInput, match="unfinished run with another seed"):
         run(replace(JOB, seed=4), out)
+    with pytest.raises(BadInput, match="unfinished run with another --set"):
+        run(replace(JOB, config=replace(JOB.hyperparameters, tau=0.1)), out)
     checkpoint_path(out).write_bytes(checkpoint_path(out).read_bytes()[:999])
     with pytest.raises(BadInput, match="damaged"):
         run(JOB, out)

@@ -11,7 +11,7 @@ from xapp.problems.arrays import Floats
 
 
 class Exploration(ABC):
-    """Perturbs an actor's raw outputs, (num_envs, outputs), or a Q-network's greedy actions, (num_envs,)."""
+    """Perturbs an actor's raw outputs, (num_envs, outputs), or picks actions from a Q-network's."""
 
     @abstractmethod
     def __call__(self, outputs: NDArray[Any], progress: float, rng: np.random.Generator) -> NDArray[Any]:

@@ -12,22 +12,26 @@ from torch import Tensor, nn
 from trainer.algorithms.exploration import Exploration
 from trainer.algorithms.replay_buffer import Batch, PrioritisedReplayBuffer, ReplayBuffer
 from trainer.algorithms.training_env import TrainingEnv
-from trainer.recipe import Artifact, GradientTraining
+from trainer.recipe import GradientTraining
+from trainer.settings import Count
+from xapp.problems.base import Fraction
 
 
 @dataclass(frozen=True)
 class OffPolicySettings:
     """The hyperparameters of the loop, under Stable-Baselines3's names where it has them."""
 
-    gamma: float = 0.99
-    batch_size: int = 256
-    buffer_size: int = 300_000
+    gamma: Fraction = 0.99
+    """The discount."""
+    batch_size: Count = 256
+    buffer_size: Count = 300_000
     learning_starts: int = 1000
     """Transitions gathered before the first update."""
     prioritised_replay: bool = False
-    per_beta0: float = 0.4
+    per_beta0: Fraction = 0.4
     """β of prioritised replay at the start. It rises to 1."""
-    round_steps: int = 200
+    round_steps: Count = 200
+    """Updates in a round."""
 
 
 class Learner(Protocol):
@@ -46,18 +50,24 @@ class Learner(Protocol):
     def update(self, batch: Batch, progress: float) -> tuple[float, Tensor]:
         """Take one gradient step. Return the loss, and each transition's TD error."""
 
+    def on_warm_start(self) -> None:
+        """Take up the weights that have been loaded into `policy`."""
+
 
 class OffPolicyTraining(GradientTraining):
     """Each step of the vector environment is followed by one update."""
 
     def __init__(self, env: TrainingEnv, learner: Learner, explore: Exploration, seed: int, rounds: int) -> None:
-        settings, artifact = learner.settings, Artifact(nn.Sequential(env.scale, learner.policy), env.ranges)
-        super().__init__(artifact, rounds, settings.round_steps, env.env.num_envs)
+        settings = learner.settings
+        super().__init__(env.artifact(learner.policy), rounds, settings.round_steps, env.env.num_envs)
         self.env, self.learner, self.explore = env, learner, explore
         self._rng = np.random.default_rng([seed, 1])
         kind = PrioritisedReplayBuffer if settings.prioritised_replay else ReplayBuffer
         self._buffer = kind(settings.buffer_size, self._rng)
         self._states = env.reset(seed)
+
+    def on_warm_start(self) -> None:
+        self.learner.on_warm_start()
 
     def step(self) -> dict[str, Any]:
         settings, states, progress = self.learner.settings, self._states, self.progress

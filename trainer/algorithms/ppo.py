@@ -3,63 +3,50 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-import gymnasium
 import numpy as np
-import torch
-from gymnasium.spaces import Box
+from gymnasium.spaces import Discrete, Space
 from torch import nn
 
+from trainer.algorithms.dqn import Greedy
 from trainer.algorithms.training_env import TrainingEnv
-from trainer.recipe import Artifact, Row, Training, mean_row
-from xapp.problems.arrays import Floats
+from trainer.recipe import Row, Training, mean_row
+from trainer.settings import Count, Widths
+from xapp.problems.base import Fraction
 
 
 @dataclass(frozen=True)
 class PpoSettings:
-    """The hyperparameters that go to Stable-Baselines3, under its names. A round is one rollout of `n_steps`."""
+    """The hyperparameters that go to Stable-Baselines3, under its names."""
 
     learning_rate: float = 1e-3
-    gamma: float = 0.0
-    n_steps: int = 200
-    batch_size: int = 100
-    n_epochs: int = 10
+    gamma: Fraction = 0.99
+    n_steps: Count = 200
+    """Steps of each environment in a round, which is one rollout."""
+    batch_size: Count = 100
+    n_epochs: Count = 10
     log_std_init: float = -1.5
-
-
-class _SingleEnv(gymnasium.Env[Any, Any]):
-    """A `TrainingEnv` of one network, as Stable-Baselines3 takes it."""
-
-    def __init__(self, env: TrainingEnv, project: nn.Module, outputs: Box) -> None:
-        self._env, self._project, self.action_space = env, project, outputs
-        self.observation_space = Box(-np.inf, np.inf, env.env.single_observation_space.shape)
-        self.rows: list[dict[str, Any]] = []
-
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
-        return self._env.reset(seed)[0].numpy(), {}
-
-    def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
-        states, rewards, ended, columns = self._env.step(self._project(torch.from_numpy(action)).numpy())
-        self.rows.append(columns)
-        return states[0].numpy(), float(rewards[0]), False, ended, {}
+    net_arch: Widths = (128, 128)
 
 
 class PpoTraining(Training):
-    """PPO on one network. Its raw outputs lie in `outputs`, and `project` turns them into actions."""
+    """Its raw outputs lie in `outputs`, and `project` turns them into actions. Discrete ones export their arg-max."""
 
-    def __init__(self, settings: PpoSettings, env: TrainingEnv, project: nn.Module, outputs: Box, seed: int) -> None:
+    def __init__(self, settings: PpoSettings, env: TrainingEnv, project: nn.Module, outputs: Space[Any], seed: int):
         # Importing it takes a second, which the other recipes need not pay.
         from stable_baselines3 import PPO
         from stable_baselines3.common.logger import Logger
 
+        from trainer.algorithms.sb3_env import Sb3Env
+
         self._rng = np.random.default_rng([seed, 1])
-        self._env = _SingleEnv(env, project, outputs)
+        self._env = Sb3Env(env, project, outputs)
         options = {each.name: getattr(settings, each.name) for each in fields(PpoSettings)}
-        policy_kwargs = {"log_std_init": options.pop("log_std_init")}
+        policy_kwargs = {"log_std_init": options.pop("log_std_init"), "net_arch": list(options.pop("net_arch"))}
         self._model = model = PPO("MlpPolicy", self._env, policy_kwargs=policy_kwargs, device="cpu", **options)
         model.set_logger(Logger(None, []))
         model.set_random_seed(seed)
-        actor = nn.Sequential(env.scale, model.policy.mlp_extractor.policy_net, model.policy.action_net, project)
-        self.artifact = Artifact(actor, env.ranges)
+        last = Greedy() if isinstance(outputs, Discrete) else project
+        self.artifact = env.artifact(model.policy.mlp_extractor.policy_net, model.policy.action_net, last)
 
     def advance(self) -> Row:
         # It shuffles with NumPy's global generator, which a checkpoint does not hold.

@@ -12,7 +12,9 @@ from trainer.algorithms.off_policy import OffPolicySettings
 from trainer.algorithms.replay_buffer import Batch
 from trainer.networks import fast_arithmetic, mlp
 from trainer.optimisation import Optimisation, adam
+from trainer.settings import Count, Widths
 from xapp.problems.arrays import Floats
+from xapp.problems.base import Fraction
 
 
 @dataclass(frozen=True)
@@ -21,13 +23,15 @@ class Td3Settings(OffPolicySettings):
 
     actor_lr: float = 1e-3
     critic_lr: float = 1e-3
-    tau: float = 0.005
-    critic_widths: tuple[int, ...] = (256, 256)
-    n_critics: int = 2
+    tau: Fraction = 0.005
+    critic_widths: Widths = (256, 256)
+    n_critics: Count = 2
     policy_noise: float = 0.1
     """The deviation of the smoothing noise on the target actor's raw outputs."""
     noise_clip: float = 0.3
-    policy_delay: int = 2
+    policy_delay: Count = 2
+    warm_start_updates: int = 1000
+    """With --from, how many updates the critics take before the actor's first."""
 
     def as_ddpg(self) -> Self:
         """Return these settings with one critic, no target smoothing and no delay."""
@@ -54,7 +58,12 @@ class Td3:
         self._target_actor, self._target_critics = deepcopy(actor), deepcopy(self.critics)
         self._weights: list[Tensor] = [*actor.parameters(), *self.critics.parameters()]
         self._target_weights: list[Tensor] = [*self._target_actor.parameters(), *self._target_critics.parameters()]
-        self._updates = 0
+        self._updates = self._critic_only_updates = 0
+
+    def on_warm_start(self) -> None:
+        self._target_actor.load_state_dict(self.actor.state_dict())
+        # A file holds no critics, and the gradients of untrained ones would undo the actor.
+        self._critic_only_updates = self.settings.warm_start_updates
 
     def act(self, states: Tensor, explore: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
         actions = self._project(torch.from_numpy(explore(self.actor(states).numpy())).float())
@@ -76,8 +85,9 @@ class Td3:
 
         self._updates += 1
         if self._updates % settings.policy_delay == 0:
-            policy_sa = self._state_action(batch.states, _raw_outputs(self.actor, batch.states))
-            self._actor_optimisation.step(-_q(self.critics[0], policy_sa).mean())
+            if self._updates > self._critic_only_updates:
+                policy_sa = self._state_action(batch.states, _raw_outputs(self.actor, batch.states))
+                self._actor_optimisation.step(-_q(self.critics[0], policy_sa).mean())
             with torch.no_grad():
                 torch._foreach_lerp_(self._target_weights, self._weights, settings.tau)
         return critic_loss, td_errors[0]

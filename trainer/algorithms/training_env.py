@@ -1,15 +1,16 @@
 """A problem as the reinforcement-learning algorithms see it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import gymnasium
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from simulator.envs import SlicingVectorEnv
-from trainer.recipe import Ranges
+from trainer.recipe import Artifact, Ranges
 from xapp.problems.arrays import Floats
 
 
@@ -28,6 +29,19 @@ class TrainingEnv:
     zero, where a value network starts."""
     more_columns: Callable[[dict[str, Any]], dict[str, Any]] | None = None
     """Picks what else of a step's `info` goes into the learning curve."""
+    to_codec: nn.Sequential = field(default_factory=nn.Sequential)
+    """Turns a learner's actions into the codec's, where they differ. It is exported as the actor's last layers."""
+    reward_name: str = ""
+
+    @property
+    def inputs(self) -> int:
+        """How many numbers a state has."""
+        return gymnasium.spaces.flatdim(self.env.single_observation_space)
+
+    def artifact(self, *policy: nn.Module) -> Artifact:
+        """Return what to export of these layers, which map scaled states to a learner's actions."""
+        actor = nn.Sequential(self.scale, *policy, *self.to_codec)
+        return Artifact(actor, self.ranges, codec=self.env.codec.name, reward=self.reward_name)
 
     def reset(self, seed: int | None = None) -> Tensor:
         """Begin an episode, and return the scaled states as (num_envs, state)."""
@@ -36,7 +50,7 @@ class TrainingEnv:
 
     def step(self, actions: NDArray[Any]) -> tuple[Tensor, Floats, bool, dict[str, Any]]:
         """Return the scaled states, the normalised rewards, whether the episode ended, and the curve's columns."""
-        states, rewards, _, truncated, info = self.env.step(actions)
+        states, rewards, _, truncated, info = self.env.step(self.to_codec(torch.from_numpy(actions)).numpy())
         normalised = (rewards - self.reward_offset) * self.reward_scale
         columns = {"reward": rewards, "score": info["score"]} | (self.more_columns(info) if self.more_columns else {})
         return self.scale(torch.from_numpy(states)), normalised, bool(truncated[0]), columns

@@ -8,49 +8,45 @@ from numpy.typing import NDArray
 
 from simulator.aoi.rewards import AoiOutcome, PaperReward
 from simulator.envs import SlicingVectorEnv
-from trainer.algorithms.dqn import Dqn, DqnSettings
-from trainer.algorithms.exploration import Exploration
+from trainer.algorithms.dqn import Dqn, DqnSettings, EpsilonGreedy, q_network
 from trainer.algorithms.off_policy import OffPolicyTraining
 from trainer.algorithms.training_env import TrainingEnv
-from trainer.aoi.q_network import QNetwork, StateScaling
+from trainer.aoi.state_scaling import StateScaling
+from trainer.settings import Count
 from xapp.policy.writing import exact_ranges
 from xapp.problems.aoi import PROBLEM
 from xapp.problems.aoi.paper_codec import allocations
 from xapp.problems.aoi.scenario import Scenario
 from xapp.problems.arrays import Floats
+from xapp.problems.base import Fraction
 
 DEPARTURES = (
     "The penalty of (10) applies while a node's reliability is under its target, and counts stale slots at the node.",
     "Power and the penalty are in units of each cell's noise over mean gain, so one network learns every distance.",
-    "Actions share output terms for each PRB's owner and for each node's number of PRBs.",
-    "Many cells run in step, with one update for each step of them all.",
+    "The paper gives no network, learning rate, discount, Θ, l or schedule for ε, so these are ours.",
 )
+PAPER_SETTINGS = {"num_envs": 1, "rounds": 300}
 
 
 @dataclass(frozen=True)
 class D3qn(DqnSettings):
     """The hyperparameters of improved D3QN."""
 
-    duelling: bool = True
-    explored: float = 0.5
-    """l of (9), as a share of the actions."""
     theta: float = 12.0
     """Θ of (10), in units of the sum of the nodes' mean floors."""
-    width: int = 128
-    gamma: float = 0.9
-    buffer_size: int = 500_000
+    gamma: Fraction = 0.9
+    buffer_size: Count = 500_000
     learning_starts: int = 0
-    exploration_fraction: float = 0.25
-    exploration_final_eps: float = 0.03
-    num_envs: int = 128
-    round_steps: int = 500
+    num_envs: Count = 128
+    """Cells that run in step. One update follows each slot."""
+    round_steps: Count = 500
 
     def start(self, scenario: Scenario, seed: int, rounds: int) -> OffPolicyTraining:
         cells = SlicingVectorEnv(PROBLEM.name, self.num_envs, scenario, self.reward)
         rates = [node.rate_bps / 1e6 for node in scenario.nodes_for(scenario.size[0])]
         ranges = exact_ranges(PROBLEM, scenario) | {"rate_mbps": (min(rates), max(rates))}
         env = TrainingEnv(cells, StateScaling(scenario), ranges, more_columns=_power_and_reliability)
-        dqn = Dqn(self, QNetwork(scenario, self.width, self.duelling))
+        dqn = Dqn(self, q_network(self, env.inputs, len(allocations(*scenario.size))))
         return OffPolicyTraining(env, dqn, _GainExploration(self, cells), seed, rounds)
 
     def reward(self, outcome: AoiOutcome) -> Floats:
@@ -61,29 +57,22 @@ class D3qn(DqnSettings):
         return scaled
 
 
-def best_actions(gain: Floats, count: int) -> NDArray[np.intp]:
-    """Return the set (9), as (cells, count): the actions with the largest sum of gains over the PRBs as given out."""
+def summed_gains(gain: Floats) -> Floats:
+    """Return the sum in (9), as (cells, actions): of the gains over the PRBs, as each action gives them out."""
     cells, nodes, prbs = gain.shape
     owns = allocations(nodes, prbs)[:, None] == np.arange(nodes)[:, None]
-    sums = gain.reshape(cells, nodes * prbs) @ owns.reshape(len(owns), -1).T
-    return np.argpartition(-sums, count - 1, axis=1)[:, :count]
+    sums: Floats = gain.reshape(cells, nodes * prbs) @ owns.reshape(len(owns), -1).T
+    return sums
 
 
 @dataclass
-class _GainExploration(Exploration):
+class _GainExploration(EpsilonGreedy):
     """ε-greedy (8), with the random choice among the actions of (9)."""
 
-    config: D3qn
     env: SlicingVectorEnv
 
-    def __call__(self, outputs: NDArray[Any], progress: float, rng: np.random.Generator) -> NDArray[Any]:
-        config, world = self.config, self.env.world
-        epsilon = max(1 - progress / config.exploration_fraction, config.exploration_final_eps)
-        count = max(1, round(config.explored * len(allocations(*world.scenario.size))))
-        cells = np.flatnonzero(rng.random(len(outputs)) < epsilon)
-        options = best_actions(world.reports().gain[cells], count)
-        outputs[cells] = options[np.arange(len(cells)), rng.integers(count, size=len(cells))]
-        return outputs
+    def promise(self, q: Floats, rows: NDArray[np.intp]) -> Floats:
+        return summed_gains(self.env.world.reports().gain[rows])
 
 
 def _power_and_reliability(info: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from trainer.aoi.bidder import QUANTITIES, Bidder
 from trainer.aoi.dataset import STALE_MARGIN, Expert
 from trainer.optimisation import Optimisation, adam
 from trainer.recipe import Artifact, GradientTraining, Row
+from trainer.settings import Count
 from xapp.problems.aoi.scenario import Node, Scenario
 
 
@@ -18,11 +19,11 @@ from xapp.problems.aoi.scenario import Node, Scenario
 class Tuned:
     """The hyperparameters of `tuned`."""
 
-    width: int = 96
-    batch_size: int = 1024
+    width: Count = 96
+    batch_size: Count = 1024
     learning_rate: float = 4e-3
-    round_steps: int = 400
-    expert_batches: int = 20
+    round_steps: Count = 400
+    expert_batches: Count = 20
     """How many the dataset gains in each round of the first half of the training."""
 
     def start(self, scenario: Scenario, seed: int, rounds: int) -> TunedTraining:

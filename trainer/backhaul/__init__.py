@@ -4,30 +4,36 @@ from trainer.backhaul.rapo import Ppo, Rapo
 from trainer.backhaul.tuned import Tuned
 from trainer.recipe import Recipe
 
-_RAMP_REWARD = "(33) with an eMBB ramp"
-_RAMP = "eMBB utility rises from 0.8 to 1.05 of the minimum rate, since (29) as printed pays for starving weak HAAs."
-_RAPO_DEPARTURES = (
-    "The second soft-max runs across the HAAs for each service, as (13) demands and the prose does not.",
+_REWARD = "(33), with an eMBB ramp unless printed_reward is set"
+_SHARED_DEPARTURES = (
+    "Unless printed_reward is set, eMBB utility rises from 0.8 to 1.05 of the minimum rate: (29) starves weak HAAs.",
     "An unstable URLLC queue has infinite delay, which the penalty (32) counts as five times the limit.",
-    "mMTC success (19), the traffic, the distances and each HAA's last state slot are ours: the paper omits them.",
-    "Inputs and rewards are scaled, the critics see the projected shares, and the logits start near a 78/18/4 split.",
-    "The discount is 0.5, not 0.99: no decision changes a later period, so a long horizon only adds noise.",
-    "It trains for 150 episodes by default, where the paper takes 500.",
+    "mMTC success (19), the traffic, the distances, each HAA's last state slot and the networks' widths are ours.",
+    "Inputs and rewards are scaled, and the actor starts near a 78/18/4 split.",
 )
-_PPO_SUMMARY = "The paper's PPO baseline, from Stable-Baselines3, with no projection."
+_RAPO_DEPARTURES = (
+    "The second soft-max runs across the HAAs for each service, as (13) demands, and the critics see its shares.",
+)
 _PPO_DEPARTURES = (
-    "It has no soft-max: each share is clipped alone, and the decoder scales them to the band.",
-    "It has the inputs, reward and first split of rapo-td3, and no discount.",
+    "Each share is clipped alone, and the decoder scales them to the band.",
+    "The paper gives no settings for it. Its learning rate and noise were the best of four at a discount of 0.",
 )
 _TUNED_DEPARTURE = "Not the paper's method: one network asks for each slice's share, and the smallest asks are granted."
+_TABLE_II = {
+    "rounds": 500,
+    "gamma": 0.99,
+    "actor_lr": 5e-5,
+    "critic_lr": 5e-4,
+    "tau": 0.005,
+    "buffer_size": 300_000,
+    "reserved_ratio": 0.0,
+}
 
 
-def rapo_recipe(summary: str, config: Rapo) -> Recipe:
-    """Return a recipe of RAPO-TD3, with those of the departures that its hyperparameters make."""
-    departures = tuple(line for line in _RAPO_DEPARTURES if config.gamma != 0.99 or "discount" not in line)
-    if config.printed_reward:
-        return Recipe(summary, "rapo", "(33) as printed", departures, 150, config)
-    return Recipe(summary, "rapo", _RAMP_REWARD, (_RAMP, *departures), 150, config)
+def rapo_recipe(summary: str, config: Rapo, ablation: bool = True) -> Recipe:
+    """Return a recipe of RAPO-TD3, or of a variant of it."""
+    departures, paper = _SHARED_DEPARTURES + _RAPO_DEPARTURES, _TABLE_II | {"batch_size": 256}
+    return Recipe(summary, "rapo", _REWARD, departures, 150, config, paper_settings=paper, ablation=ablation)
 
 
 RECIPES = {
@@ -39,13 +45,22 @@ RECIPES = {
         100,
         Tuned(),
     ),
-    "rapo-td3": rapo_recipe("RAPO-TD3, for one fleet size.", Rapo()),
+    "rapo-td3": rapo_recipe("RAPO-TD3, for one fleet size.", Rapo(), ablation=False),
     "rapo-td3-printed": rapo_recipe("RAPO-TD3 on the paper's reward as printed.", Rapo(printed_reward=True)),
     "ddpg": rapo_recipe(
         "The paper's DDPG baseline, with the same projection and reward.",
         Rapo(prioritised_replay=False, selective_noise=False).as_ddpg(),
+        ablation=False,
     ),
-    "ppo": Recipe(_PPO_SUMMARY, "rapo", _RAMP_REWARD, _PPO_DEPARTURES, 150, Ppo()),
+    "ppo": Recipe(
+        "The paper's PPO baseline, from Stable-Baselines3, with no projection.",
+        "rapo",
+        "(33) with an eMBB ramp",
+        _SHARED_DEPARTURES + _PPO_DEPARTURES,
+        150,
+        Ppo(),
+        paper_settings=_TABLE_II,
+    ),
     "rapo-1q": rapo_recipe("RAPO-TD3 with one critic, and no smoothing or delay.", Rapo().as_ddpg()),
     "rapo-no-per": rapo_recipe("RAPO-TD3 with uniform replay.", Rapo(prioritised_replay=False)),
     "rapo-no-gate": rapo_recipe("RAPO-TD3 with fixed weights in place of the gate.", Rapo(gate=False)),

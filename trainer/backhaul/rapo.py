@@ -15,10 +15,12 @@ from trainer.algorithms.ppo import PpoSettings, PpoTraining
 from trainer.algorithms.td3 import Td3, Td3Settings
 from trainer.algorithms.training_env import TrainingEnv
 from trainer.networks import Standardise, constant, init_output, mlp
+from trainer.settings import Widths
 from xapp.policy.writing import exact_ranges
 from xapp.problems.arrays import Floats
 from xapp.problems.backhaul import PROBLEM
 from xapp.problems.backhaul.scenario import Scenario
+from xapp.problems.base import Fraction
 
 _FIRST_SPLIT = (0.78, 0.18, 0.04)
 _INFORMATIVE = ("gain", "urllc_demand_ratio")
@@ -37,10 +39,11 @@ class Rapo(Td3Settings):
 
     actor_lr: float = 5e-5
     critic_lr: float = 5e-4
-    gamma: float = 0.5
+    gamma: Fraction = 0.5
     """No decision changes a later period, so the paper's 0.99 only adds later fading to the critics' targets."""
     prioritised_replay: bool = True
-    actor_widths: tuple[int, ...] = (256, 256)
+    actor_widths: Widths = (128, 128)
+    critic_widths: Widths = (128, 128)
     reserved_ratio: float = 0.0
     gate: bool = True
     cyclical_penalty: bool = True
@@ -63,7 +66,9 @@ class Rapo(Td3Settings):
 
 @dataclass(frozen=True)
 class Ppo(PpoSettings):
-    """The paper's PPO baseline. It has RAPO-TD3's inputs, reward and first split, and no projection."""
+    """The paper's PPO baseline. It has RAPO-TD3's inputs, reward, discount and first split, and no projection."""
+
+    gamma: Fraction = Rapo.gamma
 
     def start(self, scenario: Scenario, seed: int, rounds: int) -> PpoTraining:
         env, first = _RapoEnv(Rapo(), scenario, seed, rounds * self.n_steps), _first_shares(scenario.fleet)

@@ -14,6 +14,7 @@ from trainer.backhaul.fleet_actor import FleetActor, clear
 from trainer.backhaul.sla_probability import SlaProbability
 from trainer.optimisation import Optimisation, adam
 from trainer.recipe import Artifact, GradientTraining, Row, widened
+from trainer.settings import Count
 from xapp.policy.writing import exact_ranges
 from xapp.problems.arrays import Floats
 from xapp.problems.backhaul import PROBLEM
@@ -28,12 +29,12 @@ _REFUSED_HANDICAP = 4.0
 class Tuned:
     """The hyperparameters of `tuned`."""
 
-    width: int = 48
+    width: Count = 48
     learning_rate: float = 5e-3
-    round_steps: int = 200
-    batch_haas: int = 384
+    round_steps: Count = 200
+    batch_haas: Count = 384
     """HAAs in one update, in as many fleets as that makes."""
-    pool_haas: int = 3072
+    pool_haas: Count = 3072
     """HAAs in each pool. A round draws new pools: one of the scenario, and `random_pools` of random ones."""
     random_pools: int = 4
     price: float = 0.5

@@ -10,6 +10,7 @@ from simulator.cell.baselines import STATIC_DL_SYMBOLS
 from simulator.envs import SlicingVectorEnv
 from trainer.algorithms.hill_climbing import Heuristic, HillClimbing
 from trainer.cell.slice_actor import QUANTITIES
+from trainer.settings import Count
 from xapp.problems.cell import PROBLEM
 from xapp.problems.cell.allocation import TINY, params_of
 from xapp.problems.cell.scenario import Scenario
@@ -49,8 +50,8 @@ def _both_directions(states: Tensor, quantity: str) -> Tensor:
 class DnsieSearch:
     """Hill climbing on DNSIE's thresholds, step and TDD split."""
 
-    num_envs: int = 64
-    candidates: int = 5
+    num_envs: Count = 64
+    candidates: Count = 5
 
     def start(self, scenario: Scenario, seed: int, rounds: int) -> HillClimbing:
         env = SlicingVectorEnv(PROBLEM.name, self.num_envs, scenario, codec="slices")

@@ -12,15 +12,17 @@ from trainer.algorithms.off_policy import OffPolicyTraining
 from trainer.algorithms.td3 import Td3, Td3Settings
 from trainer.algorithms.training_env import TrainingEnv
 from trainer.networks import Standardise, init_output, mlp
+from trainer.settings import Count, Widths
 from xapp.policy.writing import exact_ranges
+from xapp.problems.base import Fraction
 from xapp.problems.cell import PROBLEM
 from xapp.problems.cell.scenario import Scenario
 
 DEPARTURES = (
-    "Each of the paper's 10,000 updates follows a step in 16 cells, not in one, and takes a batch of 256, not 64.",
     "An exploring step draws its random action around the actor's own, since the paper gives no distribution.",
     "The paper gives no widths, learning rates, discount or schedule for ε, so these are ours.",
 )
+PAPER_SETTINGS = {"num_envs": 1, "batch_size": 64, "rounds": 50}
 
 
 @dataclass(frozen=True)
@@ -30,18 +32,19 @@ class Qgjra(Td3Settings):
     alpha: float = Utility.alpha
     beta: float = Utility.beta
     """The reward is α·q − β·ς, where q is the QoS satisfaction and ς the variance of the load."""
-    gamma: float = 0.1
+    gamma: Fraction = 0.1
     """An action changes the next report but not the next load, so little of the future is worth counting."""
     actor_lr: float = 2e-4
-    tau: float = 0.01
-    actor_widths: tuple[int, ...] = (128, 128)
-    critic_widths: tuple[int, ...] = (128, 128)
-    n_critics: int = 1
+    tau: Fraction = 0.01
+    actor_widths: Widths = (128, 128)
+    critic_widths: Widths = (128, 128)
+    n_critics: Count = 1
     policy_noise: float = 0.0
-    policy_delay: int = 1
-    num_envs: int = 16
-    exploration_initial_eps: float = 1.0
-    exploration_final_eps: float = 0.3
+    policy_delay: Count = 1
+    num_envs: Count = 16
+    """Cells that run in step. One update follows each step."""
+    exploration_initial_eps: Fraction = 1.0
+    exploration_final_eps: Fraction = 0.3
     exploration_sigma: float = 0.3
 
     def start(self, scenario: Scenario, seed: int, rounds: int) -> OffPolicyTraining:

@@ -11,7 +11,9 @@ from trainer.cell.finite_differences import utility_gradient
 from trainer.cell.slice_actor import QUANTITIES, SliceActor
 from trainer.optimisation import Optimisation, adam
 from trainer.recipe import Artifact, GradientTraining, Ranges, Row
+from trainer.settings import Count
 from xapp.problems.arrays import Floats
+from xapp.problems.base import Fraction
 from xapp.problems.cell import PROBLEM, radio, rrc
 from xapp.problems.cell.allocation import SYMBOLS, THRESHOLD, TINY, prbs_of
 from xapp.problems.cell.scenario import Scenario
@@ -26,18 +28,18 @@ _HEADROOM = 1.25
 class Tuned:
     """The hyperparameters of `tuned`."""
 
-    width: int = 64
+    width: Count = 64
     mixing_layers: int = 3
     muon_lr: float = 0.01
     adam_lr: float = 2e-3
-    round_steps: int = 150
-    own_cells: int = 48
-    other_groups: int = 4
-    other_cells: int = 24
+    round_steps: Count = 150
+    own_cells: Count = 48
+    other_groups: Count = 4
+    other_cells: Count = 24
     """Each update takes one group of cells of the user's scenario, and some groups of others."""
     price_by_age: tuple[float, ...] = (0, 0, 0.1, 1, 1)
     """A group of cells lives for this many decisions, each of which pays this share of the prices below."""
-    drift: float = 0.35
+    drift: Fraction = 0.35
     """The chance that it then lives again, under a changed load."""
     beta: float = 0.03
     """The price of load variance. It centres the margins where many decisions satisfy everyone."""

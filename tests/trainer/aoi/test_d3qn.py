@@ -6,10 +6,9 @@ import pytest
 import torch
 
 from simulator.aoi import WORLD
-from trainer.algorithms.dqn import Dqn
+from trainer.algorithms.dqn import Dqn, EpsilonGreedy, q_network
 from trainer.algorithms.replay_buffer import Batch
-from trainer.aoi.d3qn import D3qn, best_actions
-from trainer.aoi.q_network import QNetwork
+from trainer.aoi.d3qn import D3qn, summed_gains
 from trainer.export import export
 from xapp.policy.metadata import Metadata
 from xapp.policy.policy import open_session
@@ -36,20 +35,31 @@ def train(method, scenario, rounds, seed=0):
     return training, [training.advance() for _ in range(rounds)]
 
 
-def test_exploration_keeps_to_the_actions_with_the_most_gain():
+def test_actions_are_ranked_by_the_gains_of_the_prbs_as_given_out():
     gain = np.array([[[9.0, 1, 5], [2, 4, 4.5]]])
-    assert sorted(allocations(2, 3)[best_actions(gain, 3)[0]].tolist()) == [[0, 0, 0], [0, 1, 0], [0, 1, 1]]
+    assert allocations(2, 3)[np.argsort(-summed_gains(gain)[0])[:3]].tolist() == [[0, 1, 0], [0, 1, 1], [0, 0, 0]]
+
+
+def test_exploration_keeps_to_the_most_promising_actions_and_fades():
+    explore, q, rng = EpsilonGreedy(D3qn(explored=0.25)), np.tile(np.arange(8.0), (2000, 1)), np.random.default_rng(0)
+    assert set(explore(q, 0, rng)) == {6, 7}
+    assert (explore(q, 0.5, rng) == 6).mean() == pytest.approx(0.03 / 2, abs=0.01)
 
 
 def test_the_duelling_value_is_the_mean_over_the_actions():
-    network = QNetwork(Scenario(), 16, duelling=True)
+    network = q_network(QUICK, 18, 64)
     scaled = torch.randn(5, 18)
-    torch.testing.assert_close(network(scaled).mean(dim=1), network.body(scaled)[:, -1])
+    torch.testing.assert_close(network(scaled).mean(dim=1), network[-1].value(network[:-1](scaled))[:, 0])
+
+
+def test_plain_dqn_has_a_free_output_for_each_action_and_no_value_stream():
+    network = replace(QUICK, duelling=False).start(Scenario(), 0, 1).learner.online
+    assert [layer.out_features for layer in network.modules() if isinstance(layer, torch.nn.Linear)] == [32, 32, 32, 64]
 
 
 def test_the_double_target_takes_the_online_networks_choice():
     torch.manual_seed(0)
-    online, target = (QNetwork(Scenario(), 16, duelling=True) for _ in range(2))
+    online, target = (q_network(QUICK, 18, 64) for _ in range(2))
     batch = Batch(None, None, torch.ones(50), torch.randn(50, 18), None, None)
     double, single = Dqn(D3qn(), online), Dqn(D3qn(double=False), online)
     double.target = single.target = target
@@ -87,7 +97,7 @@ def test_the_exported_arg_max_does_not_hide_nan():
     assert PROBLEM.feasible(policy.decide(world.reports()), world.reports()).all()
 
     model = onnx.load_from_string(content)
-    (bias,) = (tensor for tensor in model.graph.initializer if tensor.name.endswith("body.6.bias"))
+    (bias,) = (tensor for tensor in model.graph.initializer if tensor.name.endswith("advantage.2.bias"))
     bias.raw_data = np.float32("nan").tobytes() + bias.raw_data[4:]
     states = PROBLEM.codecs["d3qn"].encode(world.reports())
     assert np.isnan(open_session(model.SerializeToString()).run(None, {"state": states})[0]).all()

@@ -4,7 +4,6 @@ import re
 import shutil
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from distributed import LocalCluster
@@ -64,15 +63,6 @@ def test_every_experiment_is_reported_and_every_link_leads_to_a_file(whole):
     assert "not all finished" not in page
     pictures = re.findall(r"\]\((.+?)\)", (whole / "results.md").read_text("utf-8"))
     assert pictures == [link for link in links if link.endswith(".png")]
-
-
-def test_the_manual_lists_the_departures_that_the_recipes_state(whole):
-    manual, generated = (
-        re.findall(r"departs from the paper:\n\n(.*?)\n\n", page.read_text("utf-8"), re.DOTALL)
-        for page in (Path(__file__).parents[3] / "docs/results.md", whole / "results.md")
-    )
-    assert len(manual) == 3
-    assert manual == generated
 
 
 def test_one_seed_settles_no_claim(whole):

@@ -1,11 +1,9 @@
-"""The input scaling and the Q-network of DQN and D3QN, on the paper's state."""
+"""The input scaling of DQN and D3QN, on the paper's state."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from trainer.networks import LogFeatures, Standardise, Term, constant, mlp
-from xapp.problems.aoi.paper_codec import allocations
+from trainer.networks import LogFeatures, Standardise, Term, constant
 from xapp.problems.aoi.scenario import Scenario, params_of
 
 
@@ -33,24 +31,3 @@ class StateScaling(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         scaled: Tensor = self.standardise(self.features.affine(states).clamp(min=1).minimum(self.ceiling).log())
         return scaled
-
-
-class QNetwork(nn.Module):
-    """Maps scaled states to Q-values of (batch, actions)."""
-
-    def __init__(self, scenario: Scenario, width: int, duelling: bool) -> None:
-        super().__init__()
-        nodes, prbs = scenario.size
-        # Actions that share a PRB's owner, or a node's number of PRBs, share a term, so each transition teaches many.
-        owns = allocations(nodes, prbs)[:, None] == np.arange(nodes)[:, None]
-        counts = owns.sum(axis=2, keepdims=True) == np.arange(prbs + 1)
-        basis = torch.tensor(np.concatenate([owns, counts], axis=2)).flatten(1).T.float()
-        if duelling:
-            # Q is the state's value, the last output, plus advantages whose mean over the actions is zero.
-            basis = torch.cat([basis - basis.mean(dim=1, keepdim=True), torch.ones(1, len(owns))])
-        self.basis = constant(basis.contiguous())
-        self.body = mlp(nodes * (3 + prbs), width, width, width, len(basis))
-
-    def forward(self, scaled: Tensor) -> Tensor:
-        q: Tensor = self.body(scaled) @ self.basis
-        return q
