@@ -73,10 +73,10 @@ def indications(kpm: Kpm, period_ms: int, with_volumes: bool) -> list[Indication
         }
         for rows in zip(kpm.throughput_kbps[:, 0].tolist(), kpm.prbs[:, 0].tolist(), delays.tolist(), strict=True)
     ]
-    more = {}
+    more: dict[str, np.ndarray] = {}
     if with_volumes:
-        more["DRB.RlcSduTransmittedVolumeDL"] = kpm.admitted_kbit[:, 0]
-        more["DRB.RlcPacketDropRateDl"] = kpm.drop_percent[:, 0]
+        more["DRB.RlcSduTransmittedVolumeDL"] = np.nan_to_num(kpm.admitted_kbit[:, 0]).astype(int)
+        more["DRB.RlcPacketDropRateDl"] = np.nan_to_num(kpm.drop_percent[:, 0]).astype(int)
     if kpm.prbs.shape[1] > 1:
         more["DRB.UEThpUl"], more["RRU.PrbUsedUl"] = kpm.throughput_kbps[:, 1], kpm.prbs[:, 1]
     for name, values in more.items():
