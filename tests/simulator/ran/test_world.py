@@ -155,6 +155,16 @@ def test_steering_by_ue_caps_only_the_ues_that_must_yield_and_keeps_the_cell_ful
     assert (last.score, slice_mbps(world, last).sum() > 33) == (1, True)
 
 
+@BOTH
+@pytest.mark.parametrize(("scheduler", "capped"), [("srsran", False), ("proportional_fair", True)])
+def test_four_ues_are_capped_only_where_their_small_grants_leave_the_slot_to_others(decide, scheduler, capped):
+    slices = always_on(VIDEO, ues=2, dl_load=0.6), always_on(BULK, ues=4, dl_load=0.1)
+    world = world_of(Scenario(52, slices, steer="ue", scheduler=scheduler, **STEADY))
+    outcomes = play(world, decide, 4)
+    assert (world.current_allocation().ue_caps < 100).any() == capped
+    assert min(slice_mbps(world, outcome).sum() for outcome in outcomes) > 33
+
+
 def test_a_cell_of_1024_ues_in_eight_slices_is_the_policys():
     slices = tuple(replace(VIDEO, sst=sst, name=None, ues=128) for sst in range(8))
     world = world_of(Scenario(273, slices, period_s=0.1))

@@ -8,11 +8,14 @@
 - Unless another slice weighs more, a slice gets a maximum only for taking more than its need, and keeps the lesser of
   its need and an even share.
 - While every SLA is met without it, a slice gets no maximum that would move its PRBs to a weaker channel.
+- By UE, a slice gets no maximum if its UEs' small grants would keep the other slices out of a slot.
 - No slice is starved: the minimums leave `RESERVE` of the cell, and every maximum holds a few PRBs.
 """
 
+from math import sqrt
+
 from xapp.problems.ran.batch import Cell, Limits
-from xapp.problems.ran.load import DRAINING, Link, SliceLoad
+from xapp.problems.ran.load import DRAINING, FULL_SHARE, Link, SliceLoad
 from xapp.problems.ran.messages import RanSlice
 
 RESERVE = 10
@@ -29,6 +32,8 @@ _CATCHING_UP = 2.0
 period ahead sees no gain in a queue that takes longer to drain."""
 _SAME_CHANNEL = 1.05
 """Moving PRBs between channels that differ by less than this factor costs the cell almost nothing."""
+_PRBS_PER_GRANT = 13
+"""srsRAN begins no slice's turn once a slot has a grant for every so many PRBs, and at least four."""
 _LOWEST_MAX_PRBS = 3
 _LOWEST_MAX = 5.0
 _UNTOUCHED = Limits(0.0, 100.0, 100.0)
@@ -47,7 +52,9 @@ def limits_of(cell: Cell) -> list[Limits]:
         active += load.active > 0
         queues += load.backlogged
     lowest = min(max(100 * _LOWEST_MAX_PRBS / report.prbs, _LOWEST_MAX), 100.0)
-    limits, spared = [], _spared(cell) if queues > 1 else ()
+    limits, spared = [], _costly_to_cap(cell) if queues > 1 else set()
+    if report.steer == "ue":
+        spared |= _crowding(cell)
     for index, (slice_, load) in enumerate(zip(report.slices, loads, strict=True)):
         flood, own = floods(slice_, load), Limits(0.0, 100.0, 100.0)
         if load.urgency and load.present and report.steer == "slice":
@@ -66,7 +73,7 @@ def limits_of(cell: Cell) -> list[Limits]:
     return limits
 
 
-def _spared(cell: Cell) -> set[int]:
+def _costly_to_cap(cell: Cell) -> set[int]:
     """The slices on which a maximum would cost throughput, and help no SLA.
 
     A maximum in force may be why every SLA is met, and an idle UE may wake. In both cases, a slice is spared only if
@@ -106,6 +113,26 @@ def _even_shares_suffice(link: Link, idle: list[int]) -> bool:
         else:
             left -= count * load.mean_need_share
     return all(wanted <= left * min(1 / len(queues), active / ues) for wanted, active in queues)
+
+
+def _crowding(cell: Cell) -> set[int]:
+    """The slices with so many queues that their capped grants would shut the other slices out of every second slot.
+
+    That takes a scheduler that gives each slice a turn. One that shares among UEs shows itself: it gives a slice more
+    for having more UEs, and fills the cell under caps.
+    """
+    link, found = cell.links[0], set()
+    for index, (slice_, load) in enumerate(zip(cell.report.slices, link.slices, strict=True)):
+        if load.backlogged < max(cell.report.prbs // _PRBS_PER_GRANT, 4):
+            continue
+        if (slice_.max_prb_ratio or 100) < 100:
+            among_ues = link.share >= FULL_SHARE
+        else:
+            smaller = (other for other in link.slices if 0 < other.backlogged < load.backlogged)
+            among_ues = any(load.share > other.share * sqrt(load.backlogged / other.backlogged) for other in smaller)
+        if not among_ues:
+            found.add(index)
+    return found
 
 
 def kept_share(load: SliceLoad) -> float:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from xapp.problems.ran.indication import NAMES, Indication
 from xapp.problems.ran.messages import RanDecision, RanSlice, UeQuota
 from xapp.service.cells.config import CellConfig
-from xapp.service.cells.controls import Changes
+from xapp.service.cells.controls import UNCAPPED, Changes
 from xapp.service.kpm import KpmRequest, Previous
 
 REPEAT_S = 5.0
@@ -35,6 +35,8 @@ class Reports:
         self._places |= {ue: places[name] for ue, name in assigned.items() if name in places}
         self._other = next((index for index, slice_ in enumerate(config.slices) if slice_.other_ues), None)
         self._slices = [slice_.as_reported() for slice_ in config.slices]
+        self._maximums = [100] * len(config.slices)
+        """Those last decided. By E2SM-RC, they are in force as the caps that they came to."""
         self._ues: list[str] | None = None
         self._values = None
 
@@ -61,6 +63,8 @@ class Reports:
             self._place(ues)
         for index, (slice_, key) in enumerate(zip(slices, self._keys, strict=True)):
             low, high = in_force.get(key) or config.slices[index].static
+            if by_ue and any(in_force.get(str(ue), UNCAPPED) != UNCAPPED for ue in slice_.ues):
+                high = self._maximums[index]
             if low != slice_.min_prb_ratio or high != slice_.max_prb_ratio:
                 slices[index] = replace(slice_, min_prb_ratio=low, max_prb_ratio=high)
         caps = tuple(UeQuota(ue, in_force[ue][1] if ue in in_force else 100) for ue in ues) if by_ue else ()
@@ -82,6 +86,7 @@ class Reports:
     def decided(self, decision: RanDecision) -> None:
         """Carry what a decision says of each slice into the next report."""
         self._seq += 1
+        self._maximums = [quota.max_prb_ratio for quota in decision.quotas]
         self._slices = [
             replace(slice_, dl_bps_per_prb=quota.dl_bps_per_prb, ul_bps_per_prb=quota.ul_bps_per_prb, past=quota.past)
             for slice_, quota in zip(self._slices, decision.quotas, strict=True)
