@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
 from typer import Argument, Exit, Option
 
-from simulator.replay.options import PrbsOption, SlicesOption
+from simulator.replay import options
 from simulator.traces import printable, read_slices, read_traces
 from trainer import evaluation, methods, tables
 from trainer.reproduce.budget import BUDGETS
@@ -54,9 +54,13 @@ def run(
         Option("--from", metavar="FILE", help="Go on from this policy, by default with its recipe and scenario."),
     ] = None,
     scenario: _ScenarioFile = None,
-    trace: Annotated[list[Path] | None, Option(help="Train on this recorded trace or folder too. Repeat it.")] = None,
-    slices: SlicesOption = None,
-    prbs: PrbsOption = None,
+    trace: Annotated[list[Path] | None, Option(help="Learn from this recording or folder. Repeat it.")] = None,
+    slices: options.SlicesOption = None,
+    needs: options.NeedsOption = None,
+    delays: options.DelaysOption = None,
+    weights: options.WeightsOption = None,
+    offers: options.OffersOption = None,
+    prbs: options.PrbsOption = None,
     seed: _Seed = 0,
     rounds: Annotated[int | None, Option(min=1, help="How long to train. Each recipe has its own default.")] = None,
     push: Annotated[str | None, Option(metavar="URL", help="Send the policy to a running xApp, as a canary.")] = None,
@@ -66,15 +70,20 @@ def run(
     """Train, evaluate and export a policy. After Ctrl-C or a crash, the same command goes on from where it stopped."""
     _need_extra("training", "onnxscript", "tensorboard")
     from trainer import run as runs
+    from trainer.ran import own_cell
 
-    if not trace and (slices or prbs):
-        raise BadInput("--slice and --prbs describe a trace, but there is no --trace")
+    if not trace and (slices or needs or delays or weights or offers or prbs):
+        raise BadInput("--slice, --need, --delay, --weight, --offer and --prbs describe a trace: add --trace")
     if trace and problem != "ran":
         raise BadInput(f'--trace: traces train problem "ran", not {quoted(problem)}. Use: xapp-train run ran --trace')
     client = Client(push) if push else None  # It refuses a malformed URL now, and connects only when used.
     name = name or problem
-    job = runs.plan_job(problem, recipe, read_pairs(pairs or ()), scenario, seed, rounds, _policy_content(start))
+    content = _policy_content(start)
     traces = read_traces(trace, read_slices(slices or []), prbs) if trace else []
+    traces, later = own_cell.split(traces, options.read_slas(traces, needs, delays, weights, offers))
+    if traces:
+        content, rounds = content or own_cell.live_or_shipped(client, name), rounds or own_cell.ROUNDS
+    job = runs.plan_job(problem, recipe, read_pairs(pairs or ()), scenario, seed, rounds, content)
     for each in traces:
         for note in (*each.notes, *["has one slice, so nothing to learn"] * (len(each.slices) == 1)):
             print(printable(f"note: {each.name}: {note}"), file=sys.stderr)
@@ -87,13 +96,18 @@ def run(
         task = bar.add_task(f"{problem} {job.recipe}", total=job.rounds, latest="")
         scores = runs.run(job, out, lambda done, row: bar.update(task, completed=done, latest=_latest(row)), traces)
 
+    held_out = own_cell.judge(later, Policy(content), Policy(out.read_bytes())) if traces else None
+    if held_out:
+        scores.results[0].about["held_out"] = asdict(held_out)
     _print(scores, as_json)
     notes = sys.stderr if as_json else sys.stdout
     print(tables.verdict(scores.results[0]), file=notes)
     print(f"Wrote {out}, with its curve in {runs.curve_path(out)} and {runs.tensorboard_path(out)}.", file=notes)
-    if traces:
-        print(f"Those scores are on modelled cells. For your traces: xapp-sim replay PATH --policy {out}", file=notes)
-    if client:
+    if held_out:
+        print(f"Those scores are on modelled cells. {held_out}", file=notes)
+    if client and held_out and not held_out.wins:
+        print(f"It was not pushed to {push}.", file=notes)
+    elif client:
         print(f'Pushed it to {push}, where it is {_push(client, name, out)} of "{name}".', file=notes)
 
 

@@ -107,6 +107,7 @@ def digest(traces: Sequence[Trace]) -> str:
     for trace in traces:
         for array in (trace.prbs, trace.slice_of, trace.present, trace.demand_prbs, trace.bps_per_prb):
             hashed.update(np.asarray(array).tobytes())
+        hashed.update(repr(trace.slas).encode())
     return hashed.hexdigest() if traces else ""
 
 
@@ -200,7 +201,7 @@ def _start(job: Job, traces: Sequence[Trace]) -> Training:
     elif hasattr(config, "start_on_traces"):
         training = config.start_on_traces(job.scenario, job.seed, job.rounds, traces)
     else:
-        raise BadInput(f'recipe "{job.recipe}" of {job.problem} cannot train on traces. Use: ran --recipe tuned')
+        raise BadInput(f'recipe "{job.recipe}" of {job.problem} cannot train on traces. Add: --from ran')
     training.artifact.codec = training.artifact.codec or get_recipe(job.problem, job.recipe).codec
     if job.start:
         load_weights(training.artifact.actor, job.start, job.problem, training.artifact.codec)

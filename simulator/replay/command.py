@@ -15,7 +15,7 @@ from xapp.parsing import quoted
 from xapp.policy.policy import Policy
 
 DEFAULT_PLOT = Path("replay.svg")
-DEFAULT_POLICIES = ("ran", "rule")
+DEFAULT_POLICY = "ran"
 
 
 def replay_traces(
@@ -26,7 +26,7 @@ def replay_traces(
             "--policy",
             metavar="NAME|FILE|module:callable",
             help="A policy of problem ran, or rule, even-split or even-minimums. Repeat it.",
-            show_default=" and ".join(DEFAULT_POLICIES),
+            show_default=DEFAULT_POLICY,
         ),
     ] = None,
     static: options.StaticOption = None,
@@ -53,7 +53,7 @@ def replay_traces(
         raise BadInput("--load and --report-s take numbers")
     if plot_path and plot_path.suffix.lower() != ".svg":
         raise BadInput(f"--plot: the picture is SVG, so give a name that ends in .svg, not {quoted(plot_path.name)}")
-    names = policies or DEFAULT_POLICIES
+    names = policies or [DEFAULT_POLICY]
     sources = methods.find(names)
     traces = options.with_static(read_traces(paths, read_slices(slices or []), prbs), static)
     stated = options.read_slas(traces, needs, delays, weights, offers)

@@ -14,15 +14,16 @@ from xapp.problems.ran.scenario import Scenario
 
 ROUNDS, CANDIDATES = 8, 20
 SAMPLE_S = 120
-"""The search plays this much of a trace, or one part in `_PARTS` if that is more."""
-_PARTS = 200
+"""The search plays this much of a full cell, more of an emptier one, and at least one part in `_PARTS`."""
+_PARTS = 300
 _CARRIED_WEIGHT, _LIMIT_COST = 0.01, 0.001
 """Between equal misses, more carried bits win, and then fewer limits."""
 
 
 def best_static(trace: Trace, scenario: Scenario) -> Floats:
     """Return the best ratios (slices, 2) that a local search finds, within each slice's floor and ceiling."""
-    part = sample(trace, max(SAMPLE_S, len(trace.time_s) * trace.period_s / _PARTS))
+    busy_share = max(np.minimum(trace.demand_prbs.sum(axis=1) / trace.prbs, 1).mean(), 0.2)
+    part = sample(trace, max(SAMPLE_S / busy_share, len(trace.time_s) * trace.period_s / _PARTS))
     scenario, rng = replace(scenario, period_s=max(scenario.period_s, 0.25)), np.random.default_rng(0)
     floors = np.array([slice_.floor_prb_ratio or 0 for slice_ in scenario.slices])
     ceilings = np.array([slice_.ceiling_prb_ratio or 100 for slice_ in scenario.slices])

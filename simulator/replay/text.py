@@ -24,7 +24,7 @@ def show(summary: Summary) -> None:
     if summary.match:
         lines += ["", *_match(summary.match), *filter(None, map(_assumption, summary.match))]
     elif summary.best_static_ratios:
-        lines.append("The trace does not have its ratios and grants, so the replay cannot be checked against it.")
+        lines.append("The trace lacks its ratios or its grants, so the replay cannot be checked against it.")
     echo("\n".join(map(printable, lines)))
     Console(width=_ANY_WIDTH).print(_table(summary))
     for label, ratios in (("Static ratios", summary.static_ratios), ("Best static ratios", summary.best_static_ratios)):

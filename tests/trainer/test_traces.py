@@ -1,5 +1,6 @@
 """Training `ran` on recorded traces."""
 
+import json
 import logging
 from dataclasses import replace
 
@@ -8,16 +9,22 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
-from benchmarks.support.traces import row, write_metrics
+from benchmarks.support.traces import recorded, row, write_metrics
 from simulator.traces import read_traces
+from tests.support.processes import TOKEN
 from trainer import cli
-from trainer.ran import RECIPES
+from trainer.export import with_evaluation
+from trainer.ran import RECIPES, own_cell
 from trainer.run import digest
+from xapp.client import Client
 from xapp.errors import BadInput
+from xapp.policy.metadata import version_of
 from xapp.policy.policy import Policy
+from xapp.policy.shipped import shipped_files
 from xapp.problems.ran.scenario import Scenario
 
-SHORT = replace(RECIPES["tuned"].config, scenarios=2, cells=4, periods=3, critic_steps=30, actor_steps=3, batch_size=16)
+CUTS = {"scenarios": 2, "cells": 4, "periods": 3, "critic_steps": 30, "actor_steps": 3, "batch_size": 16}
+SHORT = replace(RECIPES["tuned"].config, **CUTS)
 
 
 def write_trace(folder, slices=2, most=9000):
@@ -29,19 +36,61 @@ def write_trace(folder, slices=2, most=9000):
     return folder
 
 
-def test_a_trace_trains_a_policy_file_and_what_is_left_out_is_named(tmp_path, monkeypatch, caplog):
+def test_training_starts_from_the_live_policy_holds_the_end_out_and_pushes_no_loser(tmp_path, start_xapp, caplog):
     write_trace(tmp_path / "sliced")
     write_trace(tmp_path / "unsliced", slices=1)
     (tmp_path / "sliced/9_metrics.csv").write_text("")
     (tmp_path / "short.toml").write_text("episode_periods = 2")
-    monkeypatch.setitem(RECIPES, "tuned", replace(RECIPES["tuned"], config=SHORT))
+    xapp, shipped = start_xapp(), Policy(content := shipped_files()["ran"].read_bytes())
+    live = with_evaluation(content, shipped.metadata, {"note": "Another version of the same network."})
+    with Client(xapp.url, TOKEN) as client:
+        client.push("mine", live)
     out = tmp_path / "mine.onnx"
     words = ["run", "ran", "--trace", tmp_path, "--scenario", tmp_path / "short.toml", "--rounds", 1, "--out", out]
-    told = CliRunner().invoke(cli.app, list(map(str, words)), catch_exceptions=False).stderr
-    assert f"skipped {tmp_path}/sliced/9_metrics.csv" in told
-    assert "unsliced: has one slice" in told
-    assert Policy(out.read_bytes()).metadata.settings["trace_rows"] == 80
+    words += ["--push", xapp.url, "--name", "mine", "--json", *(f"--set={key}={value}" for key, value in CUTS.items())]
+    result = CliRunner().invoke(cli.app, list(map(str, words)), env={"XAPP_TOKEN": TOKEN}, catch_exceptions=False)
+
+    assert f"skipped {tmp_path}/sliced/9_metrics.csv" in result.stderr
+    assert "unsliced: has one slice" in result.stderr
+    trained = Policy(out.read_bytes())
+    assert (trained.metadata.settings["trace_rows"], trained.metadata.settings["started_from"]) == (
+        56,
+        version_of(live),
+    )
+    held_out = json.loads(result.stdout)["results"][0]["about"]["held_out"]
+    assert (held_out["reports"], held_out["wins"]) == (3, False)
+    assert "not pushed" in result.stderr
+    assert trained.version not in xapp.http.get("/policies/mine").text
     assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
+
+
+def test_a_policy_wins_only_if_it_misses_fewer_slas_in_the_later_part(tmp_path):
+    def line(second):
+        """Video needs most of the cell, and shares it with bulk only from second 70 on."""
+        ues = {0: (17000, 24, 900), 1: (17000, 24, 900)} if second >= 70 else {0: (24000, 34, 12), 1: (0, 0, None)}
+        slices = [{"sst": 1, "ues": [0], "dl_bps": 24e6, "weight": 2}, {"sst": 2, "ues": [1], "dl_bps": 3e6}]
+        return recorded(second, ues, slices=slices)
+
+    (tmp_path / "run.jsonl").write_text("\n".join(map(line, range(100))))
+    [earlier], later = own_cell.split(read_traces([tmp_path]), {})
+    assert not earlier.assumed.any()
+    good, idle = (Policy(shipped_files()["ran"].read_bytes()) for _ in range(2))
+    idle.act = lambda states: np.tile(np.float32([0, 1]), (*states.shape[:2], 1))
+    better = own_cell.judge(later, idle, good)
+    assert (better.reports, better.start_misses, better.wins) == (30, pytest.approx(2 / 3), True)
+    assert not own_cell.judge(later, good, idle).wins
+    assert not own_cell.judge(later, good, good).wins
+
+
+def test_a_trained_actor_waits_for_its_new_critic():
+    training = SHORT.start(Scenario(), 0, 3)
+    training.on_warm_start()
+    changed = []
+    for _ in range(2):
+        before = training.artifact.actor.logits.last.weight.tolist()
+        training.advance()
+        changed.append(training.artifact.actor.logits.last.weight.tolist() != before)
+    assert changed == [False, True]
 
 
 def test_what_is_learned_depends_on_the_trace_and_repeats_under_one_seed(tmp_path):

@@ -3,13 +3,13 @@
 This is a deterministic policy gradient with a discount of zero, since a queue drains within about a period.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from msgspec.structs import replace
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from simulator.ran.world import RanWorld
@@ -19,14 +19,19 @@ from trainer.optimisation import Optimisation, adam
 from trainer.ran.domain_randomisation import MAX_SLICES, draw_scenario
 from trainer.ran.networks import COLUMNS, OVERSHOOT, Actor, Critic, column, squash
 from trainer.recipe import Artifact, Row, Training, mean_row
+from trainer.settings import Count
 from xapp.errors import BadInput
 from xapp.problems.ran.codec import RatioCodec
 from xapp.problems.ran.scenario import VIDEO, Scenario
 
 _CODEC = RatioCodec()
 _STATE, _ACTION = len(COLUMNS), 2
-_TRACE_LOADS = (1.0, 8.0)
-"""A trace is also played with more demand than was recorded, since a cell with room teaches nothing."""
+_TRACE_LOADS = (0.7, 3.0)
+"""Half of the time a trace is played at another load than was recorded, so that the policy suits other days too."""
+_CRITIC_ALONE = 0.35
+_WARM_LR = 0.2
+"""A policy file has no critic. So an actor that is already trained waits for this share of the rounds, while a new
+critic learns, and then takes smaller steps."""
 _TRACE_PERIODS = 10_000
 _LEAST_GAIN = 0.005
 _KEPT_EASY = 0.2
@@ -36,20 +41,20 @@ _KEPT_EASY = 0.2
 class Tuned:
     """The hyperparameters. Counts of scenarios and of steps are for each round."""
 
-    actor_width: int = 64
-    critic_width: int = 64
+    actor_width: Count = 64
+    critic_width: Count = 64
     actor_lr: float = 1.5e-3
     critic_lr: float = 3e-3
-    batch_size: int = 256
-    buffer_size: int = 200_000
+    batch_size: Count = 256
+    buffer_size: Count = 200_000
     """Periods, for each number of slices."""
-    scenarios: int = 10
+    scenarios: Count = 10
     own_scenarios: int = 1
     """How many of them are the scenario that was given. The others are drawn."""
-    cells: int = 32
-    periods: int = 16
-    critic_steps: int = 220
-    actor_steps: int = 100
+    cells: Count = 32
+    periods: Count = 16
+    critic_steps: Count = 220
+    actor_steps: Count = 100
     policy_noise: float = 0.15
     """On the actor's logits while it learns. It keeps the actor away from the edges of what the critic trusts."""
     use_weight: float = 0.2
@@ -73,10 +78,9 @@ class TunedTraining(Training):
         self._round = self._periods = 0
         self._rng = np.random.default_rng([seed, 1])
         self._actor, self._critic = Actor(config.actor_width, 2), Critic(config.critic_width, 2)
-        self._actor_step, self._critic_step = (
-            Optimisation(adam(network.parameters(), rate, 0.99), warmup=True, decay=0.7, max_grad_norm=1.0)
-            for network, rate in ((self._actor, config.actor_lr), (self._critic, config.critic_lr))
-        )
+        self._actor_step = _optimisation(self._actor, config.actor_lr)
+        self._critic_step = _optimisation(self._critic, config.critic_lr)
+        self._first_actor_round = 0
         self._buffers: dict[int, Tensor] = {}
         """By the number of slices: (periods, slices, the state, the action, the misses and the share used)."""
         largest = max(MAX_SLICES, len(scenario.slices), *(len(scenario_of(trace, {}).slices) for trace in traces))
@@ -84,6 +88,10 @@ class TunedTraining(Training):
         self.artifact = Artifact(self._actor, {"slices": (1, largest)}, checks)
         if traces:
             self.artifact.settings["trace_rows"] = sum(trace.rows for trace in traces)
+
+    def on_warm_start(self) -> None:
+        self._actor_step = _optimisation(self._actor, _WARM_LR * self._config.actor_lr)
+        self._first_actor_round = int(_CRITIC_ALONE * self._rounds)
 
     def advance(self) -> Row:
         config = self._config
@@ -94,21 +102,28 @@ class TunedTraining(Training):
             for index, scenario in enumerate(scenarios)
         ]
         played = mean_row([self._play(world) for world in worlds])
-        losses = {}
-        for name, loss, optimisation, steps in (
-            ("critic_loss", self._critic_loss, self._critic_step, config.critic_steps),
-            ("actor_loss", self._actor_loss, self._actor_step, config.actor_steps),
-        ):
-            progress = (self._round + np.arange(steps) / steps) / self._rounds
-            losses[name] = float(np.mean([optimisation.step(loss(self._sample()), done) for done in progress.tolist()]))
+        losses = {
+            "critic_loss": self._descend(self._critic_loss, self._critic_step, config.critic_steps, 0),
+            "actor_loss": self._descend(
+                self._actor_loss, self._actor_step, config.actor_steps, self._first_actor_round
+            ),
+        }
         self._round += 1
         return {"steps": self._periods, **played, **losses}
+
+    def _descend(self, loss: Callable[[Tensor], Tensor], optimisation: Optimisation, steps: int, first: int) -> float:
+        """Take this round's steps, from round `first` on. Return the mean loss."""
+        if self._round < first:
+            return loss(self._sample()).item()
+        progress = (self._round - first + np.arange(steps) / steps) / (self._rounds - first)
+        return float(np.mean([optimisation.step(loss(self._sample()), done) for done in progress.tolist()]))
 
     def _recorded_world(self) -> RanWorld:
         """Return cells that play one of the traces, from a drawn time on and at a drawn load."""
         trace = self._traces[int(self._rng.integers(len(self._traces)))]
         periods = len(trace.time_s)
-        load, start = float(np.exp(self._rng.uniform(*np.log(_TRACE_LOADS)))), self._rng.integers(periods)
+        load = float(np.exp(self._rng.uniform(*np.log(_TRACE_LOADS)))) if self._rng.random() < 0.5 else 1.0
+        start = self._rng.integers(periods)
         played = with_load(trace.take((start + np.arange(min(periods, _TRACE_PERIODS))) % periods), load)
         return RanWorld(scenario_of(played, {}), self._config.cells, self._rng, played)
 
@@ -177,6 +192,10 @@ class TunedTraining(Training):
         total = (weight * (0.1 + 0.9 * (column(states, "log_active_ues") > 0))).sum(dim=1, keepdim=True)
         costs: Tensor = weight * misses / total.clamp(min=1e-3) - self._config.use_weight * used
         return costs.sum(dim=(1, 2))
+
+
+def _optimisation(network: nn.Module, learning_rate: float) -> Optimisation:
+    return Optimisation(adam(network.parameters(), learning_rate, 0.99), warmup=True, decay=0.7, max_grad_norm=1.0)
 
 
 def _jump(states: Tensor, actions: Tensor) -> Tensor:

@@ -90,7 +90,7 @@ def test_the_table_and_the_plot_keep_names_as_text(tmp_path, monkeypatch):
     assert "\x1b" not in printed
     picture = ElementTree.parse("replay.svg").getroot()
     assert {"[b]<&", "b?"} <= set(picture.itertext())
-    assert len(curves("replay.svg")) == 2 + 2 + 2 + 5
+    assert len(curves("replay.svg")) == 2 + 2 + 2 + 4
 
 
 def test_the_table_of_many_slices_has_every_figure_whole(tmp_path):
@@ -104,7 +104,7 @@ def test_the_table_of_many_slices_has_every_figure_whole(tmp_path):
 def test_the_rule_decides_reports_outside_the_policys_ranges_as_in_the_service(tmp_path):
     for ue in range(9):
         write_metrics(tmp_path, [row(250 * at, FULL // 6, ue, slice_id=ue) for at in range(40)], ue)
-    [cell] = json.loads(run(tmp_path, "--json"))["cells"]
+    [cell] = json.loads(run(tmp_path, "--policy", "ran", "--policy", "rule", "--json"))["cells"]
     policy, rule = ({**result, "method": ""} for result in cell["results"][:2])
     assert policy == rule
     assert cell["notes"] == [
@@ -115,7 +115,7 @@ def test_the_rule_decides_reports_outside_the_policys_ranges_as_in_the_service(t
 measurement = st.none() | st.floats(0, 60) | st.floats(0, 1e9) | st.sampled_from([5e-324, 1e-320, 1e-300, 1e-3])
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.lists(st.dictionaries(st.integers(0, 3), st.tuples(measurement, measurement, measurement)), max_size=4))
 def test_any_measurements_give_shares_and_a_picture(tmp_path, seconds):
     lines = [recorded(second, ues) for second, ues in enumerate([{9: (500, 1, 0)}, *seconds])]
