@@ -22,7 +22,7 @@ def colosseum(folder, periods, ues, rng):
 
 
 def recording(folder, periods, ues, rng):
-    """Write a bridge's recording of random measurements."""
+    """Write a recording of random measurements."""
     measured = rng.integers(1, 50, (periods, ues, 3)).tolist()
     (folder / "run.jsonl").write_text("\n".join(recorded(k, dict(enumerate(each))) for k, each in enumerate(measured)))
 

@@ -1,4 +1,4 @@
-"""Small traces in the forms that Colosseum and the bridge write."""
+"""Small traces in the forms that Colosseum and `xapp cell export` write."""
 
 import json
 

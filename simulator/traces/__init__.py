@@ -1,4 +1,4 @@
-"""Recorded traces: Colosseum's files and the bridge's recordings, as arrays on a common time grid."""
+"""Recorded traces: Colosseum's files and recordings of a cell, as arrays on a common time grid."""
 
 from simulator.traces.paths import read_traces
 from simulator.traces.slices import read_slices
