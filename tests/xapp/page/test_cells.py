@@ -70,7 +70,9 @@ def span(ratios):
 def test_a_watching_cell_shows_the_api_s_figures_and_that_nothing_is_sent(lab, visit):
     page = visit(lab.xapp)
     card = opened(page, "lab")
-    expect(card.locator("summary .badge")).to_have_text(["Reporting", "Watching: nothing is sent", "2 SLAs missed"])
+    expect(card.locator("summary .badge")).to_have_text(
+        ["Reporting", "Watching: nothing is sent", "SLA missed: video, robots"]
+    )
     expect(card.get_by_role("table", name="Slices").locator("bdi")).to_have_text(["video", "robots", "bulk"])
     expect(column(card, "SLA, for each UE")).to_contain_text(["20 Mbit/s down", "4 Mbit/s down within 10 ms", "3 M"])
     expect(column(card, "Now")).to_contain_text(["Missed for 100% of UEs14 Mbit/s", "Missed", "Met14 Mbit/s"])
@@ -110,18 +112,22 @@ def test_apply_needs_the_token_and_then_shows_what_the_gnb_was_sent(lab, visit):
 
 
 def test_the_history_sets_the_static_ratios_beside_the_xapp_as_the_report_does(lab, visit):
+    def minute():
+        return lab.xapp.http.get("/cells/lab/series?span=minute").json()
+
     page = visit(lab.xapp, scale=3)
     card = opened(page, "lab")
+    eventually(lambda: minute()["totals"].get("watching", {}).get("reported_s", 0) > 6)
     lab.xapp.admin.post("/cells/lab/apply").raise_for_status()
     lab.ues = CALM
 
     def agrees():
-        slices = lab.xapp.http.get("/cells/lab/series?span=minute").json()["slices"]
+        slices = minute()["slices"]
         met = [each["totals"].get(mode, {}).get("attainment") for each in slices for mode in ("watching", "applying")]
         shown = card.get_by_role("table", name="SLA met in each mode").get_by_role("cell").all_text_contents()[:6]
         return all(met[1::2]) and shown == [f"{round(100 * (share or 0), 1):g}%" for share in met]
 
-    expect(card.get_by_role("figure", name="SLA met").locator("bdi")).to_have_text(["video", "robots", "bulk"])
+    expect(card.get_by_role("figure", name="SLA missed").locator("bdi")).to_have_text(["video", "robots", "bulk"])
     eventually(agrees)
     for name in ("hour", "day"):
         with page.expect_response(f"**/series?span={name}"):

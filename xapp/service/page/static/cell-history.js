@@ -4,7 +4,7 @@ import { cellPath, read } from "./api.js";
 import { Chart, fromZero } from "./chart.js";
 import { element, fill, named, quiet } from "./dom.js";
 import * as format from "./format.js";
-import { RatioChart, SatisfactionChart } from "./lanes.js";
+import { RatioChart, ShareChart } from "./lanes.js";
 import { sliceColour } from "./theme.js";
 import { sum } from "./timeline.js";
 
@@ -13,17 +13,17 @@ const SPANS = {
   hour: { since: "1h", every_ms: 10_000 },
   day: { since: "24h", every_ms: 60_000 },
 };
+const LEAST_S = 5;
 const NOTE = "A green bar marks the time spent applying. Met and missed are estimates from KPM's means.";
 
-const scaled = (values, to) => values.map((value) => (value === null ? null : to(value)));
-const shares = (percents) => scaled(percents, (percent) => percent / 100);
+const shares = (percents) => percents.map((percent) => (percent === null ? null : percent / 100));
 
 export class CellHistory {
   constructor(name) {
     this.name = name;
     const options = { clock: name, shade: "applied" };
-    this.met = new SatisfactionChart("SLA met", { note: "share of UEs", ...options });
-    this.ratios = new RatioChart("Ratios in force", { note: "and PRBs used", ...options });
+    this.missed = new ShareChart("SLA missed", { note: "share of UEs, 0 to 100%", ...options });
+    this.ratios = new RatioChart("Ratios in force", options);
     this.throughput = new Chart("Throughput", { note: "bit/s down", format: format.bits, ...fromZero, ...options });
     this.outcomes = element("table", { className: "outcomes", ariaLabel: "SLA met in each mode" });
     this.buttons = Object.keys(SPANS).map((value) =>
@@ -31,7 +31,7 @@ export class CellHistory {
     );
     this.report = element("a", {}, "Report");
     const caption = element("h3", {}, "SLA met ", element("small", {}, "in each mode, under the load of its time"));
-    const charts = [this.met, this.ratios, this.throughput].map((chart) => chart.root);
+    const charts = [this.missed, this.ratios, this.throughput].map((chart) => chart.root);
     this.charts = element("div", { className: "charts" }, ...charts, element("div", {}, caption, this.outcomes));
     this.note = element("p", { className: "quiet" });
     this.root = element(
@@ -84,23 +84,24 @@ export class CellHistory {
       label: slice.name,
       colour: sliceColour(names.indexOf(slice.name)),
       values: slice.dl_bps,
-      satisfaction: scaled(slice.misses, (misses) => 1 - misses),
-      satisfied: slice.totals.all?.attainment,
-      promised: 1,
+      shares: slice.misses,
+      mean: 1 - (slice.totals.all?.attainment ?? NaN),
       min: shares(slice.min_in_force),
       max: shares(slice.max_in_force),
       share: shares(slice.used_prb_percent),
     }));
     const options = { shaded: applying.map((share) => share >= 0.5) };
-    for (const chart of [this.met, this.ratios, this.throughput]) chart.draw(time_s, slices, options);
+    for (const chart of [this.missed, this.ratios, this.throughput]) chart.draw(time_s, slices, options);
     fill(this.outcomes, ...compared(series));
   }
 }
 
-/** The report's totals, with a column for each mode. */
+/** The report's totals, with a column for each mode that lasted long enough to say anything. */
 function compared({ slices, totals }) {
   const row = (title, figure) => {
-    const cells = ["watching", "applying"].map((mode) => element("td", {}, totals[mode] ? figure(mode) : "–"));
+    const cells = ["watching", "applying"].map((mode) =>
+      element("td", {}, totals[mode]?.reported_s >= LEAST_S ? figure(mode) : "–"),
+    );
     return element("tr", {}, element("th", { scope: "row" }, title), ...cells);
   };
   const share = (value) => element("b", {}, format.percent(value));

@@ -97,9 +97,9 @@ export class CellCard {
 
 /** A slice that cannot be judged never counts as met. */
 function verdict(slices) {
-  const count = (status) => slices.filter((slice) => slice.status === status).length;
-  if (count("missed")) return badge(`${format.plural(count("missed"), "SLA")} missed`, "bad");
-  if (!count("met")) return null;
-  const met = `${format.plural(count("met"), "SLA")} met`;
-  return count("unknown") ? badge(`${met}, ${count("unknown")} not known`, "warn") : badge(met, "good");
+  const [missed, met, unknown] = ["missed", "met", "unknown"].map((s) => slices.filter(({ status }) => status === s));
+  if (missed.length) return badge(`SLA missed: ${missed.map(({ name }) => name).join(", ")}`, "bad");
+  if (!met.length) return null;
+  const text = `${format.plural(met.length, "SLA")} met`;
+  return unknown.length ? badge(`${text}, ${unknown.length} not known`, "warn") : badge(text, "good");
 }

@@ -53,6 +53,7 @@ export class Chart {
     // uPlot scales only the digits just before "px" by the device's pixel ratio, so the size must be whole.
     const font = `${Math.round(0.78 * unit)}px ${getComputedStyle(document.body).fontFamily}`;
     const axis = { font, stroke: colour("quiet"), ticks: { show: false }, grid: { stroke: colour("grid"), width: 1 } };
+    const grid = { ...axis.grid, ...this.axis.grid };
     const written = (_, splits) => splits.map((value) => (value === null ? "" : this.format(value)));
     return {
       ...this.size(),
@@ -74,7 +75,7 @@ export class Chart {
           incrs: STEPS_S,
           values: this.clock ? byClock : fromNow,
         },
-        { ...axis, size: 3.4 * unit, gap: 4, space: 1.8 * unit, values: written, ...this.axis },
+        { ...axis, size: 3.4 * unit, gap: 4, space: 1.8 * unit, values: written, ...this.axis, grid },
       ],
       series: [{}, ...this.lines.map((line) => seriesOf(line, unit))],
       bands: this.lines.flatMap((line, place) => (line.down === "previous" ? [{ series: [place + 1, place] }] : [])),

@@ -4,53 +4,60 @@ import { Chart } from "./chart.js";
 import * as format from "./format.js";
 
 const LANE = 0.8;
-const LEAST_LANE_REM = 1.9;
+const LANE_REM = 2;
+const NAME_LENGTH = 7;
 
+const shortened = (name) => (name.length > NAME_LENGTH ? `${name.slice(0, NAME_LENGTH - 1)}…` : name);
+
+/** A subclass has `linesOf`, which takes a slice, a function that puts shares into its lane, and the lane's foot. */
 class LaneChart extends Chart {
   constructor(title, options) {
+    // A grid line at the foot and the top of each lane, and its name between them.
     const axis = {
-      splits: () => this.tops.map((_, lane) => lane + LANE),
-      values: () => this.tops.map(format.percent).reverse(),
-      grid: { show: false },
+      splits: () => this.names.flatMap((_, foot) => [foot, foot + LANE / 2, foot + LANE]),
+      values: () => this.names.toReversed().flatMap((name) => ["", shortened(name), ""]),
+      grid: { filter: (_, splits) => splits.map((split, place) => (place % 3 === 1 ? null : split)) },
     };
-    const scale = { range: () => [0, this.tops.length - 1 + LANE + 0.02] };
+    const scale = { range: () => [-0.02, this.names.length - 1 + LANE + 0.02] };
     super(title, { format: format.percent, scale, axis, ...options });
   }
 
-  /** `linesOf` takes a slice, a function that puts shares into its lane, and the foot of that lane. */
-  showLanes(seconds, slices, linesOf, options) {
-    this.tops = slices.map((slice) => slice.promised ?? 1);
-    this.area.style.minHeight = `${(slices.length + 1) * LEAST_LANE_REM}rem`;
+  draw(seconds, slices, options) {
+    this.names = slices.map((slice) => slice.label);
+    this.area.style.minHeight = `${(slices.length + 1) * LANE_REM}rem`;
     const lines = slices.flatMap((slice, place) => {
       const foot = slices.length - 1 - place;
-      return linesOf(slice, (shares) => shares.map((share) => (share === null ? null : foot + LANE * share)), foot);
+      return this.linesOf(
+        slice,
+        (shares) => shares.map((share) => (share === null ? null : foot + LANE * share)),
+        foot,
+      );
     });
     super.draw(seconds, lines, options);
   }
 }
 
-/** A slice has `satisfaction` at each moment, `satisfied` over them all, and `promised`, which is dashed. */
-export class SatisfactionChart extends LaneChart {
-  draw(seconds, slices, options) {
-    const linesOf = ({ label, colour, satisfaction, satisfied, promised }, inLane, down) => [
-      { label, colour, values: inLane(satisfaction), down, readings: satisfaction, summary: format.percent(satisfied) },
-      { colour: "text", dashed: true, values: inLane(seconds.map(() => promised)) },
-    ];
-    this.showLanes(seconds, slices, linesOf, options);
+/** A slice has `shares` to fill its lane up to, their `mean`, and perhaps a level that is `promised`, drawn dashed. */
+export class ShareChart extends LaneChart {
+  linesOf({ label, colour, shares, mean, promised }, inLane, down) {
+    const filled = { label, colour, values: inLane(shares), down, readings: shares, summary: format.percent(mean) };
+    return promised ? [filled, { colour: "text", dashed: true, values: inLane(shares.map(() => promised)) }] : [filled];
   }
 }
 
 /** A slice has a band from its `min` to its `max`, and a line for its `share`, which is what it was measured to use. */
 export class RatioChart extends LaneChart {
-  draw(seconds, slices, options) {
-    const linesOf = ({ label, colour, min, max, share }, inLane) => {
-      const words = (place) => `${format.ratios(min[place], max[place])}, uses ${format.percent(share[place])}`;
-      return [
-        { colour, faint: true, values: inLane(min) },
-        { colour, faint: true, values: inLane(max), down: "previous" },
-        { label, colour, values: inLane(share), words },
-      ];
-    };
-    this.showLanes(seconds, slices, linesOf, options);
+  constructor(title, options) {
+    super(title, { note: "and PRBs used", ...options });
+    this.legend.classList.add("rows");
+  }
+
+  linesOf({ label, colour, min, max, share }, inLane) {
+    const words = (place) => `${format.ratios(min[place], max[place])}, uses ${format.percent(share[place])}`;
+    return [
+      { colour, faint: true, values: inLane(min) },
+      { colour, faint: true, values: inLane(max), down: "previous" },
+      { label, colour, values: inLane(share), words },
+    ];
   }
 }

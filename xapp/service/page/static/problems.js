@@ -4,7 +4,7 @@ import { Chart, logarithmic } from "./chart.js";
 import { DemoControls } from "./demo.js";
 import { element, fill } from "./dom.js";
 import * as format from "./format.js";
-import { RatioChart, SatisfactionChart } from "./lanes.js";
+import { RatioChart, ShareChart } from "./lanes.js";
 import { sliceColour } from "./theme.js";
 import { byVersion, ofProblem, overRule, sum } from "./timeline.js";
 
@@ -29,8 +29,8 @@ export class ProblemCard {
       scale: { range: [0, 1] },
       axis: { splits: [0, 0.5, 1] },
     });
-    this.ratios = new RatioChart("Ratios answered", { note: "minimum to maximum, and PRBs used" });
-    this.satisfaction = new SatisfactionChart("Satisfaction", { note: "against the dashed SLA" });
+    this.ratios = new RatioChart("Ratios answered");
+    this.satisfaction = new ShareChart("Satisfaction", { note: "against the dashed SLA" });
     this.score = new Chart("Score", { note: "against the dashed rule", format: format.plain });
     this.controls = new DemoControls(name);
     this.note = element("p", { className: "quiet" });
@@ -74,7 +74,7 @@ export class ProblemCard {
     const demand = reported.map(({ label, colour, demand }) => {
       return { label, colour, readings: demand, values: demand.map((bps) => (bps >= 1 ? bps : null)) };
     });
-    const judged = slices.filter((slice) => Number.isFinite(slice.satisfied));
+    const judged = slices.filter((slice) => Number.isFinite(slice.mean));
     draw(this.demand, demand, NO_REPORTS);
     this.allocation.root.hidden = byRatios;
     this.ratios.root.hidden = !byRatios;
@@ -154,12 +154,12 @@ function slicesOf(timeline, sums) {
         share: byRatios ? perRatios("share") : perReport("share", 1),
         min: perRatios("min"),
         max: perRatios("max"),
-        satisfaction: timeline.mean(
+        shares: timeline.mean(
           own,
           (s) => s.satisfaction ?? 0,
           (s) => s.kpis,
         ),
-        satisfied: sum(own, (s) => s.satisfaction ?? 0) / sum(own, (s) => s.kpis),
+        mean: sum(own, (s) => s.satisfaction ?? 0) / sum(own, (s) => s.kpis),
         promised: own.findLast((s) => s?.promised != null)?.promised ?? 1,
       };
     });
