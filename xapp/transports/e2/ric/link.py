@@ -15,8 +15,6 @@ from xapp.service.cells.link import Session
 from xapp.transports.e2.ric.connections import RmrConnection
 from xapp.transports.e2.ric.subscriptions import Subscription, Subscriptions
 
-ANSWER_S = 20.0
-"""The subscription manager asks a silent node twice, twice asks it to forget, and waits 5 s: 13 s in all."""
 MAX_EARLY_INDICATIONS = 16
 
 log = logging.getLogger(__name__)
@@ -99,10 +97,9 @@ class RicLink:
             if own not in self._wanted:
                 return
             try:
-                async with asyncio.timeout(ANSWER_S):
-                    held = await self._subscriptions.subscribe(self.node, request, self._lost)
-            except (Unavailable, TimeoutError) as error:
-                cause = str(error) or f"no notification came within {ANSWER_S:g} s. Can the RIC reach our ports?"
+                held = await self._subscriptions.subscribe(self.node, request, self._lost)
+            except Unavailable as error:
+                cause = str(error)
                 log.warning("a subscription failed", extra={"e2_node": self.node, "detail": cause})
                 self._answer(e2ap.SubscriptionFailure(own, request.function_id, e2ap.Cause("through the RIC", cause)))
                 self._wanted.discard(own)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from itertools import batched
 from typing import Any
 from urllib.parse import quote
 
@@ -15,7 +16,7 @@ from xapp.service.cells.cells import Cells
 from xapp.transports.e2.ric.connections import RmrConnection, connect
 from xapp.transports.e2.ric.link import RicLink
 from xapp.transports.e2.ric.peers import Rest, parse_peer
-from xapp.transports.e2.ric.subscriptions import Subscriptions
+from xapp.transports.e2.ric.subscriptions import MAX_AT_ONCE, Subscriptions
 
 TERMINATION_PORT = 38000
 
@@ -60,6 +61,7 @@ class Nodes:
         self._cells, self._rest, self._subscriptions, self._make = cells, rest, subscriptions, make_connection
         self._links: dict[bytes, RicLink] = {}
         self._terminations: dict[str, RmrConnection] = {}
+        self._connecting = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
 
     def take(self, message: rmr.Message, received_s: float) -> None:
@@ -74,14 +76,19 @@ class Nodes:
             if link.node not in connected:
                 link.close("the node has left the RIC")
         self._links = {meid: link for meid, link in self._links.items() if not link.closed}
-        failure = None
-        for name in sorted(connected - {link.node for link in self._links.values()}):
+        failures: list[XappError] = []
+
+        async def add(name: str) -> None:
             try:
                 await self._add(name)
             except XappError as error:
-                failure = failure or error
-        if failure:
-            raise failure
+                failures.append(error)
+
+        new = sorted(connected - {link.node for link in self._links.values()})
+        for names in batched(new, MAX_AT_ONCE, strict=False):
+            await asyncio.gather(*map(add, names))
+        if failures:
+            raise failures[0]
 
     async def close(self, seconds: float) -> None:
         """End every link, and wait this long at most for its subscriptions to be deleted."""
@@ -96,7 +103,8 @@ class Nodes:
         node = await self._rest.read(_read_node, "e2mgr", f"/v1/nodeb/{quote(name, safe='')}")
         if not node.termination:  # It is still being set up, or has just left.
             return
-        termination = await self._termination(node.termination)
+        async with self._connecting:
+            termination = await self._termination(node.termination)
         address = f"the RIC's E2 termination at {node.termination}"
         link = RicLink(name, address, termination, self._subscriptions, self._spawn, self._cells.count_bad)
         link.session = self._cells.connect(name, [each.as_in_setup() for each in node.gnb.ran_functions], link)

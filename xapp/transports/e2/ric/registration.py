@@ -1,5 +1,6 @@
 """Registration with the RIC's application manager. On Kubernetes, nothing is routed to an xApp without it."""
 
+import asyncio
 import re
 from contextlib import suppress
 
@@ -9,6 +10,8 @@ from xapp.errors import Unavailable
 from xapp.service.descriptor import shipped_descriptor
 from xapp.transports.e2.ric.peers import Rest
 from xapp.transports.e2.ric.subscriptions import Endpoint
+
+DEREGISTER_S = 1.0
 
 
 def instance_name(host: str) -> str | None:
@@ -43,5 +46,6 @@ class Registration:
 
     async def deregister(self) -> None:
         if self.done:
-            with suppress(Unavailable):
-                await self._rest.send("appmgr", "POST", "/ric/v1/deregister", self._names)
+            with suppress(Unavailable, TimeoutError):
+                async with asyncio.timeout(DEREGISTER_S):
+                    await self._rest.send("appmgr", "POST", "/ric/v1/deregister", self._names)

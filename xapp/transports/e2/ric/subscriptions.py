@@ -18,6 +18,10 @@ from xapp.parsing import Reader
 from xapp.transports.e2.ric.peers import Rest
 
 PATH = "/ric/v1/subscriptions"
+ANSWER_S = 20.0
+"""The subscription manager asks a silent node twice, twice asks it to forget, and waits 5 s: 13 s in all."""
+MAX_AT_ONCE = 16
+"""Requests under way, and deletions. Each notification takes a connection, and their number is limited."""
 MAX_EARLY_NOTIFICATIONS = 4096
 
 log = logging.getLogger(__name__)
@@ -82,23 +86,24 @@ class Subscriptions:
         self._early: dict[str, _Outcome] = {}
         self._subscribing: Counter[str] = Counter()
         """Requests under way, by node."""
+        self._requests, self._deletions = asyncio.Semaphore(MAX_AT_ONCE), asyncio.Semaphore(MAX_AT_ONCE)
         self._serial = random.getrandbits(16)
 
     async def subscribe(
         self, node: str, request: e2ap.SubscriptionRequest, on_lost: Callable[[], None]
     ) -> Subscription:
-        """Wait for the node's answer, for ever. Raises Unavailable, with the RIC's words, if it is a refusal."""
-        self._subscribing[node] += 1
-        try:
-            name = (
-                await self._rest.read(_read_notification, "submgr", PATH, self._body(node, request))
-            ).subscription_id
-            outcome = self._early.pop(name, None) or await self._notified(name)
-            if instance := outcome.e2_event_instance_id:
-                self._held[name] = Subscription(name, instance, on_lost)
-                return self._held[name]
-        finally:
-            self._subscribing -= {node: 1}
+        """Wait for the node's answer. Raises Unavailable, with the RIC's words, if it is a refusal or none comes."""
+        async with self._requests:
+            self._subscribing[node] += 1
+            try:
+                created = await self._rest.read(_read_notification, "submgr", PATH, self._body(node, request))
+                name = created.subscription_id
+                outcome = self._early.pop(name, None) or await self._notified(name)
+            finally:
+                self._subscribing -= Counter([node])
+        if instance := outcome.e2_event_instance_id:
+            self._held[name] = Subscription(name, instance, on_lost)
+            return self._held[name]
         await self.delete(name)  # The subscription manager keeps even a refused request until it is deleted.
         if "RTMGR" in outcome.error_source + outcome.timeout_type:
             self._on_no_route()
@@ -108,7 +113,8 @@ class Subscriptions:
         """Delete a subscription. If that fails, a later `review` does it."""
         self._held.pop(name, None)
         with suppress(Unavailable):
-            await self._rest.send("submgr", "DELETE", f"{PATH}/{quote(name, safe='')}")
+            async with self._deletions:
+                await self._rest.send("submgr", "DELETE", f"{PATH}/{quote(name, safe='')}")
 
     def notify(self, body: bytes) -> None:
         """Take a notification. It counts only if it bears an id that the subscription manager has given us."""
@@ -153,7 +159,9 @@ class Subscriptions:
     async def _notified(self, name: str) -> _Outcome:
         self._awaited[name] = asyncio.get_running_loop().create_future()
         try:
-            return await self._awaited[name]
+            return await asyncio.wait_for(self._awaited[name], ANSWER_S)
+        except TimeoutError:
+            return _Outcome(0, f"none came to {self._endpoint.host}:{self._endpoint.http_port}", "no notification")
         finally:
             del self._awaited[name]
 
