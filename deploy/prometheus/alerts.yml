@@ -104,6 +104,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot load a stored policy. `xapp policy list` says why."
 
+      - alert: XappHistoryStopped
+        expr: xapp_history_stopped == 1
+        for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} decides, but cannot record its history. GET /history says why, such as a full disk."
+
       - alert: XappReplicasDisagree
         expr: |
           group by (policy) (

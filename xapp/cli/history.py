@@ -14,11 +14,7 @@ from xapp.client import DEFAULT_URL, Client
 from xapp.errors import BadInput, NotFound
 from xapp.files import write_atomically
 from xapp.parsing import Reader, quoted
-from xapp.service.history.explanation_text import as_text
-from xapp.service.history.html_report import as_html
-from xapp.service.history.times import local, parse_span, parse_time
 from xapp.service.history.views import Explanation, Format, Report
-from xapp.service.history.wording import as_csv, as_table
 
 Cell = Annotated[str, Argument(metavar="NAME", help="A cell, or the node of a /kpm caller.")]
 Since = Annotated[str | None, Option(help='Such as 90m, 7d, 14:03, "yesterday 2pm" or 2026-10-25.', show_default="24h")]
@@ -26,7 +22,6 @@ Until = Annotated[str | None, Option(help="A time, as for --since.", show_defaul
 Out = Annotated[Path | None, Option("--out", "-o", dir_okay=False, help="Write to this file.")]
 
 _SUFFIXES: dict[str, Format] = {".html": "html", ".htm": "html", ".csv": "csv", ".json": "json"}
-_WRITERS = {"table": as_table, "csv": as_csv, "html": as_html}
 
 
 def report(
@@ -41,11 +36,14 @@ def report(
     url: Url = DEFAULT_URL,
 ) -> None:
     """How each slice fared: its SLA attainment, throughput, delay and worst spells."""
+    from xapp.service.history.formats import WRITERS
+    from xapp.service.history.times import parse_span
+
     form = "json" if as_json else form or _SUFFIXES.get(out.suffix.lower() if out else "", "table")
     since_s, until_s = parse_span(since, until, time.time())
     with Client(url) as xapp:
         reply = xapp.history(name, "report", since=since_s, until=until_s)
-    text = _json(reply) if form == "json" else _WRITERS[form](Reader(Report, "the answer")(reply), None)
+    text = _json(reply) if form == "json" else WRITERS[form](Reader(Report, "the answer")(reply), None)
     if out:
         # Excel takes a CSV file for UTF-8 only if it starts with a byte order mark.
         out.write_bytes(text.encode("utf-8-sig" if form == "csv" and not text.isascii() else "utf-8"))
@@ -60,6 +58,9 @@ def why(
     url: Url = DEFAULT_URL,
 ) -> None:
     """What was measured, decided, sent and acknowledged at a time, and why."""
+    from xapp.service.history.explanation_text import as_text
+    from xapp.service.history.times import parse_time
+
     at_s = parse_time(at, time.time()) if at else "now"
     with Client(url) as xapp:
         reply = xapp.history(name, "history", at=at_s)
@@ -68,32 +69,27 @@ def why(
 
 def export(name: Cell, since: Since = None, until: Until = None, out: Out = None, url: Url = DEFAULT_URL) -> None:
     """Write a recording, for `xapp-sim replay` and `xapp-train run --trace`."""
+    from xapp.service.history.times import local, parse_span
+
     if not out and sys.stdout.isatty():
         raise BadInput("a recording is too long for a terminal. Give --out FILE.jsonl, or redirect the output.")
     since_s, until_s = parse_span(since, until, time.time())
+
+    def pages(xapp: Client) -> Iterator[bytes]:
+        after_s, lines = since_s, 0
+        while after_s < until_s and (page := xapp.history(name, "recording", after=after_s, until=until_s)):
+            after_s, lines = Reader(dict, "the answer")(page.splitlines()[-1])["time_s"], lines + page.count(b"\n")
+            yield page
+        if not lines:
+            span = f"from {local(since_s)} to {local(until_s)}"
+            raise NotFound(f"the history of cell {quoted(name)} has no indication {span}")
+        echo(f"Indications: {lines:,}, the last at {local(after_s)}", err=True)
+
     with Client(url) as xapp:
-        pages = _pages(xapp, name, since_s, until_s)
         if out:
-            write_atomically(out, pages)
+            write_atomically(out, pages(xapp))
         else:
-            sys.stdout.buffer.writelines(pages)
-
-
-def _pages(xapp: Client, name: str, since_s: float, until_s: float) -> Iterator[bytes]:
-    after_s, times_s, lines = since_s, [], 0
-    while after_s < until_s and (page := xapp.history(name, "recording", after=after_s, until=until_s)):
-        after_s = _time_s(page.splitlines()[-1])
-        times_s += [_time_s(page.partition(b"\n")[0])]
-        lines += page.count(b"\n")
-        yield page
-    if not lines:
-        span = f"from {local(since_s)} to {local(until_s)}"
-        raise NotFound(f"the history of cell {quoted(name)} has no indication {span}")
-    echo(f"{lines:,} indications, from {local(times_s[0])} to {local(after_s)}", err=True)
-
-
-def _time_s(line: bytes) -> float:
-    return float(Reader(dict, "the answer")(line)["time_s"])
+            sys.stdout.buffer.writelines(pages(xapp))
 
 
 def _json(reply: bytes) -> str:

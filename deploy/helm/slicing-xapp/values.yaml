@@ -21,6 +21,7 @@ token:
 
 # Each pod gets a volume of its own, which outlives it. Kubernetes refuses to change these after the install.
 storage:
+  # The cells' history takes up to half of it. A busy cell's week is about 0.2 GB.
   size: 2Gi
   # The default is the cluster's.
   className: ""

@@ -8,17 +8,15 @@ from msgspec import json
 from xapp.service.history.database import RECORDED, opened, require_cell
 from xapp.service.history.explanation import explain
 from xapp.service.history.export import recording_page
-from xapp.service.history.html_report import as_html
+from xapp.service.history.formats import WRITERS
 from xapp.service.history.report import report_of, series_of
 from xapp.service.history.times import DAY_S, zone_named
 from xapp.service.history.views import Format, RecordedCell, Span
-from xapp.service.history.wording import as_csv, as_table
 
 MAX_LISTED = 5000
 
 _SPANS_S = {"minute": (60, 1), "hour": (3600, 60), "day": (DAY_S, 300)}
 """Each span's length and step."""
-_WRITERS = {"table": as_table, "csv": as_csv, "html": as_html}
 
 
 class Reader:
@@ -49,7 +47,7 @@ class Reader:
             report = report_of(database, cell, since_s, until_s, time.time())
         if problem:
             report.notes.append(f"Nothing is being recorded: {problem}")
-        return json.encode(report) if form == "json" else _WRITERS[form](report, zone_named(zone)).encode()
+        return json.encode(report) if form == "json" else WRITERS[form](report, zone_named(zone)).encode()
 
     def explanation(self, cell: str, at_s: float) -> bytes:
         """Return the decision that stood at a time."""

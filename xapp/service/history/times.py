@@ -81,6 +81,7 @@ def _parse(words: str, text: str, now_s: float, zone: tzinfo | None, after_s: fl
         return float(words.removeprefix("@"))
     if _AGO.fullmatch(words):
         return max(now_s - sum(float(count) * _UNITS_S[unit] for count, unit in re.findall(_AMOUNT, words)), 0)
+    words = re.sub(r"(\dt[\d:.]+) (\d\d:?\d\d)$", r"\1+\2", words)  # In a URL, a plus turns into a space.
     if not (parts := _MOMENT.fullmatch(words)):  # A day alone starts at midnight, or when the clocks skip that.
         return datetime.combine(_day(words, datetime.fromtimestamp(now_s, zone).date()), time(), zone).timestamp()
 

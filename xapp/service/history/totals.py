@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from operator import attrgetter
-from statistics import median_low
 
 from msgspec import Struct, msgpack, structs
 
@@ -88,7 +87,7 @@ def _durations_ms(reports: Sequence[Indication]) -> list[int]:
     if len(reports) < 2:
         return [round(1000 * period_s_of(report)) for report in reports]
     gaps_s = [later - earlier for earlier, later in pairwise(map(attrgetter("time_s"), reports))]
-    usual_s = median_low(gaps_s)
+    usual_s = sorted(gaps_s)[(len(gaps_s) - 1) // 2]
     longest_s = max(2 * usual_s, 2.0)
     return [max(round(1000 * (gap_s if gap_s <= longest_s else usual_s)), 1) for gap_s in (usual_s, *gaps_s)]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Raw, Struct
 
 from xapp.errors import StorageFailed
-from xapp.service.history.database import FILE, opened, unpacked, value
+from xapp.service.history.database import FILE, FORMAT, opened, unpacked, value
 from xapp.service.history.entries import encode
 from xapp.service.history.limits import Limits
 from xapp.service.history.totals import totals_of
@@ -56,6 +56,7 @@ class Writer:
         self._folder, self._limits = folder, limits
         self._rows: list[Row] = []
         self._tidied_minute = 0
+        self._has_failed = False
 
     def add(self, rows: list[Row]) -> None:
         """Keep rows for the next commit."""
@@ -74,6 +75,8 @@ class Writer:
                 is_full = disk.free < min(RESERVE_BYTES, disk.total / 10)
                 try:
                     if not is_full:
+                        if self._has_failed:  # With no rows, only this shows that writes work again.
+                            database.execute(f"PRAGMA user_version = {FORMAT}")
                         _append(database, rows, max_bytes)
                         result.lost = 0
                 finally:
@@ -86,6 +89,7 @@ class Writer:
                     )
         except StorageFailed as error:
             result.problem = str(error)
+        self._has_failed = result.problem is not None
         return result
 
     def _tidy(self, database: sqlite3.Connection, now_s: float, minute: int, max_bytes: int, is_full: bool) -> None:
@@ -93,6 +97,7 @@ class Writer:
         query = "SELECT DISTINCT cell, minute FROM recent WHERE minute NOT BETWEEN ? AND ? ORDER BY minute"
         due = database.execute(query, (minute, minute + 2)).fetchall()
         for start in range(0, len(due), _BATCH):
+            _make_room(database, max_bytes, min(len(due), _BATCH) << 10)  # A minute with one report grows.
             with database:
                 database.execute("BEGIN IMMEDIATE")
                 for cell, its_minute in due[start : start + _BATCH]:
