@@ -3,31 +3,19 @@
 import json
 
 import msgspec
-import numpy as np
 
 from benchmarks.harness import pinned_xapp
 from benchmarks.scale import scaled
+from benchmarks.support.e2_nodes import busy_reports
 from benchmarks.support.processes import Xapp
 from benchmarks.tables import record
 from benchmarks.wrk import median, run_wrk
-from simulator.ran.world import RanWorld
-from xapp.problems.ran import PROBLEM
-from xapp.problems.ran.scenario import BULK, ROBOTS, VIDEO, Scenario
 
 
 def indication(xapp: Xapp, slices: int, ues_each: int, by_ue: bool = False) -> bytes:
-    """Return a /kpm body from a busy cell of 273 PRBs, five periods into a closed loop under the rule."""
-    kinds = [VIDEO, ROBOTS, BULK] * 3
-    busy = [
-        msgspec.structs.replace(kinds[index], sst=index + 1, name=None, ues=ues_each, ue_busy_share=1.0)
-        for index in range(slices)
-    ]
-    scenario = Scenario(prbs=273, slices=tuple(busy), steer="ue" if by_ue else "slice")
-    world = RanWorld(scenario, 1, np.random.default_rng(0))
-    world.reset()
-    for _ in range(5):
-        world.step(PROBLEM.rule(world.reports()))
-    body = msgspec.json.encode(PROBLEM.unstack(world.reports())[0])
+    """Return a /kpm body from a busy cell."""
+    [report] = busy_reports(slices, ues_each, 1, steer="ue" if by_ue else "slice")
+    body = msgspec.json.encode(report)
     assert json.loads(xapp.client.call("POST", "/kpm", body))["source"] == "policy"
     return body
 
