@@ -81,10 +81,12 @@ groups:
         annotations:
           summary: "The xApp is up, but no node gets a decision from it."
 
+      # A cell on E2 needs to send none, and has none while it is watched.
       - alert: XappNoKpis
         expr: |
           sum by (policy) (rate(xapp_decisions_total[2m])) > 0
             unless sum by (policy) (rate(xapp_kpi_score_count[2m])) > 0
+            unless sum by (policy) (rate(xapp_decision_seconds_count{transport="e2"}[2m])) > 0
         for: 10m
         labels: {severity: warning}
         annotations:

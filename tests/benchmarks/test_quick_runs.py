@@ -13,6 +13,7 @@ from tests.support.processes import program
 BENCHMARKS = {
     "compare": [str(ROOT), "--rounds", "2", "--policies", "backhaul"],
     "deciding": [],
+    "e2": [],
     "footprint": [],
     "histogram": [],
     "keep_warm": [],

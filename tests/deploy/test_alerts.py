@@ -42,11 +42,17 @@ LAG = 'xapp_stream_lag{stream="xapp:reports"}'
 EXPIRED = 'xapp_rejections_total{transport="redis", status="408"}'
 REDIS_B = 'xapp_redis_up{instance="b"}'
 UNAVAILABLE_B = 'xapp_unavailable_records{instance="b"}'
+REPORTING_A, REPORTING_B = (f'xapp_cell_reporting{{cell="lab", instance="{name}"}}' for name in "ab")
+AWAY_A, AWAY_B = (f'xapp_cell_fault{{cell="lab", kind="not_connected", instance="{name}"}}' for name in "ab")
+SILENT = 'xapp_cell_fault{cell="lab", kind="silent", instance="a"}'
+OVER_E2 = 'xapp_decision_seconds_count{policy="cell", transport="e2"}'
 
 # One sample every 30 s for half an hour, each series just on the good side of its limit.
 HEALTHY = {
     **dict.fromkeys((UP_A, UP_B, INFO_A, INFO_B, REDIS_B), steady(1)),
     **dict.fromkeys((FAIR, ALL, KPM_SLOW, KPM_ALL, HEARD, KPIS), rising(1000)),
+    **dict.fromkeys((REPORTING_A, AWAY_B), steady(1)),
+    REPORTING_B: steady(0),
     FAST: rising(991),
     KPM_FAST: steady(0),
     UNAVAILABLE_B: steady(0),
@@ -68,6 +74,9 @@ CASES = {
     "slow indications": ({KPM_FAIR: rising(989)}, "XappSlow", POLICY | {"transport": "kpm"}),
     "fallbacks": ({DECIDED: rising(949), FELL_BACK: rising(51)}, "XappFallingBack", POLICY),
     "unsatisfied": ({SATISFIED: rising(899)}, "XappSlaMissed", POLICY | {"slice": "embb"}),
+    "a silent cell": ({SILENT: steady(1)}, "XappCellFault", {"cell": "lab", "kind": "silent"}),
+    "no replica has the node": ({AWAY_A: steady(1)}, "XappCellDown", {"cell": "lab"}),
+    "a cell is watched": ({KPIS: None, OVER_E2: rising(30)}, None, {}),
     "lag": ({LAG: steady(1001)}, "XappLagging", {"stream": "xapp:reports"}),
     "expiry": ({EXPIRED: rising(1)}, "XappReportsExpiring", {}),
     "rollback": ({BY_GUARD: "0+0x50 1+0x9"}, "XappRolledBack", {}),
