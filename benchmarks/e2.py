@@ -35,9 +35,9 @@ def steered(nodes: int, ues: int, *options: str) -> Iterator[tuple[Xapp, list[No
 
 
 def latencies_us(node: Node, count: int, period_s: float) -> np.ndarray:
-    """Return the time to each of `count` controls, with an indication in every period."""
+    """Send `count` indications, one in every period, and return the time to each control that they bring."""
     times, due_s = [], time.perf_counter()
-    while len(times) < count:
+    for _ in range(count):
         pdu = next(node.indications)
         time.sleep(max((due_s := due_s + period_s) - time.perf_counter(), 0))
         started_s = time.perf_counter()
@@ -71,9 +71,9 @@ def carry(xapp: Xapp, nodes: list[Node], seconds: float) -> list[float]:
 
 def main() -> None:
     rows = []
-    for ues in scaled((3, 12, 48), (3,)):
+    for ues in scaled((12, 48), (12,)):
         with steered(1, ues) as (_, [node]):
-            latencies_us(node, scaled(50, 1), 0.002)
+            latencies_us(node, scaled(50, 0), 0.002)
             for per_s in scaled((500, 100), (500,)):
                 times = latencies_us(node, scaled(10 * per_s if ues == 12 else 3 * per_s, 2), 1 / per_s)
                 rows.append([ues, per_s, *np.percentile(times, [50, 99])])
@@ -81,7 +81,7 @@ def main() -> None:
 
     rows = []
     for count in scaled((1000,), (3,)):
-        with steered(count, scaled(12, 3)) as (xapp, nodes):
+        with steered(count, 12) as (xapp, nodes):
             carry(xapp, nodes, scaled(2, 0))
             rows.append([count, *carry(xapp, nodes, scaled(20, 0)), resident_mb(xapp.process.pid)])
     shares = [("Share of a core", ".0%"), ("Reports decided", ".1%"), ("Reports that brought a control", ".0%")]

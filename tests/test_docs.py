@@ -187,7 +187,10 @@ def test_a_page_can_be_followed_from_top_to_bottom(page, servers, start_xapp):
         running = start_xapp()  # What it pushes must not serve the other pages.
     reader = Reader(running, redis)
     for language, text in blocks(page):
-        if language == "toml":
+        if language == "toml" and "[[cell]]" in text:
+            Path("cells.toml").write_text(text)
+            reader = Reader(start_xapp("--cells", "cells.toml", "--e2", "unix:e2"), redis)
+        elif language == "toml":
             Path("printed.toml").write_text(text)
             load_scenario(get_problem(page.stem if page.stem in ("cell", "aoi", "ran") else "backhaul"), "printed.toml")
         else:

@@ -76,11 +76,13 @@ class Controls:
         caps: dict[str, Pair] = {}
         for key in told | wanted:
             base = static.get(key, UNCAPPED)
-            if (pair := wanted.get(key, base)) != told.get(key, base):
-                if not isinstance(key, str):
+            pair = wanted.get(key, base)
+            if not isinstance(key, str):
+                # A slice is sent at least once, since the gNB's own ratios may not be those in the file.
+                if pair != told.get(key):
                     slices[key] = pair
-                elif key in self.ue_ids:
-                    caps[key] = pair
+            elif pair != told.get(key, base) and key in self.ue_ids:
+                caps[key] = pair
         if not (slices or caps or self.pending):
             self.failure = None
             if not wanted:
@@ -99,8 +101,10 @@ class Controls:
         self.failure = outcome, cause
         for key, pair in changes.items():
             if self._told.get(key) == pair:
-                # A refused control may have been carried out in part, unless the node has never taken one.
-                self._told[key] = None if self.in_force or outcome == "unanswered" else self.static.get(key, UNCAPPED)
+                self._told[key] = None
+        # A refused control may have been carried out in part, unless the node has never taken one.
+        if outcome == "refused" and not self.in_force:
+            self._forget([key for key in changes if self._told.get(key, UNCAPPED) is None])
 
     def _send_ratios(self, changes: dict[SliceKey, Pair], now_s: float) -> tuple[int, Changes]:
         self._file.touch({key: self.static[key] for key in changes if key not in self._told})

@@ -93,7 +93,7 @@ def _of_reporting(
     elif silent and controls.failure and controls.failure[0] == "unanswered":
         fix = (
             "srsRAN 25.10 freezes at its first CCC control if it has one worker thread, as on a host of up to four "
-            'cores. Set expert_execution.threads.main_pool.nof_threads to 2 or more, or control = "rc", and restart it.'
+            'cores. Restart it with five cores or more, or set control = "rc". OCUDU mended this after 26.04.'
         )
         yield Fault("frozen", "the DU did not answer a control, and has reported nothing since", fix)
     elif silent and subscriptions.heard_s > -inf and subscriptions.has_ues is not False:

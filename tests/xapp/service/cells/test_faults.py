@@ -22,7 +22,7 @@ def test_silence_is_told_apart_from_an_empty_cell_and_from_a_frozen_du(site):
         eventually(lambda: empty.report_cell(0, 0) or site.xapp.client.cell("empty")["notes"] == ["no UE is attached"])
         assert site.faults("empty") == {}
         assert "enable_rlc" in explained(site, "silent", "silent")
-        assert "nof_threads" in explained(site, "frozen", "frozen")
+        assert "five cores" in explained(site, "frozen", "frozen")
         shown = command("xapp", "cell", "show", "frozen", "--url", site.xapp.url).stdout
         assert "Fault: the DU did not answer a control" in shown
 

@@ -47,11 +47,13 @@ def test_a_cell_is_only_watched_until_it_is_told_to_apply_and_watch_restores_it(
 def test_only_what_changed_is_sent_and_a_repeated_report_is_waited_out(site):
     with site.node(site.add("changes", "apply = true")) as node:
         [control] = node.admit().report(CALM)
-        assert ccc.read_ratio_control(control.message).slices == [ccc.SliceRatios(2, None, 0, 100)]
+        assert [each[2:4] for each in ccc.read_ratio_control(control.message).slices] == [(0, 100)] * 3
         node.obey([control])
         assert node.report(CALM) == []
         decided = site.xapp.metric("xapp_decision_seconds_count", transport="e2")
-        node.obey(node.report(CONTENDED, fresh=False))
+        [control] = node.report(CONTENDED, fresh=False)
+        assert [each.sst for each in ccc.read_ratio_control(control.message).slices] == [2, 3]
+        node.obey([control])
         assert node.report({**CONTENDED, 0: (14000, 20, 690)}, fresh=False) == []
         assert site.xapp.metric("xapp_decision_seconds_count", transport="e2") == decided + 1
 
