@@ -52,7 +52,10 @@ def test_only_what_changed_is_sent_and_a_repeated_report_is_waited_out(site):
         assert node.report(CALM) == []
         decided = site.xapp.metric("xapp_decision_seconds_count", transport="e2")
         [control] = node.report(CONTENDED, fresh=False)
-        assert [each.sst for each in ccc.read_ratio_control(control.message).slices] == [2, 3]
+        assert [each.sst for each in ccc.read_ratio_control(control.message).slices] == [
+            3,
+            2,
+        ]  # The minimum that rises is last.
         node.obey([control])
         assert node.report({**CONTENDED, 0: (14000, 20, 690)}, fresh=False) == []
         assert site.xapp.metric("xapp_decision_seconds_count", transport="e2") == decided + 1
