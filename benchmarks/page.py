@@ -1,16 +1,18 @@
-"""What five open pages and a scrape every second cost /decide."""
+"""What five open pages and a scrape every second cost /decide, and what pages cost beside many cells."""
 
 import os
+import statistics
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import msgspec
 
+from benchmarks.e2 import carry, steered
 from benchmarks.harness import pinned_xapp
 from benchmarks.scale import scaled
-from benchmarks.support.processes import Xapp
+from benchmarks.support.processes import Xapp, eventually
 from benchmarks.tables import record
 from benchmarks.wrk import LOAD_CORE, Load, median, run_wrk
 from xapp.client import Client
@@ -19,6 +21,8 @@ from xapp.wire import DEFAULT_POLICY
 PAGES = 5
 POLL_S = 0.5
 SCRAPE_S = 1.0
+CELL_PATHS = ("/page/cells", "/cells/cell-0/series?span=minute")
+"""What a page with one open cell adds to each poll. It asks for the series only half as often."""
 ROUNDS = scaled(7, 1)
 
 
@@ -27,7 +31,7 @@ class _Cursor(msgspec.Struct):
 
 
 @contextmanager
-def watchers(xapp: Xapp, pages: int = PAGES) -> Iterator[None]:
+def watchers(xapp: Xapp, pages: int = PAGES, paths: Sequence[str] = (), scrape: bool = True) -> Iterator[None]:
     """A scrape, and the requests of pages, spread evenly in time. Real browsers would take the cores from wrk."""
     stop = threading.Event()
 
@@ -39,9 +43,11 @@ def watchers(xapp: Xapp, pages: int = PAGES) -> Iterator[None]:
                 reply, wait_s = client.call("GET", f"/page/live?after={after}" if is_page else "/metrics"), every_s
                 if is_page:
                     after = msgspec.json.decode(reply, type=_Cursor).latest
+                    for path in paths:
+                        client.call("GET", path)
 
-    plans = [(POLL_S * page / pages, POLL_S, True) for page in range(pages)] + [(0.05, SCRAPE_S, False)]
-    with ThreadPoolExecutor(len(plans)) as pool:
+    plans = [(POLL_S * page / pages, POLL_S, True) for page in range(pages)] + [(0.05, SCRAPE_S, False)] * scrape
+    with ThreadPoolExecutor(PAGES + 1) as pool:
         running = [pool.submit(watch, *plan) for plan in plans]
         try:
             yield
@@ -49,6 +55,20 @@ def watchers(xapp: Xapp, pages: int = PAGES) -> Iterator[None]:
             stop.set()
         for watcher in running:
             watcher.result()
+
+
+def beside_cells() -> None:
+    """Record the xApp's share of a core while each cell reports once a second, by the number of pages."""
+    shares: dict[int, list[float]] = {0: [], 1: [], PAGES: []}
+    with steered(scaled(1000, 3), scaled(12, 3)) as (xapp, nodes):
+        carry(xapp, nodes, scaled(2, 0))
+        eventually(lambda: xapp.http.get(CELL_PATHS[-1]).is_success)
+        for _ in range(scaled(3, 1)):
+            for pages, own in shares.items():
+                with watchers(xapp, pages, CELL_PATHS, scrape=False):
+                    own.append(carry(xapp, nodes, scaled(4, 0))[0])
+    rows = [(len(nodes), pages, statistics.median(own)) for pages, own in shares.items()]
+    record("page_cells", ("Cells", "Pages", ("Share of a core", ".1%")), rows)
 
 
 def main() -> None:
@@ -70,6 +90,7 @@ def main() -> None:
     ]
     head = ("Watching", "p50, µs", "p99, µs", "Requests/s", ("Change in p50", "+.1%"))
     record("page", head, rows)
+    beside_cells()
 
 
 if __name__ == "__main__":
