@@ -44,9 +44,7 @@ def serve(options: Options) -> None:
     """Serve until SIGTERM or Ctrl-C."""
     options = with_controls(options)
     if bool(options.cells) != bool(options.e2 or options.ric):
-        raise BadInput(
-            "--cells needs --e2 or --ric, and they need it: it describes the cells, and they lead to the gNBs"
-        )
+        raise BadInput("give --cells, which describes the cells, together with --e2 or --ric, which reaches their gNBs")
     # Each E2 node and each connection takes a descriptor, and many systems start a process with room for 1,024.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_DESCRIPTORS)), hard))

@@ -26,6 +26,7 @@ BENCHMARKS = {
     "ran_harm": [],
     "ran_speed": [],
     "replay": [],
+    "ric": [],
     "scores_aoi": [],
     "scores_backhaul": [],
     "scores_cell": [],
