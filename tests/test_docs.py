@@ -37,12 +37,13 @@ NOT_RUN = {
     "helm": "it needs a cluster. tests/deploy/test_chart.py renders the chart",
     "kubectl": "it needs a cluster",
     "dms_cli": "it needs a RIC",
-    "dask": "it listens on a fixed port. tests/trainer/reproduce runs on a cluster of its own",
+    "dask": "it listens on a fixed port. tests/trainer/compare runs on a cluster of its own",
     "python -m benchmarks": "it is a timing",
 }
 ONLY_PARSED = {
     "xapp serve": "it never ends. The pages are given an xApp on a free port",
     "xapp demo": "tests/xapp/test_demo.py runs it",
+    "xapp-train compare": "it takes minutes. tests/trainer/compare runs it at a tiny budget",
     "xapp-train reproduce": "it takes minutes. tests/trainer/reproduce runs it at a tiny budget",
 }
 SHORTER = {

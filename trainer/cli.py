@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from rich.console import Console
@@ -17,7 +17,6 @@ from typer import Argument, Exit, Option
 from simulator.replay import options
 from simulator.traces import printable, read_slices, read_traces
 from trainer import evaluation, methods, tables
-from trainer.reproduce.budget import BUDGETS
 from trainer.settings import described, read_pairs
 from xapp import commands, plugins
 from xapp.client import Client
@@ -38,8 +37,13 @@ _Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a setting. `xapp-train recipes NAME` lists them. Repeatable."),
 ]
+_Rounds = Annotated[int | None, Option(min=1, help="How long to train. Each recipe has its own default.")]
 _Budget = Literal["default", "paper"]
+_KEPT = "Stopped. The finished runs are kept: run the same command to go on."
 _RESULTS = Path("results")
+_Folder = Annotated[Path, Option(metavar="DIR", help="The report's folder. Finished runs are kept in it.")]
+_Jobs = Annotated[int | None, Option(min=1, max=1024, help="Runs at a time. The default is one a core.")]
+_Dask = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
 _Json = Annotated[bool, Option("--json", help="Print the scores as JSON.")]
 
 
@@ -62,7 +66,7 @@ def run(
     offers: options.OffersOption = None,
     prbs: options.PrbsOption = None,
     seed: _Seed = 0,
-    rounds: Annotated[int | None, Option(min=1, help="How long to train. Each recipe has its own default.")] = None,
+    rounds: _Rounds = None,
     push: Annotated[str | None, Option(metavar="URL", help="Send the policy to a running xApp, as a canary.")] = None,
     name: Annotated[str | None, Option(help="The policy's name in that xApp. The default is the problem's.")] = None,
     as_json: _Json = False,
@@ -168,32 +172,60 @@ def recipes(
 
 
 @app.command()
+def compare(
+    problem: Annotated[str, Argument(help=_PROBLEMS)],
+    texts: Annotated[
+        list[str],
+        Argument(metavar="METHOD...", help="RECIPE[,KEY=VALUE...], a baseline, a policy, or module:callable."),
+    ],
+    out: _Folder = _RESULTS,
+    seeds: Annotated[int, Option(min=1, max=100, help="Each trains every recipe anew, and has its own tests.")] = 5,
+    scenario: Annotated[list[Path] | None, Option(help="A TOML file of scenario keys. Repeatable.")] = None,
+    train_on: Annotated[Path | None, Option(help="Train in this scenario alone, and test in each --scenario.")] = None,
+    pairs: _Settings = None,
+    rounds: _Rounds = None,
+    networks: Annotated[int, Option(min=1, max=10_000, help="For each seed's tests. Each runs one episode.")] = 100,
+    jobs: _Jobs = None,
+    dask: _Dask = None,
+) -> None:
+    """Train and score methods over seeds, and report their paired differences and curves. Run it again to go on."""
+    _check_workers(jobs, dask)
+    from trainer.compare import scores, workers
+    from trainer.compare.study import Budget
+
+    kind, budget = get_problem(problem), Budget(rounds, seeds, read_pairs(pairs or ()))
+    files: list[Any] = scenario or [train_on]
+    scenarios = {str(path or "the default scenario"): load_scenario(kind, path) for path in files}
+    plan = scores.plan_comparison(
+        problem, texts, scenarios, budget, networks, train_on and load_scenario(kind, train_on)
+    )
+    with _resumable(_KEPT):
+        workers.run(f"Methods compared on {problem}", [plan], out, jobs, dask)
+
+
+@app.command()
 def reproduce(
     paper: Annotated[str | None, Argument(help="rapo-td3, qgjra or d3qn. The default is all three.")] = None,
-    out: Annotated[Path, Option(metavar="DIR", help="The report's folder. Finished runs are kept in it.")] = _RESULTS,
+    out: _Folder = _RESULTS,
     seeds: Annotated[int | None, Option(min=1, max=100, help="Seeds for every experiment, sweeps included.")] = None,
     own: Annotated[
         list[str] | None,
         Option("--with", metavar="METHOD", help="A policy's name or file, or module:callable, to compare. Repeatable."),
     ] = None,
-    budget: Annotated[_Budget, Option(help="How long to train: our shorter budget, or the papers' own.")] = "default",
-    quick: Annotated[bool, Option("--quick", help="A trial of every experiment, in about two minutes.")] = False,
-    jobs: Annotated[int | None, Option(min=1, max=1024, help="Runs at a time. The default is one a core.")] = None,
-    dask: Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")] = None,
+    budget: Annotated[_Budget, Option(help="With paper, the sweeps too take the papers' budgets.")] = "default",
+    quick: Annotated[bool, Option("--quick", help="A trial of every experiment, in a few minutes.")] = False,
+    jobs: _Jobs = None,
+    dask: _Dask = None,
 ) -> None:
-    """Run the papers' experiments, and write a report of their figures and claims. Run it again to go on."""
-    _need_extra("reproduce", "joblib", "stable_baselines3")
-    if dask and not find_spec("distributed"):
-        raise BadInput("--dask needs Dask: pip install 'dask[distributed]'")
+    """Run the papers' comparisons, and write a report of their figures and claims. Run it again to go on."""
+    _check_workers(jobs, dask)
     if quick and budget == "paper":
         raise BadInput("--quick and --budget paper are two budgets. Choose one.")
-    if jobs and dask:
-        raise BadInput("--jobs counts this machine's cores, and --dask uses a cluster's. Choose one.")
-    from trainer.reproduce import study
+    from trainer.compare import workers
+    from trainer.reproduce import TITLE, plans
 
-    chosen = BUDGETS["quick" if quick else budget]
-    with _resumable("Stopped. The finished runs are kept: run the same command to go on."):
-        study.run(study.papers(paper, chosen.with_seeds(seeds) if seeds else chosen, own or []), out, jobs, dask)
+    with _resumable(_KEPT):
+        workers.run(TITLE, plans(paper, "quick" if quick else budget, seeds, own or []), out, jobs, dask)
 
 
 def main() -> None:
@@ -205,6 +237,14 @@ def _need_extra(purpose: str, *modules: str) -> None:
     """Refuse a command whose modules are missing, as they are from the base install."""
     if missing := [module for module in ("torch", *modules) if not find_spec(module)]:
         raise BadInput(f"{purpose} needs {', '.join(missing)}. Install the extra: pip install 'slicing-xapp[train]'")
+
+
+def _check_workers(jobs: int | None, dask: str | None) -> None:
+    _need_extra("comparing", "joblib", "onnxscript", "stable_baselines3", "tensorboard")
+    if dask and not find_spec("distributed"):
+        raise BadInput("--dask needs Dask: pip install 'dask[distributed]'")
+    if jobs and dask:
+        raise BadInput("--jobs counts this machine's cores, and --dask uses a cluster's. Choose one.")
 
 
 def _policy_content(name: str | None) -> bytes:

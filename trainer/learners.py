@@ -193,7 +193,7 @@ def learners(problem: str) -> dict[str, Recipe]:
     """Return the recipes for one problem, by name. Their settings choose their codec and reward."""
 
     def recipe(summary: str, config: Config, *departures: str) -> Recipe:
-        return Recipe(summary, "", "", departures, 100, config)
+        return Recipe(summary, "", "", departures, 30, config)
 
     return {
         "rapo-td3": recipe("RAPO-TD3's learner: TD3 with prioritised replay", RapoTd3(problem), _OWN_TERMS, _NO_GATE),

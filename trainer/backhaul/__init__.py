@@ -11,8 +11,8 @@ _SHARED_DEPARTURES = (
     "mMTC success (19), the traffic, the distances, each HAA's last state slot and the networks' widths are ours.",
     "Inputs and rewards are scaled, and the actor starts near a 78/18/4 split.",
 )
-_RAPO_DEPARTURES = (
-    "The second soft-max runs across the HAAs for each service, as (13) demands, and the critics see its shares.",
+_SOFTMAX_DEPARTURE = (
+    "The second soft-max runs across the HAAs for each service, as (13) demands, and the critics see its shares."
 )
 _PPO_DEPARTURES = (
     "Each share is clipped alone, and the decoder scales them to the band.",
@@ -30,9 +30,9 @@ _TABLE_II = {
 }
 
 
-def rapo_recipe(summary: str, config: Rapo, ablation: bool = True) -> Recipe:
+def rapo_recipe(summary: str, config: Rapo, *more_departures: str, ablation: bool = True) -> Recipe:
     """Return a recipe of RAPO-TD3, or of a variant of it."""
-    departures, paper = _SHARED_DEPARTURES + _RAPO_DEPARTURES, _TABLE_II | {"batch_size": 256}
+    departures, paper = (*_SHARED_DEPARTURES, _SOFTMAX_DEPARTURE, *more_departures), _TABLE_II | {"batch_size": 256}
     return Recipe(summary, "rapo", _REWARD, departures, 150, config, paper_settings=paper, ablation=ablation)
 
 
@@ -50,6 +50,7 @@ RECIPES = {
     "ddpg": rapo_recipe(
         "The paper's DDPG baseline, with the same projection and reward.",
         Rapo(prioritised_replay=False, selective_noise=False).as_ddpg(),
+        "The paper gives no settings for it. It has RAPO-TD3's, with uniform replay and noise on every output.",
         ablation=False,
     ),
     "ppo": Recipe(

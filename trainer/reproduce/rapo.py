@@ -3,137 +3,150 @@
 import numpy as np
 
 from simulator.world import get_world
-from trainer.recipe import get_recipe
-from trainer.reproduce.comparisons import Column, lead, method_table, series_of, sweep_series
-from trainer.reproduce.findings import Claim, Estimate, Figure, Findings, Series, Subplot, Table
-from trainer.reproduce.plan import ExperimentPlan, Method, Methods, Paper
-from trainer.reproduce.styles import style_of
+from trainer.compare.comparisons import Column, lead, learning_series, method_table, sweep_series
+from trainer.compare.findings import NO_SIZE, Claim, Estimate, Figure, Findings, Series, Style, Subplot, Table
+from trainer.compare.plan import Method, Methods, Plan
+from trainer.compare.study import Budget, Study
+from trainer.reproduce.colours import BLUE, BROWN, CYAN, NAVY, OLIVE, ORANGE, PINK, PURPLE, RED
 from xapp.problems.arrays import Floats
-from xapp.problems.backhaul.scenario import SERVICES, Scenario
+from xapp.problems.backhaul.scenario import Scenario
 
-PROBLEM = "backhaul"
 BURSTY = Scenario()
 CALM = Scenario(burst_per_hour=0)
 ALL_SURGING = Scenario(burst_per_hour=1000)
 _RAPO = "rapo-td3"
 _COMPARED = (_RAPO, "ddpg", "ppo")
+_STYLES = {
+    _RAPO: Style("RAPO-TD3", BLUE),
+    "ddpg": Style("DDPG", ORANGE),
+    "ppo": Style("PPO", RED),
+    "rapo-1q": Style("One critic", PURPLE),
+    "rapo-no-per": Style("No prioritised replay", CYAN),
+    "rapo-no-gate": Style("No gate", BROWN),
+    "rapo-all-noise": Style("No selective noise", PINK),
+    "rapo-td3-printed": Style("Reward as printed", OLIVE),
+    "rapo-td3,gamma=0.99": Style("Discount as printed", NAVY),
+}
+_SERVICES = {"embb": Style("eMBB", "#2a7f8e"), "urllc": Style("URLLC", "#b3432b"), "mmtc": Style("mMTC", "#c9a227")}
+_EMBB, _URLLC, _MMTC = (f"satisfaction_{service}" for service in _SERVICES)
 _TABLE_III = {2: (2.9495, 0.1260), 4: (2.8795, 0.1326), 6: (2.7922, 0.1365), 8: (2.5556, 0.1442)}
 """By HAAs, the paper's reward and its inference time in ms."""
+_CONVERGED = 50
+"""The episode by which the paper's RAPO-TD3 has converged."""
 _LABELS = {
-    "reward": "Reward (share of the most)",
+    "paper_reward": "Reward (share of the most)",
     "score": "Score (SLAs met, of 3)",
     "urllc_penalty": "URLLC penalty (delay limits over)",
-    "urllc": "URLLC satisfaction (share)",
-    "embb": "eMBB satisfaction (share)",
-    "mmtc": "mMTC satisfaction (share)",
+    _URLLC: "URLLC satisfaction (share)",
+    _EMBB: "eMBB satisfaction (share)",
+    _MMTC: "mMTC satisfaction (share)",
 }
 _COLUMNS: dict[str, Column] = {
     "Score": ("score", ".3f"),
-    "Reward": ("reward", ".3f"),
     "Penalty": ("urllc_penalty", ".3f"),
-    **{style_of(service, PROBLEM).label: (service, ".4f") for service in SERVICES},
+    **{style.label: (f"satisfaction_{service}", ".4f") for service, style in _SERVICES.items()},
     "Training, CPU s": (Method.cpu_s, ".0f"),
 }
 
 
-def _traffic(plan: ExperimentPlan) -> Findings:
+def _traffic(plan: Plan) -> Findings:
     subplots = []
     for title, scenario in (("Without bursts", CALM), ("With URLLC bursts", BURSTY)):
-        world = get_world(PROBLEM)(scenario, 1, np.random.default_rng(0))
+        world = get_world(plan.study.problem)(scenario, 1, np.random.default_rng(0))
         world.reset()
         hours, demands_bps = [], []
         for _ in range(world.episode_steps):
             hours.append(world.reports().hour[0])
             demands_bps.append(world.reports().demand_bps[0, :, 0])
             world.step(world.current_allocation())
-        relative = (np.array(demands_bps) / [getattr(scenario, f"{service}_demand_bps") for service in SERVICES]).T
-        series = [Series(style_of(name, PROBLEM), hours, relative[[row]]) for row, name in enumerate(SERVICES)]
+        relative = (np.array(demands_bps) / [getattr(scenario, f"{service}_demand_bps") for service in _SERVICES]).T
+        series = [Series(style, hours, relative[[row]]) for row, style in enumerate(_SERVICES.values())]
         subplots.append(Subplot("Hour of day (h)", "Demand (times its mean)", series, title))
     yield Figure("rapo-traffic", "One HAA's demand over a day (the paper's Fig. 3).", subplots)
 
 
-def _learning(plan: ExperimentPlan, name: str, caption: str, methods: Methods, *metrics: str) -> Findings:
+def _episodes(method: Method) -> Floats:
+    return np.array(method.runs[0].eval_points, float)
+
+
+def _learning(name: str, caption: str, methods: Methods, *metrics: str) -> Findings:
     """Yield the learning curves of these metrics, and the table of the final tests."""
-    episodes = np.array(plan.eval_points, float)
-    curves = {_LABELS[metric]: series_of(methods, episodes, Method.curve, metric) for metric in metrics}
+    curves = {_LABELS[metric]: learning_series(methods, metric, _episodes) for metric in metrics}
     yield Figure(name, caption, [Subplot("Training (episodes)", label, series) for label, series in curves.items()])
     bursts = "without" if methods[_RAPO].eval_set.scenario == CALM else "with"
     yield method_table(name, f"After training {bursts} bursts.", methods, _COLUMNS)
 
 
-def _beats(methods: Methods, other: str, when: str, paper: str) -> Claim:
-    text = f"{when}, RAPO-TD3 scores more than {methods[other].style.label}"
-    return Claim(text, paper, "lead in score", lead(methods[_RAPO], methods[other]))
+def _converged_at(method: Method) -> int:
+    return int(np.searchsorted(_episodes(method), _CONVERGED, "right")) - 1
 
 
-def _guards_urllc(methods: Methods, when: str, paper: str) -> Findings:
-    rapo, ppo = methods[_RAPO], methods["ppo"]
-    yield Claim(f"{when}, RAPO-TD3 keeps URLLC satisfied", "near 1", "URLLC", Estimate(rapo.mean("urllc"), ".4f"), 0.99)
-    yield Claim(f"{when}, PPO serves URLLC worse", paper, "lead in URLLC", lead(rapo, ppo, "urllc"))
-    yield Claim(f"{when}, PPO has the larger penalty", "yes", "excess", lead(ppo, rapo, "urllc_penalty"))
+def _ppo_dips(text: str, methods: Methods, metric: str, paper: float) -> Claim:
+    """The paper's figure is the depth of PPO's dips in training, so ours compares the worst tests from then on."""
+    rapo, ppo = (each.curve(metric)[:, _converged_at(each) :].min(axis=1) for each in (methods[_RAPO], methods["ppo"]))
+    return Claim(text, "gap in lowest satisfaction", Estimate(rapo - ppo, "+.4f"), effect=paper)
 
 
-def _reaches(text: str, method: Method, theirs: float) -> Claim:
-    return Claim(text, f"{theirs:.3f}", "score", Estimate(method.mean("score")), 0.99 * theirs)
+def _beats(text: str, methods: Methods, other: str, paper: float = NO_SIZE) -> Claim:
+    return Claim(text, "lead in score", lead(methods[_RAPO], methods[other]), effect=paper)
 
 
-def _convergence(plan: ExperimentPlan) -> Findings:
-    methods, when = plan.train(_COMPARED, CALM) | plan.references(CALM), "Without bursts"
+def _reaches(text: str, scores: Floats, theirs: float) -> Claim:
+    return Claim(text, f"score, within 1% of {theirs:.2f}", Estimate(scores), 0.99 * theirs)
+
+
+def _surges(plan: Plan) -> Findings:
+    methods, at_once = plan.compare(_COMPARED, BURSTY), plan.compare(_COMPARED, BURSTY, test=ALL_SURGING)
+    yield from _learning("rapo-surge", "Learning with fivefold URLLC bursts (the paper's Fig. 5).", methods, *_LABELS)
+    yield method_table("rapo-all-surging", "The same policies while every HAA surges at once.", at_once, _COLUMNS)
+    rapo = methods[_RAPO]
+    yield _reaches("It reaches Table III's score", rapo.mean("score"), _TABLE_III[BURSTY.fleet][0])
+    yield _reaches("It reaches 2.95 in 50 episodes", rapo.curve("score")[:, _converged_at(rapo)], 2.95)
+    yield Claim("It keeps URLLC near 1", "satisfaction", Estimate(rapo.mean(_URLLC), ".4f"), 0.99)
+    yield Claim("It keeps eMBB high", "satisfaction", Estimate(rapo.mean(_EMBB)), 0.93)
+    yield _beats("It beats DDPG", methods, "ddpg")
+    yield Claim("DDPG starves eMBB", "lead in satisfaction", lead(rapo, methods["ddpg"], _EMBB), effect=0.93 - 0.75)
+    yield _beats("It beats PPO", methods, "ppo")
+    yield _ppo_dips("PPO serves URLLC worse", methods, _URLLC, 1 - 0.77)
+
+
+def _one_critic(plan: Plan) -> Findings:
+    methods = plan.compare((_RAPO, "rapo-1q"), BURSTY)
+    caption = "Twin critics against one (the paper's Fig. 6)."
+    yield from _learning("rapo-critics", caption, methods, "score", "urllc_penalty")
+    yield _beats("Twin critics beat one", methods, "rapo-1q", 2.95 - 2.8)
+
+
+def _without_bursts(plan: Plan) -> Findings:
+    methods = plan.compare(_COMPARED, CALM, sweep=True)
     caption = (
         "Learning without bursts (the paper's Fig. 4). The optimum is that of the score. The reward also pays for"
         " margin beyond an SLA, so a learner can pass the optimum's."
     )
-    yield from _learning(plan, "rapo-convergence", caption, methods, *_LABELS)
-    yield _beats(methods, "ddpg", when, "yes")
-    yield from _guards_urllc(methods, when, "dips to 0.92")
-    yield Claim(f"{when}, PPO serves mMTC worse", "dips to 0.985", "lead", lead(methods[_RAPO], methods["ppo"], "mmtc"))
+    yield from _learning("rapo-convergence", caption, methods, *_LABELS)
+    yield _ppo_dips("Without bursts, PPO serves URLLC worse", methods, _URLLC, 1 - 0.92)
+    yield _ppo_dips("Without bursts, PPO serves mMTC worse", methods, _MMTC, 1 - 0.985)
 
 
-def _surges(plan: ExperimentPlan) -> Findings:
-    methods, when = plan.train(_COMPARED, BURSTY) | plan.references(BURSTY), "Under surges"
-    at_once = plan.train((*_COMPARED, "rapo-1q"), BURSTY, test=ALL_SURGING) | plan.references(ALL_SURGING)
-    caption = "Learning with fivefold URLLC bursts (the paper's Fig. 5)."
-    yield from _learning(plan, "rapo-surge", caption, methods, *_LABELS)
-    yield method_table("rapo-all-surging", "The same policies while every HAA surges at once.", at_once, _COLUMNS)
-    yield _beats(methods, "ddpg", when, "2.95, and DDPG lower")
-    yield _beats(methods, "ppo", when, "yes")
-    yield from _guards_urllc(methods, when, "dips to 0.77")
-    yield Claim(f"{when}, RAPO-TD3 keeps eMBB high", "over 0.93", "eMBB", Estimate(methods[_RAPO].mean("embb")), 0.93)
-    yield Claim(f"{when}, DDPG starves eMBB", "under 0.75", "eMBB", Estimate(methods["ddpg"].mean("embb")), 0.75, True)
-
-
-def _one_critic(plan: ExperimentPlan) -> Findings:
-    methods = plan.train((_RAPO, "rapo-1q", "ddpg"), BURSTY) | plan.references(BURSTY)
-    caption = "Twin critics against one (the paper's Fig. 6)."
-    yield from _learning(plan, "rapo-critics", caption, methods, "score", "urllc_penalty")
-    yield Claim("Twin critics beat one", "2.95 against 2.8", "lead in score", lead(methods[_RAPO], methods["rapo-1q"]))
-    by_50 = methods[_RAPO].curve("score")[:, np.searchsorted(plan.eval_points, 50, "right") - 1]
-    yield Claim("RAPO-TD3 reaches about 2.95 within 50 episodes", "2.95", "score", Estimate(by_50), 2.925)
-
-
-def _ingredients(plan: ExperimentPlan) -> Findings:
-    removed = {"rapo-no-per": "Prioritised replay", "rapo-no-gate": "The gate", "rapo-all-noise": "Selective noise"}
-    printed = {"rapo-td3-printed": "reward (33)", "rapo-discount": "discount of 0.99"}
-    methods = plan.train([_RAPO], BURSTY) | plan.train([*removed, *printed], BURSTY, sweep=True)
+def _ingredients(plan: Plan) -> Findings:
+    changed = [text for text in _STYLES if text not in (*_COMPARED, "rapo-1q")]
+    methods = plan.compare([_RAPO, *changed], BURSTY, sweep=True)
     caption = "RAPO-TD3 with one thing changed at a time. The paper has no such figure."
-    yield from _learning(plan, "rapo-ingredients", caption, methods | plan.references(BURSTY), "score", "urllc")
-    for name, ingredient in removed.items():
-        yield Claim(f"{ingredient} helps", "not tested", "lead in score", lead(methods[_RAPO], methods[name]))
-    for name, ingredient in printed.items():
-        yield _reaches(f"The {ingredient}, as printed, gives the paper's score", methods[name], _TABLE_III[4][0])
+    yield from _learning("rapo-ingredients", caption, methods, "score", _URLLC)
+    printed = methods["rapo-td3-printed"].mean("score")
+    yield _reaches("The reward as printed gives Table III's score", printed, _TABLE_III[BURSTY.fleet][0])
 
 
 def _median_ms(method: Method) -> Floats:
     return np.asarray(np.median(method.periods("decide_ms"), axis=1))
 
 
-def _fleets(plan: ExperimentPlan) -> Findings:
-    def at(haas: int, networks: int | None) -> Methods:
-        usual = haas == BURSTY.fleet
-        scenario = BURSTY if usual else Scenario(haas=haas)
-        return plan.train([_RAPO], scenario, networks=networks, sweep=not usual) | plan.references(scenario, networks)
-
-    fleets, alone = ({haas: at(haas, networks) for haas in _TABLE_III} for networks in (None, 1))
+def _fleets(plan: Plan) -> Findings:
+    scenarios = {haas: BURSTY if haas == BURSTY.fleet else Scenario(haas=haas) for haas in _TABLE_III}
+    fleets, alone = (
+        {haas: plan.compare([_RAPO], scenario, networks=networks, sweep=True) for haas, scenario in scenarios.items()}
+        for networks in (None, 1)
+    )
     scores, times = sweep_series(fleets, Method.mean, "score"), sweep_series(alone, _median_ms)
     caption = "Score against the size of the fleet, on one 10 MHz band."
     yield Figure("rapo-fleets", caption, [Subplot("Fleet (HAAs)", _LABELS["score"], scores)])
@@ -146,24 +159,28 @@ def _fleets(plan: ExperimentPlan) -> Findings:
     )
     yield Table("rapo-fleets", "Score (the paper's Table III).", header, [theirs[0], *map(Series.row, scores)])
     yield Table("rapo-times", timing, header, [theirs[1], *map(Series.row, times)])
-    for haas, (score, _) in _TABLE_III.items():
-        yield _reaches(f"Table III's score at {haas} HAAs", fleets[haas][_RAPO], score)
+    for haas in sorted(_TABLE_III.keys() - {BURSTY.fleet}):
+        yield _reaches(f"Table III's score at {haas} HAAs", fleets[haas][_RAPO].mean("score"), _TABLE_III[haas][0])
     usual_ms = Estimate(_median_ms(alone[BURSTY.fleet][_RAPO]))
-    yield Claim("A decision takes under 1 ms", "0.133 ms", "ms at 4 HAAs", usual_ms, 1.0, below=True)
+    yield Claim("A decision takes under 1 ms", "ms at 4 HAAs", usual_ms, 1.0, below=True)
 
 
-PAPER = Paper(
+STUDY = Study(
+    _RAPO,
     "RAPO-TD3",
-    PROBLEM,
+    "backhaul",
     {
-        "Traffic": _traffic,
-        "Convergence without bursts": _convergence,
         "URLLC surges": _surges,
         "One critic, under surges": _one_critic,
+        "Convergence without bursts": _without_bursts,
         "The other ingredients": _ingredients,
         "Fleet size": _fleets,
+        "Traffic": _traffic,
     },
-    [line for line in get_recipe(PROBLEM, _RAPO).departures if "episodes" not in line],
-    lambda ours, theirs: f"{ours.rounds} episodes of 200 steps for each run, where the paper takes {theirs.rounds}.",
+    Budget(500, 3, {"gamma": "0.99"}),
     monitored=(BURSTY, CALM),
+    eval_points=20,
+    sweep_budget=Budget(100, 1),
+    styles=_STYLES,
+    note="A round is an episode of 200 steps.",
 )

@@ -5,7 +5,13 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import NamedTuple
 
-from trainer.reproduce.findings import Figure, Table
+import rich.table
+from rich import box
+from rich.console import Console
+from rich.text import Text
+
+from trainer.compare.findings import Figure, Table
+from xapp.text import printable
 
 
 class Heading(NamedTuple):
@@ -40,6 +46,7 @@ _LATEX = {
     "±": r"$\pm$",
     "β": r"$\beta$",
     "–": "--",
+    "†": r"$\dagger$",
 }
 
 
@@ -55,6 +62,17 @@ def html(title: str, blocks: Iterable[Block]) -> str:
 def markdown(blocks: Iterable[Block]) -> str:
     """Return the report as Markdown."""
     return "\n\n".join(map(_markdown, blocks)) + "\n"
+
+
+def show(table: Table) -> None:
+    """Print a table in the terminal."""
+    drawn = rich.table.Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in table.header:
+        drawn.add_column(Text(printable(heading)), overflow="fold")
+    for row in table.rows:
+        drawn.add_row(*(Text(printable(str(cell))) for cell in row))
+    print(printable(table.caption))
+    Console().print(drawn)
 
 
 def latex(table: Table) -> str:
@@ -89,7 +107,7 @@ def _html(block: Block) -> str:
 
 def _cell(cell: object) -> str:
     text = str(cell)
-    kind = "holds" if text == "holds" else "fails" if text.startswith("does not hold") else "text"
+    kind = "holds" if text in ("holds", "the sign holds") else "fails" if text.startswith("does not hold") else "text"
     return f'<td class="{kind if isinstance(cell, str) else "number"}">{escape(text)}</td>'
 
 

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
-from trainer.reproduce.findings import Figure, Series, Subplot
+from trainer.compare.findings import Figure, Series, Subplot
 from xapp.problems.arrays import Floats
 
 _RC_PARAMS: dict[Any, Any] = {
@@ -26,8 +26,8 @@ _RC_PARAMS: dict[Any, Any] = {
 _MARKED_POINTS = 10
 
 
-def draw(figure: Figure, folder: Path, quick: bool) -> None:
-    """Write a figure's PNG and PDF. With `quick`, it says that it is from a trial."""
+def draw(figure: Figure, folder: Path, trial: bool) -> None:
+    """Write a figure's PNG and PDF. With `trial`, it says that it is from one."""
     subplots = figure.subplots
     columns = 1 if subplots[0].bars else min(len(subplots), 2)
     rows = -(-len(subplots) // columns)
@@ -38,7 +38,7 @@ def draw(figure: Figure, folder: Path, quick: bool) -> None:
         for index, subplot in enumerate(subplots, start=1):
             legend |= _subplot(canvas.add_subplot(rows, columns, index), subplot)
         canvas.legend(legend.values(), legend, loc="outside lower center", ncols=3, frameon=False)
-        if quick:
+        if trial:
             canvas.suptitle("Trial run: not a result", color="#b00020", fontsize=10)
         for suffix in ("png", "pdf"):
             canvas.savefig(folder / f"{figure.name}.{suffix}", dpi=110)
@@ -56,7 +56,11 @@ def _subplot(axes: Axes, subplot: Subplot) -> dict[str, Artist]:
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter(FormatStrFormatter("%g"))
         axes.yaxis.set_minor_formatter(NullFormatter())
-    return {each.style.label: _line(axes, each) for each in shown}
+    few = max((len(each.x) for each in shown), default=0) <= _MARKED_POINTS
+    lines = {each.style.label: _line(axes, each, few) for each in shown}
+    if few and len(ticks := {tuple(each.x) for each in shown}) == 1:
+        axes.set_xticks(ticks.pop())
+    return lines
 
 
 def _mean_and_range(series: Series) -> Floats:
@@ -65,15 +69,13 @@ def _mean_and_range(series: Series) -> Floats:
     return np.ma.filled(np.ma.stack((samples.mean(axis=0), samples.min(axis=0), samples.max(axis=0))), np.nan)
 
 
-def _line(axes: Axes, series: Series) -> Artist:
+def _line(axes: Axes, series: Series, few: bool) -> Artist:
     mean, low, high = _mean_and_range(series)
-    style, few = series.style, len(series.x) <= _MARKED_POINTS
+    style = series.style
     marker = "o" if few and style.linestyle == "-" else ""
     (line,) = axes.plot(series.x, mean, color=style.colour, linestyle=style.linestyle, marker=marker, markersize=3.5)
     if len(series.samples) > 1:
         axes.fill_between(series.x, low, high, color=style.colour, alpha=0.15, linewidth=0)
-    if few:
-        axes.set_xticks(series.x)
     return line
 
 

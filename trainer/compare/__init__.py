@@ -1,0 +1,1 @@
+"""Comparisons of methods over seeds and scenarios: their runs, statistics and reports."""

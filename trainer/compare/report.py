@@ -1,0 +1,157 @@
+"""From the findings of some studies to the files of a report."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trainer.compare import formats, plots
+from trainer.compare.cache import RunCache
+from trainer.compare.findings import FLAG, Claim, Estimate, Figure, Table
+from trainer.compare.formats import Block, Heading
+from trainer.compare.plan import Plan, Unfinished
+from trainer.compare.study import Budget, Study
+from trainer.recipe import get_recipe
+from trainer.tables import write_csv
+
+_TRIAL = "This is a trial, at a budget too small to learn from. It shows that every experiment runs, and no more."
+STATISTICS = (
+    "Each seed trains every recipe anew, and draws {networks} test networks that no training meets. All methods decide"
+    " for those, without exploration or fallback, so differences are paired by seed. ± is Student's 95% interval over"
+    " the seeds. Bands and whiskers run from the worst seed to the best."
+)
+VERDICTS = (
+    "A claim holds if its whole interval reaches the paper's level, or nine tenths of the paper's difference. Only the"
+    " sign holds if the difference is surely there but surely smaller, and the sign holds if the paper gives no size"
+    " or ours is unsure. A claim does not hold if its whole interval fails. No paper gives enough to run it, so a"
+    " verdict is about the method as built here, in our simulator."
+)
+UNFINISHED = "Its runs have not all finished, so it has no figures yet."
+DEPARTURES = "Where the methods here depart from the paper:"
+_OUTCOMES = {"holds": "held", "the sign holds": "held", "only the sign holds": "held", "does not hold": "did not hold"}
+
+
+class Chapter(NamedTuple):
+    """One study's part of a report."""
+
+    claims: list[Claim]
+    departures: list[str]
+    sections: list[Block]
+
+
+def write(title: str, plans: Sequence[Plan], cache: RunCache, out: Path) -> None:
+    """Write the report, with its plots and tables, from the runs that have finished. Print its main tables."""
+    trial, chapters = plans[0].study.trial, [chapter(plan, cache) for plan in plans]
+    title += " (trial)" * trial
+    blocks: list[Block] = [Heading(1, title)]
+    if any(each.claims for each in chapters):
+        blocks += [_TRIAL] if trial else [summary(plans, chapters), VERDICTS]
+    blocks.append(STATISTICS.format(networks=plans[0].study.networks))
+    for plan, (claims, departures, sections) in zip(plans, chapters, strict=True):
+        head: list[Block] = [Heading(2, plan.study.title), budgets(plan.study)] if plan.study.note else []
+        tables = [claims_table(plan, claims)] if claims else []
+        listed: list[Block] = [DEPARTURES, departures] if departures else []
+        blocks += [*head, *tables, *sections, *listed]
+        for table in tables or sections:
+            if isinstance(table, Table) and not table.name.startswith("details"):
+                formats.show(table)
+
+    for folder in ("plots", "tables"):
+        (out / folder).mkdir(exist_ok=True)
+    for block in blocks:
+        if isinstance(block, Figure):
+            plots.draw(block, out / "plots", trial)
+            write_csv(_figure_rows(block), out / "plots" / f"{block.name}.csv")
+        elif isinstance(block, Table):
+            (out / "tables" / f"{block.name}.tex").write_text(formats.latex(block), "utf-8")
+            write_csv(_table_rows(block), out / "tables" / f"{block.name}.csv")
+    (out / "index.html").write_text(formats.html(title, blocks), "utf-8")
+    (out / "results.md").write_text(formats.markdown(blocks), "utf-8")
+
+
+def chapter(plan: Plan, cache: RunCache, sweeps: bool = True) -> Chapter:
+    """Return what a study's experiments found, each on the seeds that it has finished."""
+    claims, sections, outside = [], list[Block](), {}
+    for heading in plan.study.experiments:
+        sections.append(Heading(3, heading))
+        try:
+            findings, methods = plan.findings(heading, cache)
+            flagged = [method for method in methods if method.outside_ranges]
+        except Unfinished:
+            sections.append(UNFINISHED)
+            continue
+        if not sweeps and any(method.sweep for method in methods):
+            continue
+        sections += [f"Seeds: {len(method.runs)}.{' It is a sweep.' * method.sweep}" for method in methods[:1]]
+        sections += [finding for finding in findings if not isinstance(finding, Claim)]
+        claims += [finding for finding in findings if isinstance(finding, Claim)]
+        outside |= {(method.style.label, str(method.outside_ranges)): None for method in flagged}
+    if outside:
+        caption = (
+            f"{FLAG.strip()} marks a policy that was scored outside its ranges, where the service lets the rule decide."
+        )
+        sections.append(Table(f"{plan.study.name}-outside-ranges", caption, ["Method", "Why"], list(outside)))
+    return Chapter(claims, departures(plan), sections)
+
+
+def summary(plans: Sequence[Plan], chapters: Sequence[Chapter]) -> list[str]:
+    """Return a line for each study's claims that held, that did not, and that its seeds leave open."""
+    lines = []
+    for plan, each in zip(plans, chapters, strict=True):
+        texts: dict[str, list[str]] = {"held": [], "did not hold": [], "not settled": []}
+        for claim in each.claims:
+            in_sign = " (in sign)" * ("sign" in claim.verdict)
+            texts[_OUTCOMES.get(claim.verdict, "not settled")].append(f"{claim.text}{in_sign}.")
+        lines += [f"{plan.study.title}, {outcome}: {' '.join(found)}" for outcome, found in texts.items() if found]
+    return lines
+
+
+def budgets(study: Study) -> str:
+    """Return how long a paper's methods train, in words."""
+
+    def words(budget: Budget) -> str:
+        settings = ", ".join(f"{key}={value}" for key, value in budget.settings.items())
+        return f"{budget.rounds} rounds, with {settings or "the recipes' own settings"}"
+
+    sweeps = f" Sweeps take {words(study.sweep_budget)}." if study.sweep_budget else ""
+    return f"{study.note} Headline runs take {words(study.budget)}.{sweeps}"
+
+
+def claims_table(plan: Plan, claims: Iterable[Claim]) -> Table:
+    """Return a study's claims, with the paper's figures, ours and the verdicts."""
+    rows: list[list[str | Estimate]] = []
+    for claim in claims:
+        verdict = "none: a trial" if plan.study.trial else claim.verdict
+        rows.append([claim.text, claim.measure, claim.paper, claim.ours, str(len(claim.ours.samples)), verdict])
+    header = ["Claim", "Measure", "Claimed", "Ours", "Seeds", "Verdict"]
+    return Table(f"{plan.study.name}-claims", "The paper's claims.", header, rows)
+
+
+def departures(plan: Plan) -> list[str]:
+    """Return each departure of the headline methods from their paper, after the labels of those that make it."""
+    makers, everyone = defaultdict[str, dict[str, None]](dict), {}
+    for method in (method for method in plan.methods if method.learns and not method.sweep):
+        run, label = method.runs[0], method.plain_style.label
+        everyone[label] = None
+        for line in get_recipe(run.problem, run.method).departures_of(vars(run.config) | {"rounds": run.rounds}):
+            makers[line][label] = None
+    return [f"{'All' if labels == everyone else ', '.join(labels)}: {line}" for line, labels in makers.items()]
+
+
+def _figure_rows(figure: Figure) -> Iterator[dict[str, Any]]:
+    for plot in figure.subplots:
+        for series in plot.series:
+            about = {"panel": plot.title, "method": series.style.label, "x_is": plot.x_label, "y_is": plot.y_label}
+            for (seed, index), value in np.ndenumerate(series.samples):
+                if not np.isnan(value):
+                    yield about | {"seed": seed, "x": series.x[index], "y": value}
+
+
+def _table_rows(table: Table) -> Iterator[dict[str, Any]]:
+    for row in table.rows:
+        for column, cell in zip(table.header, row, strict=True):
+            if isinstance(cell, Estimate) and not np.isnan(cell.samples).all():
+                for seed, value in enumerate(cell.samples):
+                    yield {"row": row[0], "column": column, "seed": seed, "value": value}
