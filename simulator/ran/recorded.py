@@ -50,9 +50,7 @@ class RecordedTraffic(Traffic):
         return (elapsed[:, None] + self._starts) % len(self._trace.time_s)
 
     def next_period(self, steps: int) -> Conditions:
-        trace, periods = self._trace, self.coming_periods(steps)
+        trace, at = self._trace, (self.coming_periods(steps)[..., None, None], self.ues)
         self._step += steps
-        demand_prbs, bps_per_prb, present = (
-            table[periods][:, :, None, self.ues] for table in (trace.demand_prbs, trace.bps_per_prb, trace.present)
-        )
-        return Conditions(demand_prbs * bps_per_prb, bps_per_prb / self._slots_per_s, present)
+        bps_per_prb = trace.bps_per_prb[at]
+        return Conditions(trace.demand_prbs[at] * bps_per_prb, bps_per_prb / self._slots_per_s, trace.present[at])

@@ -37,7 +37,7 @@ def best_static(trace: Trace, scenario: Scenario) -> Floats:
         series = play_each(part, scenario, candidates)
         carried = series.sent_bps.sum(axis=(1, 2))
         misses, limits = known_mean(series.weighted_misses(scenario), axis=1), (candidates != (0, 100)).sum(axis=(1, 2))
-        best = np.argmin(misses - _CARRIED_WEIGHT * carried / max(carried.max(), 1) + _LIMIT_COST * limits)
+        best = np.argmin(misses - _CARRIED_WEIGHT * carried / carried.max(initial=1) + _LIMIT_COST * limits)
         return candidates[best], misses[best]
 
     best, misses = best_of(_starts(part, scenario))

@@ -55,5 +55,5 @@ def as_recorded(trace: Trace, scenario: Scenario) -> Series | None:
         delay_ms /= np.where((total_bps > 0) & (np.isinf(trace.delay_ms) @ members == 0), total_bps, np.nan)
     active = (offered_bps > 0) @ members
     misses = (missed & (offered_bps > 0)) @ members / np.where(active > 0, active, np.nan)
-    bps = (each @ members for each in (offered_bps, sent_bps, np.maximum(offered_bps - sent_bps, 0)))
-    return Series(*bps, misses, delay_ms, *np.full((2, *active.shape), np.nan))
+    unmet_bps, unknown = np.maximum(offered_bps - sent_bps, 0) @ members, np.full(active.shape, np.nan)
+    return Series(offered_bps @ members, sent_bps @ members, unmet_bps, misses, delay_ms, unknown, unknown)

@@ -11,8 +11,9 @@ from xapp.problems.ran.load import DATA_PRBS, QUEUE_MS
 HEADROOM = 1.25
 """A UE whose offer is unknown is taken to offer at least this many times the most that it got while it queued."""
 
-_NEIGHBOURS = 4
-"""A channel is a mean over this many reports on each side, since PRBs and bits are counted over different windows."""
+_NEIGHBOURS, _STEADY = 4, 0.15
+"""PRBs and bits are counted over different windows. So a channel is a mean over so many reports on each side, unless
+the UE's PRB count moves by less than such a share."""
 _CHANGED_WEIGHT = 0.1
 """For the same reason, a report says less of the channel if its throughput has just changed."""
 _FULL_SHARE = 75.0
@@ -52,12 +53,16 @@ def bps_per_prb_of(name: str, rows: Readings) -> Floats:
     so_far = [np.append(0, np.where(measured, each, 0).cumsum()) for each in (rows.bps, rows.prbs, 1)]
     index, channel = np.arange(len(rows.ue)), np.full(len(rows.ue), usual)
     own_first, own_end = (np.searchsorted(rows.ue, rows.ue, side) for side in ("left", "right"))
-    for reach in (len(index), _NEIGHBOURS):  # A UE that is idle for long has its channel of the whole recording.
+    step = abs(np.diff(rows.prbs, prepend=np.inf, append=np.inf))
+    steady = np.maximum(step[:-1], step[1:]) < _STEADY * rows.prbs
+    # A UE that is idle for long has its channel of the whole recording.
+    for reach in (len(index), np.where(steady, 0, _NEIGHBOURS)):
         first, end = np.maximum(index - reach, own_first), np.minimum(index + reach + 1, own_end)
         bps, prbs, count = (each[end] - each[first] for each in so_far)
         differs = (count > 0) & ((bps < channel * prbs) | (bps > channel * (prbs + count)))
         np.divide(bps, np.maximum(prbs + count / 2, count), out=channel, where=differs)
-    return DATA_PRBS * np.maximum(channel, _MIN_BPS)
+    bps_per_prb: Floats = DATA_PRBS * np.maximum(channel, _MIN_BPS)
+    return bps_per_prb
 
 
 def _most_allowed(low: Floats, high: Floats, weight: Floats) -> float:
@@ -81,12 +86,15 @@ def offers_of(rows: Readings, share: Floats) -> tuple[Floats, Bools]:
     limit = np.fmin(np.where(rows.min_ratio > 0, rows.min_ratio, 100), rows.max_ratio)
     limited = (cell_share >= _FULL_SHARE) | (slice_share >= limit / 2) | (rows.ue_cap < 100)
     held = (rows.delay_ms >= QUEUE_MS) & (limited | np.isinf(rows.delay_ms))  # Any other delay is a passing burst.
+    # A UE that starts or stops sends for only a part of that report.
+    goes_on, idle = np.diff(rows.ue) == 0, rows.bps == 0
+    held &= ~(np.append(False, goes_on & idle[:-1]) | np.append(goes_on & idle[1:], False))
     queue_moves = (rows.drop_rate >= 0) & (abs(rows.admitted_bps - rows.bps) > 0.1 * rows.bps)
     assumed = held & ~(((rows.drop_rate >= _DROPPING) & (rows.admitted_bps >= 0)) | queue_moves)
 
     offered_bps = rows.admitted_bps * (1 + np.nan_to_num(rows.drop_rate))
     offered_bps = np.where(np.isnan(offered_bps), rows.bps, offered_bps)
     # A spell is one UE's reports in a row that are assumed, and the one before them.
-    begins = ~assumed | (np.diff(rows.ue, prepend=-1) != 0)
+    begins = ~assumed | np.append(True, ~goes_on)
     most_bps = np.maximum.reduceat(np.where(assumed, HEADROOM * rows.bps, offered_bps), np.flatnonzero(begins))
     return np.where(assumed, np.maximum(most_bps[begins.cumsum() - 1], rows.need_bps), offered_bps), assumed

@@ -166,11 +166,9 @@ class NodeRun:
         self.notes["of a UE that got nothing under a cap of less than two PRBs, and may have had data waiting"] += int(
             np.count_nonzero((rows.ue_cap * prbs < 200) & (rows.bps == 0) & np.isnan(rows.admitted_bps))
         )
-        samples = Samples(
-            *(rows.time_ms, ue, rows.slice.astype(np.int64)),
-            *(offered_bps / bps_per_prb, bps_per_prb, rows.bps / bps_per_prb),
-            *(rows.min_ratio, rows.max_ratio, rows.ue_cap, rows.delay_ms, assumed),
-        )
+        loads = offered_bps / bps_per_prb, bps_per_prb, rows.bps / bps_per_prb
+        limits = rows.min_ratio, rows.max_ratio, rows.ue_cap
+        samples = Samples(rows.time_ms, ue, rows.slice.astype(np.int64), *loads, *limits, rows.delay_ms, assumed)
         period_ms = usual_period_ms(name, rows.time_ms, ue, PERIOD_MS)
         slas = [
             {key: value for key in _SLA_KEYS if (value := getattr(slice_, key)) is not None}

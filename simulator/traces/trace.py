@@ -83,7 +83,7 @@ class Trace:
 
     def take(self, periods: Ints) -> Trace:
         """Return the trace of these periods, in this order."""
-        tables = {
+        tables: dict[str, Any] = {
             field.name: value[periods]
             for field in fields(self)
             if isinstance(value := getattr(self, field.name), np.ndarray)

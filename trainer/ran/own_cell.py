@@ -12,6 +12,7 @@ from simulator.replay.frames import with_frames
 from simulator.replay.methods import prepare
 from simulator.replay.slas import Stated, scenario_of, with_stated
 from simulator.traces import Trace
+from trainer.evaluation import half_width
 from xapp.client import Client
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
@@ -21,7 +22,6 @@ ROUNDS = 36
 TRAINED_SHARE = 0.7
 BLOCKS, MIN_REPORTS = 10, 30
 """Neighbouring reports are alike, so the interval of a gain comes from its means over blocks of them."""
-_STUDENTS_T = 2.262  # For 95%, with BLOCKS - 1 degrees of freedom.
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,6 @@ def judge(later: Sequence[Trace], start: Policy, trained: Policy) -> HeldOut:
     start_misses, trained_misses = (misses.sum(axis=1) / max(reports, 1)).tolist()
     if reports < MIN_REPORTS:
         return HeldOut(start.version, reports, start_misses, trained_misses, None, wins=False)
-    gains = [block.mean() for block in np.array_split(misses[0] - misses[1], BLOCKS)]
-    interval = float(_STUDENTS_T * np.std(gains, ddof=1) / math.sqrt(BLOCKS))
+    interval = half_width(np.array([block.mean() for block in np.array_split(misses[0] - misses[1], BLOCKS)]))
     wins = start_misses - trained_misses > interval + 1e-9
     return HeldOut(start.version, reports, start_misses, trained_misses, interval, wins)

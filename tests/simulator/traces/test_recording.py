@@ -60,6 +60,13 @@ def test_a_ue_goes_on_offering_what_it_did_before_it_was_held_back(tmp_path):
     assert offered_mbps(cell)[:, 0].tolist() == [30, 30, 30, 2, 2.5]
 
 
+def test_a_report_in_which_a_ue_starts_or_stops_shows_all_that_it_offered(tmp_path):
+    seconds = [(0, 0, None), (1000, 2, 900), (4000, 8, 2000), (500, 1, 2000), (0, 0, None)]
+    slices = two_slices(dl_bps=1e7, max_prb_ratio=2)
+    (cell,) = read(tmp_path, *(recorded(at, {0: each}, slices=slices) for at, each in enumerate(seconds)))
+    assert offered_mbps(cell)[:, 0].tolist() == [0, 1, 10, 0.5, 0]
+
+
 def test_static_ratios_are_an_exports_own_or_those_before_any_decision(tmp_path):
     decided = {"previous": {"version": "abc", "source": "policy"}}
     (bridge,) = read(tmp_path, recorded(0, CALM, ratios=(20, 0)), recorded(1, CALM, **decided))
