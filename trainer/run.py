@@ -201,7 +201,7 @@ def _start(job: Job, traces: Sequence[Trace]) -> Training:
     elif hasattr(config, "start_on_traces"):
         training = config.start_on_traces(job.scenario, job.seed, job.rounds, traces)
     else:
-        raise BadInput(f'recipe "{job.recipe}" of {job.problem} cannot train on traces. Add: --from ran')
+        raise BadInput(f'recipe "{job.recipe}" of {job.problem} cannot train on traces. Use: --from ran --recipe tuned')
     training.artifact.codec = training.artifact.codec or get_recipe(job.problem, job.recipe).codec
     if job.start:
         load_weights(training.artifact.actor, job.start, job.problem, training.artifact.codec)
