@@ -1,13 +1,13 @@
 """What five open pages and a scrape every second cost /decide, and what pages cost beside many cells."""
 
 import os
-import statistics
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import msgspec
+import numpy as np
 
 from benchmarks.e2 import carry, steered
 from benchmarks.harness import pinned_xapp
@@ -59,16 +59,16 @@ def watchers(xapp: Xapp, pages: int = PAGES, paths: Sequence[str] = (), scrape: 
 
 def beside_cells() -> None:
     """Record the xApp's share of a core while each cell reports once a second, by the number of pages."""
-    shares: dict[int, list[float]] = {0: [], 1: [], PAGES: []}
+    shares: dict[int, list[list[float]]] = {0: [], 1: [], PAGES: []}
     with steered(scaled(1000, 3), scaled(12, 3)) as (xapp, nodes):
         carry(xapp, nodes, scaled(2, 0))
         eventually(lambda: xapp.http.get(CELL_PATHS[-1]).is_success)
         for _ in range(scaled(3, 1)):
             for pages, own in shares.items():
                 with watchers(xapp, pages, CELL_PATHS, scrape=False):
-                    own.append(carry(xapp, nodes, scaled(4, 0))[0])
-    rows = [(len(nodes), pages, statistics.median(own)) for pages, own in shares.items()]
-    record("page_cells", ("Cells", "Pages", ("Share of a core", ".1%")), rows)
+                    own.append(carry(xapp, nodes, scaled(4, 0))[:2])
+    rows = [(len(nodes), pages, *np.median(own, axis=0)) for pages, own in shares.items()]
+    record("page_cells", ("Cells", "Pages", ("Share of a core", ".1%"), ("Reports decided", ".1%")), rows)
 
 
 def main() -> None:

@@ -71,6 +71,8 @@ def cells_options(folder: Path, nodes: int, ues: int) -> list[str]:
     (folder / "cells.toml").write_text(
         "".join(
             f'[[cell]]\nname = "cell-{number}"\ne2_node = "{_node_id(number).name}"\nprbs = 273\napply = true\n'
+            # With a short period, a node that waits while the others connect would lose its subscription.
+            + "period_ms = 60_000\n"
             + recording(ues).slices
             for number in range(nodes)
         )
