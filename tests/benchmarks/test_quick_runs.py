@@ -16,6 +16,7 @@ BENCHMARKS = {
     "e2": [],
     "footprint": [],
     "histogram": [],
+    "history": [],
     "keep_warm": [],
     "kpm": [],
     "large_batches": [],

@@ -46,6 +46,7 @@ REPORTING_A, REPORTING_B = (f'xapp_cell_reporting{{cell="lab", instance="{name}"
 AWAY_A, AWAY_B = (f'xapp_cell_fault{{cell="lab", kind="not_connected", instance="{name}"}}' for name in "ab")
 SILENT = 'xapp_cell_fault{cell="lab", kind="silent", instance="a"}'
 OVER_E2 = 'xapp_decision_seconds_count{policy="cell", transport="e2"}'
+HISTORY_B = 'xapp_history_stopped{instance="b"}'
 
 # One sample every 30 s for half an hour, each series just on the good side of its limit.
 HEALTHY = {
@@ -56,6 +57,7 @@ HEALTHY = {
     FAST: rising(991),
     KPM_FAST: steady(0),
     UNAVAILABLE_B: steady(0),
+    HISTORY_B: steady(0),
     KPM_FAIR: rising(991),
     DECIDED: rising(951),
     FELL_BACK: rising(49),
@@ -88,6 +90,7 @@ CASES = {
     "KPIs never came": ({KPIS: None}, "XappNoKpis", POLICY),
     "Redis lost": ({REDIS_B: steady(0)}, "XappRedisLost", {"instance": "b"}),
     "a damaged record": ({UNAVAILABLE_B: steady(1)}, "XappPolicyUnavailable", {"instance": "b"}),
+    "a full disk": ({HISTORY_B: steady(1)}, "XappHistoryStopped", {"instance": "b"}),
     "another version": ({INFO_B: None, OTHER_B: steady(1)}, "XappReplicasDisagree", POLICY),
     "a missing policy": ({INFO_B: None}, "XappReplicasDisagree", POLICY),
 }

@@ -28,6 +28,8 @@ class Child:
 
     async def call(self, name: str, *arguments: object) -> Any:
         """Return what the worker's method of this name returns, or raise the XappError that it raises."""
+        if self._streams and (self._streams[0].at_eof() or self._streams[1].is_closing()):
+            self._hang_up()
         try:
             reader, writer = self._streams or await self._start()
             writer.write(frame((name, arguments)))

@@ -27,7 +27,7 @@ def as_text(explanation: Explanation) -> str:
     rows = [
         [
             "Slice",
-            "SLA",
+            "SLA of a UE",
             "Status, estimated",
             "Throughput",
             "Delay",

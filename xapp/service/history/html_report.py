@@ -14,7 +14,7 @@ from xapp.text import printable
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 """The page's Content-Security-Policy."""
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 78, 480, 8, 128
+_LEFT, _RIGHT, _TOP, _BOTTOM = 78, 470, 8, 128
 _TICKS_S = (1, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 14_400, 21_600, 43_200)
 _STYLE = """
 :root { color-scheme: light dark; --soft: light-dark(#525c69, #a6b0bd); --rule: light-dark(#d9dee6, #39414d) }

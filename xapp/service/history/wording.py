@@ -52,7 +52,7 @@ def summary(report: Report, zone: tzinfo | None) -> list[str]:
     ]
     # The last reports are not yet stored, and each one's time is only about right.
     if (silent_s := report.until_s - report.since_s - whole.reported_s) > 5 + whole.reported_s / 1000:
-        times.append(f"No decisions for {duration(silent_s)}.")
+        times.append(f"Nothing recorded for {duration(silent_s)}.")
     counts = f"Decisions: {whole.decisions:,}, of which the fallback rule made {whole.fallbacks:,}."
     if report.controls or report.failed_controls:
         counts += f" Controls: {report.controls:,}, of which {report.failed_controls:,} were refused or unanswered."
@@ -62,7 +62,7 @@ def summary(report: Report, zone: tzinfo | None) -> list[str]:
 def slice_rows(report: Report) -> Rows:
     """Return headings, and a row for each slice, followed by one for each mode if the span had both."""
     uplink = any(slice_.totals["all"].ul_bps is not None for slice_ in report.slices)
-    rows = [["Slice", "SLA", "SLA met", "Judged", "Idle", "Unknown", "Throughput", "Delay", "Longest"]]
+    rows = [["Slice", "SLA of a UE", "SLA met", "Judged", "Idle", "Unknown", "Throughput", "Delay", "Longest"]]
     rows[0] += ["Uplink", "Uplink delay"] * uplink
     for slice_ in report.slices:
         for mode, part in slice_.totals.items():

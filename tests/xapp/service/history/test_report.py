@@ -62,7 +62,7 @@ def test_the_worst_spell_comes_first_and_leads_to_its_decision(afternoon):
     table = afternoon.report(*HOUR, "table", "Europe/Rome")
     assert "robots  2026-07-01 14:06:40 CEST  1 min 10 s  50 s" in table
     assert "100% of its UEs at 2026-07-01 14:07:20 CEST" in table
-    assert "No decisions for 40 min." in table
+    assert "Nothing recorded for 40 min." in table
     assert slices_of(afternoon.why(NOON_S + 440))["robots"]["misses"] == 1
 
 
