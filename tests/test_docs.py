@@ -25,7 +25,10 @@ from xapp.problems.scenario_file import load_scenario
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
-ELSEWHERE = {"own-models.md": "tests/xapp/policy/test_own_models.py"}
+ELSEWHERE = {
+    "own-models.md": "tests/xapp/policy/test_own_models.py",
+    "tutorial-researcher.md": "tests/test_examples.py",
+}
 """Pages whose blocks a test of their own runs."""
 
 NOT_RUN = {
