@@ -8,6 +8,7 @@ from typer import Argument, Option, echo
 
 from xapp.cli.wrap import Action, Features
 from xapp.errors import BadInput
+from xapp.text import columns
 
 if TYPE_CHECKING:
     from xapp.problems.layout import CodecView, FeatureView
@@ -58,6 +59,4 @@ def _describe(view: CodecView) -> str:
 
 
 def _table(features: list[FeatureView]) -> str:
-    rows = [(each.name, each.unit, f"{each.low:g} to {each.high:g}") for each in features]
-    name_width, unit_width, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join(f"  {name:{name_width}}  {unit:{unit_width}}  {span}" for name, unit, span in rows)
+    return columns([("", each.name, each.unit, f"{each.low:g} to {each.high:g}") for each in features])

@@ -37,7 +37,7 @@ class FeatureCodec(Codec[Reports, Decisions]):
     def __init__(self, features: Sequence[str] | None, action: str | None) -> None:
         self.depths = _depths(DEFAULT_FEATURES if features is None else features)
         self._with_past = {name: depth for name, depth in self.depths.items() if depth > 1}
-        self._action = action_form(action or DEFAULT_ACTION)
+        self._action = action_form(str(action or DEFAULT_ACTION))
         self._high = np.repeat([FEATURES[name].high for name in self.depths], list(self.depths.values()))
         words = [name if depth == 1 else f"{name}:{depth}" for name, depth in self.depths.items()]
         self.name = composed_name(words, self._action.name)
@@ -67,10 +67,11 @@ class FeatureCodec(Codec[Reports, Decisions]):
 
     def encode(self, reports: Reports) -> Floats:
         numbers = [number for cell in reports for own in _series(cell, self.depths) for each in own for number in each]
-        states = np.array(numbers, np.float64).reshape(len(reports), -1, len(self._high))
+        states: Floats = np.array(numbers, np.float64).reshape(len(reports), -1, len(self._high))
         for row, order in self._orders(reports):
             states[row] = states[row, order]
-        return np.minimum(np.maximum(states, 0), self._high).astype(np.float32).reshape(len(reports), -1)
+        np.minimum(np.maximum(states, 0), self._high, out=states)
+        return states.astype(np.float32).reshape(len(reports), -1)
 
     def decode(self, actions: Floats, reports: Reports) -> Decisions:
         ratios = self._action.ratios(actions, reports)

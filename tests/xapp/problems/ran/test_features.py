@@ -141,6 +141,7 @@ def test_a_codecs_name_holds_its_defaults_and_gives_the_same_codec():
         ("delay:x", None, "1 to 32 reports"),
         ([], None, "at least one"),
         (None, "minimum", 'Did you mean "minimums"'),
+        (None, [(50, 30, 20)], "Expected one of: both, maximums"),
         (None, "both:2", "takes no setting"),
         (None, "prbs:0", "from 1 to 1100"),
         (None, "splits:7", "divides 100"),
