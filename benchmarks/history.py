@@ -103,9 +103,9 @@ def latencies_us(xapp, bodies, per_s):
 
 
 def family_cpu_s(xapp):
-    """Return the CPU time of an xApp and its workers."""
+    """Return the CPU time of an xApp, and that of its workers."""
     children = (path.read_text().split() for path in Path(f"/proc/{xapp.process.pid}/task").glob("*/children"))
-    return sum(map(cpu_s, (xapp.process.pid, *itertools.chain(*children))))
+    return np.array([cpu_s(xapp.process.pid), sum(map(cpu_s, itertools.chain(*children)))])
 
 
 def cost_rows(bodies):
@@ -193,7 +193,7 @@ def main():
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {int(LOAD_CORE[-1])})
     try:
-        columns = ("Load", "History", "p50, µs", "p99, µs", "CPU for a report, µs")
+        columns = ("Load", "History", "p50, µs", "p99, µs", "CPU for a report, xApp / writer, µs")
         record("history_cost", columns, list(cost_rows(bodies)))
         rows = [("The writer's CPU for a report, with folding, µs", writer_us(entries)), *week_rows(entries, bodies)]
         record("history_week", ("Measure", "Value"), rows)
