@@ -38,7 +38,7 @@ def watchers(xapp: Xapp, pages: int = PAGES, paths: Sequence[str] = (), scrape: 
     def watch(first_s: float, every_s: float, is_page: bool) -> None:
         os.sched_setaffinity(0, {int(LOAD_CORE[-1])})
         after, wait_s = -1, first_s
-        with Client(xapp.url) as client:
+        with Client(xapp.url, timeout_s=60) as client:
             while not stop.wait(wait_s):
                 reply, wait_s = client.call("GET", f"/page/live?after={after}" if is_page else "/metrics"), every_s
                 if is_page:

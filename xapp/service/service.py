@@ -19,7 +19,7 @@ from xapp.service.kpm import KpmMonitor
 from xapp.service.logs import DecisionLog
 from xapp.service.metrics import Metrics
 from xapp.service.options import Options
-from xapp.service.page.last_minute import LastMinute
+from xapp.service.page.last_minute import CELLS, LastMinute
 from xapp.service.page.recent_nodes import RecentNodes
 from xapp.service.policies import Policies
 from xapp.service.rollout.guard import Guard
@@ -100,7 +100,7 @@ class Service:
             if state.candidate and kpi.version == state.candidate.version:
                 stage = state.candidate.stage
             self.metrics.achieved(kpi, stage)
-            self.last_minute.achieved(state.problem, kpi)
+            self.last_minute.achieved(CELLS if kpi.node in self.cells.configs else state.problem, kpi)
             if state.trial:
                 self.guard.add(kpi)
 

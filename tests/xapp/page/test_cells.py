@@ -71,7 +71,7 @@ def test_a_watching_cell_shows_the_api_s_figures_and_that_nothing_is_sent(lab, v
     page = visit(lab.xapp)
     card = opened(page, "lab")
     expect(card.locator("summary .badge")).to_have_text(
-        ["Reporting", "Watching: nothing is sent", "SLA missed: video, robots"]
+        ["Reporting", "Watching: nothing is sent", "SLA missed in slice video, robots"]
     )
     expect(card.get_by_role("table", name="Slices").locator("bdi")).to_have_text(["video", "robots", "bulk"])
     expect(column(card, "SLA, for each UE")).to_contain_text(["20 Mbit/s down", "4 Mbit/s down within 10 ms", "3 M"])
@@ -87,7 +87,6 @@ def test_a_watching_cell_shows_the_api_s_figures_and_that_nothing_is_sent(lab, v
 
     eventually(agrees)
     expect(page.locator("#welcome")).to_be_hidden()
-    expect(page.locator("#problem-ran")).to_be_hidden()
 
 
 def test_apply_needs_the_token_and_then_shows_what_the_gnb_was_sent(lab, visit):
@@ -120,6 +119,8 @@ def test_the_history_sets_the_static_ratios_beside_the_xapp_as_the_report_does(l
     eventually(lambda: minute()["totals"].get("watching", {}).get("reported_s", 0) > 6)
     lab.xapp.admin.post("/cells/lab/apply").raise_for_status()
     lab.ues = CALM
+    expect(page.get_by_role("article", name="ran", exact=True)).to_contain_text(re.compile(r"\d KPIs"))
+    expect(page.locator("#problem-ran")).to_be_hidden()
 
     def agrees():
         slices = minute()["slices"]

@@ -13,10 +13,13 @@ from xapp.service.cells.views import CellView, Fault
 from xapp.service.pacing import Pacer
 
 LISTED_CELLS = 10
+VIEWS_PER_STEP = 3
 CELLS_PER_STEP = 25
 """Reports are decided between steps."""
 CELLS_PER_SECOND = 500
 """However many pages ask, no more cells than this are looked at for the counts."""
+PATIENCE_S = 0.2
+"""A page gets the old counts if new ones take longer, as they do under load."""
 
 
 class CellState(msgspec.Struct, gc=False):
@@ -59,21 +62,20 @@ class CellLister:
         self._states: list[CellState] = []
         self._counts = CellCounts()
         self._fresh_until_s = 0.0
-        self._counting = asyncio.Lock()
+        self._counting: asyncio.Task[None] | None = None
 
     async def page(self, text: str, troubled: bool, first: int) -> CellPage:
         """List the cells whose names hold `text`. If `troubled`, list only those with a fault or a missed SLA."""
-        async with self._counting:
-            if monotonic() >= self._fresh_until_s:
-                await self._count()
+        if self._counting is None or (self._counting.done() and monotonic() >= self._fresh_until_s):
+            self._counting = asyncio.create_task(self._count())
+        await asyncio.wait([self._counting], timeout=PATIENCE_S if self._states else None)
         cells, text = self._cells, text.casefold()
         found = [s.name for s in self._states if (not troubled or s.missing or s.faulty) and text in s.name.casefold()]
         first = max(min(first, len(found) - 1), 0) // LISTED_CELLS * LISTED_CELLS
         others, views = [node.name for node in cells.other_nodes], []
-        for name in found[first : first + LISTED_CELLS]:
+        for names in batched(found[first : first + LISTED_CELLS], VIEWS_PER_STEP, strict=False):
             await self._pacer.wait()
-            if cell := cells.controllers.get(name):
-                views.append(view_of(cells, cell, others))
+            views += [view_of(cells, cell, others) for name in names if (cell := cells.controllers.get(name))]
         return CellPage(self._counts, len(found), first, views, [*cells.faults.values()], len(others))
 
     async def _count(self) -> None:

@@ -16,6 +16,8 @@ from xapp.wire import Kpi
 TICK_S = 0.25
 WINDOW_S = 60
 TICKS = round(WINDOW_S / TICK_S)
+CELLS = ""
+"""In place of a problem's name, for the KPIs of cells. They count for their policy, but in no problem's charts."""
 
 
 class LastMinute:

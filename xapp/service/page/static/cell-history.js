@@ -30,7 +30,7 @@ export class CellHistory {
       element("button", { value, onclick: () => this.choose(value) }, `Last ${value}`),
     );
     this.report = element("a", {}, "Report");
-    const caption = element("h3", {}, "SLA met ", element("small", {}, "in each mode, under the load of its time"));
+    const caption = element("h3", {}, "SLA met ", element("small", {}, "under each mode's own load"));
     const charts = [this.missed, this.ratios, this.throughput].map((chart) => chart.root);
     this.charts = element("div", { className: "charts" }, ...charts, element("div", {}, caption, this.outcomes));
     this.note = element("p", { className: "quiet" });

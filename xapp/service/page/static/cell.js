@@ -98,7 +98,7 @@ export class CellCard {
 /** A slice that cannot be judged never counts as met. */
 function verdict(slices) {
   const [missed, met, unknown] = ["missed", "met", "unknown"].map((s) => slices.filter(({ status }) => status === s));
-  if (missed.length) return badge(`SLA missed: ${missed.map(({ name }) => name).join(", ")}`, "bad");
+  if (missed.length) return badge(`SLA missed in slice ${missed.map(({ name }) => name).join(", ")}`, "bad");
   if (!met.length) return null;
   const text = `${format.plural(met.length, "SLA")} met`;
   return unknown.length ? badge(`${text}, ${unknown.length} not known`, "warn") : badge(text, "good");

@@ -2,7 +2,6 @@
 
 import { read } from "./api.js";
 import { CellCard, faultNote } from "./cell.js";
-import { DemoControls } from "./demo.js";
 import { fill, find, keep } from "./dom.js";
 import * as format from "./format.js";
 
@@ -15,8 +14,6 @@ export class CellsSection {
     this.form = find("form", this.root);
     this.cards = new Map();
     this.first = 0;
-    this.demo = new DemoControls("ran");
-    find(".head", this.root).append(this.demo.root);
     const turnTo = (first) => {
       this.first = first;
       onChange();
@@ -43,8 +40,6 @@ export class CellsSection {
     if (!page) return;
 
     for (const [name, cell] of cells) this.cards.get(name).show(cell);
-    const panel = news.panels.find(({ problem }) => problem === "ran");
-    this.demo.show(panel && { ...panel, policies: [] });
     fill(find("#cell-counts"), counted(page));
     fill(find(".faults", this.root), ...page.faults.map(faultNote));
     fill(find("#unrecorded"), news.why_unrecorded && `Nothing is being recorded: ${news.why_unrecorded}`);

@@ -5,7 +5,7 @@ import { badge, element, fill, quiet } from "./dom.js";
 import * as format from "./format.js";
 import { attempt, unchanged } from "./outcome.js";
 import { takeFiles } from "./push.js";
-import { byVersion, ofProblem, overRule } from "./timeline.js";
+import { byVersion, overRule } from "./timeline.js";
 import { callWithToken } from "./token.js";
 
 const TONES = { undecided: "quiet", doubtful: "warn", "not worse": "good", worse: "bad" };
@@ -61,7 +61,7 @@ export class PolicyCard {
 
   show(timeline, policy, detail) {
     const { candidate, guard, shadow, previous, last_change: last } = policy;
-    const totals = byVersion(ofProblem(timeline, policy.problem));
+    const totals = byVersion(timeline.ticks.flatMap((tick) => tick?.problems ?? []));
     const column = (stage, version, metadata) => [
       stage,
       element("code", {}, version),

@@ -49,9 +49,7 @@ export class ProblemCard {
 
   show(timeline, news, details) {
     const sums = ofProblem(timeline, this.name);
-    // Cells have cards of their own, so their KPIs alone bring up no card here.
-    const ofCells = news.has_cells && this.name === "ran";
-    this.root.hidden = !sums.some((problem) => (ofCells ? problem?.reports : problem));
+    this.root.hidden = !sums.some(Boolean);
     if (this.root.hidden) return;
     this.controls.show(news.panels.find((panel) => panel.problem === this.name));
 
