@@ -7,13 +7,10 @@ USUAL = (
     "servers",
     "policies",
     "mixed_load",
-    "histogram",
     "streams",
     "kpm",
     "e2",
-    "replay",
     "footprint",
-    "training_step",
 )
 
 for name in sys.argv[1:] or USUAL:

@@ -1,4 +1,4 @@
-"""Every policy through every transport, while simulators, a scrape and a shadow run. Arguments choose the policies."""
+"""A policy through each transport, while simulators, a scrape and a shadow run. Arguments choose other policies."""
 
 import subprocess
 import sys
@@ -65,7 +65,7 @@ def main(*chosen: str) -> None:
         for problem, nodes in SIMULATORS.items():
             stack.enter_context(simulator(xapp, problem, nodes))
         stack.enter_context(watchers(xapp, pages=0))
-        for name in chosen or reports:
+        for name in chosen or ["ran"]:
             one, batch = reports[name][0], msgspec.json.encode({"requests": reports[name][:BATCH]})
             calls = {
                 "REST": partial(xapp.client.send, one),

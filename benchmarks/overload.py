@@ -4,23 +4,34 @@ import socket
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import msgspec
 
 from benchmarks.harness import resident_mb, xapp_on_redis
 from benchmarks.scale import scaled
-from benchmarks.streams import fill, seconds_until_answered
+from benchmarks.streams import fill
 from benchmarks.support.large_reports import post
 from benchmarks.support.processes import RedisServer, Xapp, eventually
 from benchmarks.tables import record
 from benchmarks.wrk import run_wrk
 from xapp import wire
-from xapp.client import RedisClient, Request
+from xapp.client import Answer, BaseClient, NoAnswer, RedisClient, Request
 
 SECONDS = scaled(3, 0.02)
 CONNECTIONS = scaled(16, 2)
 BURST = 100
 PROMPT_S = scaled(0.05, 5)
+
+
+def seconds_until_answered(client: BaseClient, request: Request, timeout_s: float, since: float) -> float:
+    """Wait for the `perf_counter` time `since`, and return the seconds until a try is decided within `timeout_s`."""
+    time.sleep(max(since - time.perf_counter(), 0))
+    client.timeout_s = timeout_s
+    while True:
+        with suppress(NoAnswer):
+            if isinstance(client.send(request), Answer):
+                return time.perf_counter() - since
 
 
 def over_rest(xapp: Xapp, request: Request, per_s: float) -> tuple[object, ...]:

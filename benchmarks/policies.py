@@ -1,4 +1,4 @@
-"""Every policy at its smallest, default and largest size, through REST, a batch, the client and Redis."""
+"""Each problem's policy at its default and largest size, through REST, Redis and a batch."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -12,6 +12,7 @@ from benchmarks.scale import scaled
 from benchmarks.tables import record
 from benchmarks.wrk import median, run_wrk
 from simulator.world import get_world
+from xapp import plugins
 from xapp.client import Request
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
@@ -24,13 +25,9 @@ def _slices(count: int) -> list[dict[str, Any]]:
 
 
 OTHER_SIZES: dict[str, dict[str, dict[str, Any]]] = {
-    "backhaul": {"1 HAA": {"haas": 1}, "32 HAAs": {"haas": 32, "bandwidth_hz": 80e6}},
-    "cell": {"2 slices": {"slices": _slices(2)}, "8 slices": {"slices": _slices(8)}},
-    "aoi": {
-        "1 node": {"nodes": [{}]},
-        "16 nodes, 32 PRBs": {"nodes": [{}] * 16, "prbs": 32},
-        "32 nodes, 100 PRBs": {"nodes": [{}] * 32, "prbs": 100},
-    },
+    "backhaul": {"32 HAAs": {"haas": 32, "bandwidth_hz": 80e6}},
+    "cell": {"8 slices": {"slices": _slices(8)}},
+    "aoi": {"32 nodes, 100 PRBs": {"nodes": [{}] * 32, "prbs": 100}},
 }
 
 
@@ -59,18 +56,16 @@ def cases() -> Iterator[tuple[str, list[Request]]]:
 def main() -> None:
     rows = []
     with xapp_on_redis() as (xapp, _, streams):
-        for label, requests in islice(cases(), scaled(None, 1)):
+        ours = (case for case in cases() if case[1][0].policy in plugins.names(plugins.PROBLEMS))
+        for label, requests in islice(ours, scaled(None, 1)):
             one = requests[0]
             assert xapp.client.send(one).source == "policy", label
             rest = median([run_wrk(f"{xapp.url}/decide", msgspec.json.encode(one), 1, 1) for _ in range(scaled(3, 1))])
             batch = run_wrk(f"{xapp.url}/decide/batch", msgspec.json.encode({"requests": requests}), 4, 1)
-            client = time_calls(lambda one=one: xapp.client.send(one), 1)
-            cold = time_calls(lambda one=one: xapp.client.send(one), 4, 0.01)
             stream = time_calls(lambda one=one: streams.send(one), 1)
-            pairs = ([load.p50_us, load.p99_us] for load in (rest, client, cold, stream))
+            pairs = ([load.p50_us, load.p99_us] for load in (rest, stream))
             rows.append((label, *pairs, batch.per_s * BATCH))
-    head = ("Request", "wrk", "`Client`", "`Client` at 100/s", "`RedisClient`", "Decisions/s in batches")
-    record("policies", head, rows)
+    record("policies", ("Request", "REST", "Redis", "Decisions/s in batches"), rows)
 
 
 if __name__ == "__main__":

@@ -23,10 +23,12 @@ P50, RATE = 0, 2
 PEER_PYTHON = str(ROOT / ".bench/bin/python")
 MOSEC = ("with_mosec.py", "--address", "127.0.0.1", "--log-level", "error", "--port")
 FASTAPI = ("-m", "uvicorn", "with_fastapi:app", "--no-access-log", "--log-level", "error", "--port")
+BATCHING = "mosec, batches of 32"
+"""The peer with the highest rate. Without batches, mosec has the lowest latency."""
 PEERS = scaled(
     {
         "mosec": (MOSEC, {"BATCH": "1"}),
-        "mosec, batches of 32": (MOSEC, {"BATCH": "32"}),
+        BATCHING: (MOSEC, {"BATCH": "32"}),
         "FastAPI route": (FASTAPI, {}),
     },
     {},
@@ -70,13 +72,13 @@ def main() -> None:
         return value / medians[peer_name][column] if peer_name in PEERS else None
 
     rows = [
-        (name, p50_us, ratio(p50_us, "mosec", P50), p99_us, per_s, ratio(per_s, "mosec", RATE), sparse_us)
+        (name, p50_us, ratio(p50_us, "mosec", P50), p99_us, per_s, ratio(per_s, BATCHING, RATE), sparse_us)
         for name, (p50_us, p99_us, per_s, sparse_us) in medians.items()
     ]
-    head = ("Server", "p50, µs", "÷ mosec", "p99, µs", "Requests/s, 32 connections", "÷ mosec", "p50 at 100/s, µs")
+    head = ("Server", "p50, µs", "÷ mosec", "p99, µs", "Requests/s", "÷ mosec with batches", "p50 at 100/s, µs")
     record("servers", head, rows)
     decisions = median(batches).per_s * BATCH
-    row = (BATCH, decisions, ratio(decisions, "mosec, batches of 32", RATE))
+    row = (BATCH, decisions, ratio(decisions, BATCHING, RATE))
     record("servers_batch", ("Requests in a `/decide/batch`", "Decisions/s", "÷ mosec with batches"), [row])
 
 

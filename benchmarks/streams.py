@@ -1,7 +1,6 @@
-"""One replica through Redis: the round trip, the rate, and how soon it recovers. Redis shares the load's core."""
+"""One replica through Redis: the round trip and the rate. Redis shares the load's core."""
 
 import time
-from contextlib import suppress
 from functools import partial
 
 import msgspec
@@ -11,10 +10,9 @@ from benchmarks.scale import scaled
 from benchmarks.support.processes import RedisServer, eventually
 from benchmarks.tables import record
 from xapp import wire
-from xapp.client import Answer, BaseClient, NoAnswer, Request
+from xapp.client import Request
 
 REPORTS = scaled(90_000, 10)
-RETRY_S = scaled(0.05, 0.5)
 _FILL = "for i = 1, ARGV[1] do redis.call('XADD', KEYS[1], '*', 'json', ARGV[2 + i % (#ARGV - 1)]) end"
 
 
@@ -31,16 +29,6 @@ def drain_rate(redis: RedisServer, requests: list[Request]) -> float:
     return REPORTS / (time.perf_counter() - started)
 
 
-def seconds_until_answered(client: BaseClient, request: Request, timeout_s: float, since: float) -> float:
-    """Wait for the `perf_counter` time `since`, and return the seconds until a try is decided within `timeout_s`."""
-    time.sleep(max(since - time.perf_counter(), 0))
-    client.timeout_s = timeout_s
-    while True:
-        with suppress(NoAnswer):
-            if isinstance(client.send(request), Answer):
-                return time.perf_counter() - since
-
-
 def main() -> None:
     rows = []
     with xapp_on_redis("--max-report-age", "60") as (xapp, redis, client):
@@ -52,16 +40,7 @@ def main() -> None:
             rates = [max(drain_rate(redis, by_node[:nodes]) for _ in range(2)) for nodes in (10, 1000)]
             rows.append((label, trip.p50_us, trip.p99_us, *rates))
         assert xapp.metric("xapp_rejections_total") == 0
-        redis.client.flushall()
-        flushed_s = seconds_until_answered(client, report, RETRY_S, time.perf_counter())
-        redis.stop()
-        time.sleep(scaled(4, 0))
-        redis.start()
-        restarted_s = seconds_until_answered(client, report, RETRY_S, time.perf_counter())
     record("streams", ("Request", "p50, µs", "p99, µs", "Decisions/s, 10 nodes", "1,000 nodes"), rows)
-    record(
-        "streams_recovery", ("After", "Decisions flow again, s"), [("A flush", flushed_s), ("A restart", restarted_s)]
-    )
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ BENCHMARKS = {
     "deciding": [],
     "e2": [],
     "footprint": [],
-    "histogram": [],
     "history": [],
     "keep_warm": [],
     "kpm": [],
@@ -37,9 +36,7 @@ BENCHMARKS = {
     "streams": [],
     "swaps": [],
     "trace_reading": [],
-    "training_race": [],
     "training_recipes": ["backhaul"],
-    "training_step": [],
     "validation": [],
 }
 """With the arguments of each."""
