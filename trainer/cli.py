@@ -196,9 +196,8 @@ def compare(
     kind, budget = get_problem(problem), Budget(rounds, seeds, read_pairs(pairs or ()))
     files: list[Any] = scenario or [train_on]
     scenarios = {str(path or "the default scenario"): load_scenario(kind, path) for path in files}
-    plan = scores.plan_comparison(
-        problem, texts, scenarios, budget, networks, train_on and load_scenario(kind, train_on)
-    )
+    trained_in = load_scenario(kind, train_on) if train_on else None
+    plan = scores.plan_comparison(problem, texts, scenarios, budget, networks, trained_in)
     with _resumable(_KEPT):
         workers.run(f"Methods compared on {problem}", [plan], out, jobs, dask)
 

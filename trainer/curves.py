@@ -17,7 +17,7 @@ def tensorboard_log(folder: Path, rows: Sequence[Row]) -> Iterator[Callable[[Row
         earlier.unlink()
     writer: Any
     # A TensorBoard that has read the earlier files drops their points on `purge_step`.
-    with tensorboard.SummaryWriter(str(folder), purge_step=0, flush_secs=5) as writer:  # type: ignore[no-untyped-call]
+    with tensorboard.SummaryWriter(str(folder), purge_step=0, flush_secs=5) as writer:
 
         def add(row: Row) -> None:
             for name in row.keys() - {"steps"}:

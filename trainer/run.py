@@ -134,10 +134,12 @@ def train(job: Job, traces: Sequence[Trace] = (), resumed: RunState | None = Non
     yield state
     while len(state.curve) < job.rounds:
         began, began_cpu = time.monotonic(), time.thread_time()
-        with _blaming_settings(job):
-            row = state.training.advance()
-        if not np.isfinite(list(row.values())).all():
-            raise XappError(f"training diverged in round {len(state.curve) + 1}. Try a lower learning rate.")
+        try:
+            with _blaming_settings(job):
+                row = state.training.advance()
+        finally:  # If the actor's NaN broke the round, this is the cause to name.
+            if not all(weights.isfinite().all() for weights in state.training.artifact.actor.parameters()):
+                raise XappError(f"training diverged in round {len(state.curve) + 1}. Try a lower learning rate.")
         state.seconds += time.monotonic() - began
         state.cpu_s += time.thread_time() - began_cpu
         state.curve.append(row | {"seconds": round(state.seconds, 3)})

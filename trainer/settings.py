@@ -4,7 +4,7 @@ import ast
 import inspect
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import fields, replace
+from dataclasses import fields, is_dataclass, replace
 from itertools import pairwise
 from typing import Annotated, Any, get_type_hints
 
@@ -73,7 +73,7 @@ def as_text(value: Any) -> str:
 def described(config: Any) -> list[tuple[str, str, str]]:
     """Return each key, its value, and the docstring under its field, if it has one."""
     meanings = {}
-    for kind in reversed(type(config).__mro__[:-1]):
+    for kind in filter(is_dataclass, reversed(type(config).__mro__)):
         (definition,) = ast.parse(inspect.cleandoc("\n" + inspect.getsource(kind))).body
         for statement, following in pairwise(getattr(definition, "body", ())):
             match statement, following:

@@ -9,7 +9,7 @@ from trainer import run as runs
 from trainer.backhaul import RECIPES, rapo_recipe
 from trainer.backhaul.rapo import Rapo
 from trainer.run import Job, checkpoint_path, curve_path, run, tensorboard_path
-from xapp.errors import BadInput
+from xapp.errors import BadInput, XappError
 from xapp.policy.policy import Policy
 from xapp.problems.backhaul.scenario import Scenario
 
@@ -84,6 +84,11 @@ def test_a_checkpoint_that_does_not_fit_is_named_and_kept(tmp_path):
     checkpoint_path(out).write_bytes(checkpoint_path(out).read_bytes()[:999])
     with pytest.raises(BadInput, match="damaged"):
         run(JOB, out)
+
+
+def test_a_run_that_diverges_stops_at_once(tmp_path):
+    with pytest.raises(XappError, match="diverged in round 1"):
+        run(replace(JOB, config=replace(JOB.hyperparameters, critic_lr=1e30)), tmp_path / "policy.onnx")
 
 
 def test_a_folder_is_refused_before_any_training(tmp_path):

@@ -44,7 +44,7 @@ class Candidate:
 
     def refusal(self, scenario: ScenarioConfig) -> str | None:
         """Return why it cannot decide at this scenario's size, if it cannot."""
-        return self._policy and self._policy.size_out_of_range_reason(self._problem.scenario_size(scenario))
+        return self._policy.size_out_of_range_reason(self._problem.scenario_size(scenario)) if self._policy else None
 
     def run(self, scenario: ScenarioConfig, budget: Budget) -> Run:
         """Return its run for seed 0, in which a recipe trains on `scenario`."""

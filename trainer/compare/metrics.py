@@ -1,5 +1,6 @@
 """One method's test on one episode: its metrics, period by period, and whether it stayed within its ranges."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,10 @@ from xapp.problems.base import AnyCodec, ScenarioConfig
 type Metrics = dict[str, list[float]]
 """By metric, the mean over the networks in each period."""
 
-_OPTIMA = {"backhaul": lambda world: optimum(world.reports()), "cell": lambda world: world.best_decisions()}
+_OPTIMA: dict[str, Callable[[Any], Any]] = {
+    "backhaul": lambda world: optimum(world.reports()),
+    "cell": lambda world: world.best_decisions(),
+}
 _RARE = 0.01
 """A smaller share of states outside the ranges is only the tail of what the policy trained on."""
 

@@ -77,6 +77,10 @@ class Method:
         """Return the learning curve, as (seeds, evaluation points)."""
         return np.asarray(self.history(metric).mean(axis=2))
 
+    def rounds(self, unit: float = 1) -> Floats:
+        """Return the rounds of training at each evaluation point, times `unit`."""
+        return np.array([rounds * unit for rounds in self.runs[0].eval_points], float)
+
     def steps(self) -> Floats:
         """Return the steps of the environment, in all its networks, at each evaluation point of the first seed."""
         rows = [{"steps": 0}, *self._read(TRAINING_FILE)[0].rows]

@@ -13,6 +13,7 @@ from trainer.compare.findings import FLAG, Claim, Estimate, Figure, Table
 from trainer.compare.formats import Block, Heading
 from trainer.compare.plan import Plan, Unfinished
 from trainer.compare.study import Budget, Study
+from trainer.evaluation import half_width
 from trainer.recipe import get_recipe
 from trainer.tables import write_csv
 
@@ -73,7 +74,7 @@ def write(title: str, plans: Sequence[Plan], cache: RunCache, out: Path) -> None
 
 def chapter(plan: Plan, cache: RunCache, sweeps: bool = True) -> Chapter:
     """Return what a study's experiments found, each on the seeds that it has finished."""
-    claims, sections, outside = [], list[Block](), {}
+    claims, sections, outside = list[Claim](), list[Block](), dict[tuple[str, str], None]()
     for heading in plan.study.experiments:
         sections.append(Heading(3, heading))
         try:
@@ -131,7 +132,7 @@ def claims_table(plan: Plan, claims: Iterable[Claim]) -> Table:
 
 def departures(plan: Plan) -> list[str]:
     """Return each departure of the headline methods from their paper, after the labels of those that make it."""
-    makers, everyone = defaultdict[str, dict[str, None]](dict), {}
+    makers, everyone = defaultdict[str, dict[str, None]](dict), dict[str, None]()
     for method in (method for method in plan.methods if method.learns and not method.sweep):
         run, label = method.runs[0], method.plain_style.label
         everyone[label] = None
@@ -150,8 +151,14 @@ def _figure_rows(figure: Figure) -> Iterator[dict[str, Any]]:
 
 
 def _table_rows(table: Table) -> Iterator[dict[str, Any]]:
+    """Yield each seed's value in each cell, beside its row's text and the cell's mean and interval."""
     for row in table.rows:
-        for column, cell in zip(table.header, row, strict=True):
+        cells = dict(zip(table.header[1:], row[1:], strict=True))
+        about = {"row": row[0]} | {column: cell for column, cell in cells.items() if isinstance(cell, str)}
+        if len(about) > len(cells):
+            yield about
+        for column, cell in cells.items():
             if isinstance(cell, Estimate) and not np.isnan(cell.samples).all():
+                overall = {"mean": cell.samples.mean(), "interval": half_width(cell.samples)}
                 for seed, value in enumerate(cell.samples):
-                    yield {"row": row[0], "column": column, "seed": seed, "value": value}
+                    yield about | {"column": column, "seed": seed, "value": value} | overall

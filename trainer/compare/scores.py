@@ -19,7 +19,6 @@ from xapp.problems.base import ScenarioConfig
 
 MAX_METHODS = 50
 _NOT_DETAILS = ("score", "infeasible", "decide_ms", "paper_")
-_VERDICTS = {(True, False): "higher", (False, True): "lower"}
 
 
 def plan_comparison(
@@ -74,8 +73,8 @@ def _tables(suffix: str, scenario: str, methods: Methods) -> Findings:
 
     rows: list[list[str | Estimate]] = []
     for earlier, later in combinations(methods.values(), 2):
-        ahead = (lead(later, earlier).exceeds(0), lead(earlier, later).exceeds(0))
-        rows.append([later.style.label, earlier.style.label, lead(later, earlier), _VERDICTS.get(ahead, "not settled")])
+        verdict = "higher" if lead(later, earlier).exceeds(0) else "lower" if lead(earlier, later).exceeds(0) else None
+        rows.append([later.style.label, earlier.style.label, lead(later, earlier), verdict or "not settled"])
     header = ["Method", "Against", "Difference", "Its score is"]
     yield Table(f"differences{suffix}", f"Paired differences in {scenario}.", header, rows)
 

@@ -42,7 +42,7 @@ def _saving(methods: Methods, other: str) -> Floats:
 
 
 def _slots(method: Method) -> Floats:
-    return np.array(method.runs[0].eval_points, float) * D3qn.round_steps
+    return method.rounds(D3qn.round_steps)
 
 
 def _slots_until(metric: str, level: Any, method: Method) -> Floats:

@@ -49,7 +49,7 @@ def ues_carried(q: Floats, level: float) -> float:
 
 
 def _episodes(method: Method) -> Floats:
-    return np.array(method.runs[0].eval_points) * Qgjra.round_steps / WITH_SUL.episode_periods
+    return method.rounds(Qgjra.round_steps / WITH_SUL.episode_periods)
 
 
 def _compared(plan: Plan) -> Methods:

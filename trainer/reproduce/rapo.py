@@ -65,20 +65,16 @@ def _traffic(plan: Plan) -> Findings:
     yield Figure("rapo-traffic", "One HAA's demand over a day (the paper's Fig. 3).", subplots)
 
 
-def _episodes(method: Method) -> Floats:
-    return np.array(method.runs[0].eval_points, float)
-
-
 def _learning(name: str, caption: str, methods: Methods, *metrics: str) -> Findings:
     """Yield the learning curves of these metrics, and the table of the final tests."""
-    curves = {_LABELS[metric]: learning_series(methods, metric, _episodes) for metric in metrics}
+    curves = {_LABELS[metric]: learning_series(methods, metric, Method.rounds) for metric in metrics}
     yield Figure(name, caption, [Subplot("Training (episodes)", label, series) for label, series in curves.items()])
     bursts = "without" if methods[_RAPO].eval_set.scenario == CALM else "with"
     yield method_table(name, f"After training {bursts} bursts.", methods, _COLUMNS)
 
 
 def _converged_at(method: Method) -> int:
-    return int(np.searchsorted(_episodes(method), _CONVERGED, "right")) - 1
+    return int(np.searchsorted(method.rounds(), _CONVERGED, "right")) - 1
 
 
 def _ppo_dips(text: str, methods: Methods, metric: str, paper: float) -> Claim:

@@ -19,8 +19,10 @@ from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
 
 HOSTILE = "=<b>|$_.onnx"
-TRAINED = "ppo,net_arch=4,4,n_steps=20,batch_size=20"
-COMMON = "--scenario usual.toml --scenario wide.toml --train-on usual.toml --set n_epochs=1 --rounds 2 --networks 30"
+TRAINED = "ppo,net_arch=4,4,n_steps=20,batch_size=20,n_epochs=1"
+COMMON = (
+    "--scenario usual.toml --scenario wide.toml --train-on usual.toml --set learning_rate=0.1 --rounds 2 --networks 30"
+)
 
 
 def xapp_train(line):
@@ -67,7 +69,10 @@ def again(whole, tmp_path, monkeypatch):
 def test_a_seeds_score_is_what_evaluate_gives_its_policy_file(whole, monkeypatch):
     monkeypatch.chdir(whole)
     (path,) = whole.glob("results/runs/*seed1*/policy.onnx")
-    assert Policy(path.read_bytes()).metadata.settings.items() >= {"n_steps": 20, "n_epochs": 1, "rounds": 2}.items()
+    assert (
+        Policy(path.read_bytes()).metadata.settings.items()
+        >= {"n_steps": 20, "learning_rate": 0.1, "rounds": 2}.items()
+    )
     done = xapp_train(f"evaluate {path} --scenario usual.toml --networks 30 --seed 1 --json")
     trained, rule, _ = json.loads(done.stdout)["results"]
     scores = numbers("scores-1", "Score")
@@ -80,13 +85,15 @@ def test_a_difference_has_the_interval_of_a_paired_t_test(whole):
     low, high = stats.ttest_rel(scores["rule"], scores[TRAINED]).confidence_interval()
     row = f"| rule | {TRAINED} | {(low + high) / 2:+.4f} ± {(high - low) / 2:.4f} |".replace("_", r"\_")
     assert row in (whole / "results/results.md").read_text("utf-8")
+    *_, last = csv.DictReader((whole / "results/tables/differences-1.csv").read_text("utf-8").splitlines())
+    assert (last["row"], last["Against"], float(last["interval"])) == ("rule", TRAINED, pytest.approx((high - low) / 2))
 
 
 def test_the_learning_curve_ends_at_the_score_in_the_figure_and_in_tensorboard(whole):
     rows = csv.DictReader((whole / "results/plots/learning.csv").read_text("utf-8").splitlines())
     curve = [(float(row["x"]), float(row["y"])) for row in rows if (row["method"], row["seed"]) == (TRAINED, "0")]
     assert [steps for steps, _ in curve] == [0, 20, 40]
-    assert curve[-1][1] == pytest.approx(numbers("scores-1", "Score", whole)[TRAINED][0])
+    assert curve[0][1] != curve[-1][1] == pytest.approx(numbers("scores-1", "Score", whole)[TRAINED][0])
     points = EventAccumulator(str(next(whole.glob("results/runs/*ppo*seed0*")))).Reload().Scalars("test_score")
     assert np.allclose([(point.step, point.value) for point in points], curve[1:])
     assert (whole / "results/plots/learning.pdf").read_bytes().startswith(b"%PDF")
