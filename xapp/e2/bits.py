@@ -11,6 +11,8 @@ MAX_ITEMS = 65_536
 _FRAGMENT = 16_384
 _MAX_REAL_BYTES = 64
 _SPECIAL_REALS = {0x40: inf, 0x41: -inf, 0x42: nan, 0x43: -0.0}
+_SCALES = {bytes((0x80, exponent & 0xFF)): 2.0**exponent for exponent in range(-128, 128)}
+"""By how a REAL begins that is positive, in base 2 and with a short exponent, as all nodes' measurements are."""
 _ENDS_EARLY = "it ends early"
 
 
@@ -66,12 +68,11 @@ def with_length(octets: bytes) -> bytes:
 
 def decode_real(octets: bytes) -> float:
     """Read the contents of a REAL (X.690, 8.5). What a float cannot hold is infinite."""
+    if (scale := _SCALES.get(octets[:2])) and 2 < len(octets) <= _MAX_REAL_BYTES:
+        return scale * int.from_bytes(octets[2:])
     if not octets:
         return 0.0
     head = octets[0]
-    if 2 < len(octets) <= _MAX_REAL_BYTES and head & 0xBF == 0x80:  # Base 2 with a short exponent, as all nodes send.
-        value = ldexp(int.from_bytes(octets[2:]), (octets[1] ^ 0x80) - 0x80)
-        return -value if head & 0x40 else value
     if head in _SPECIAL_REALS:
         return _SPECIAL_REALS[head]
     if 1 < len(octets) <= _MAX_REAL_BYTES:

@@ -1,5 +1,6 @@
 """The information elements (IEs) that E2AP's messages are made of."""
 
+from struct import Struct as Layout
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -11,11 +12,22 @@ from xapp.e2.per import OCTETS, Choice, Integer, List, Optional, Sequence, enume
 
 REJECT, IGNORE = 0, 1
 """What a receiver that does not know an element or a procedure is to do: its criticality."""
+_PLAIN_ID = Layout(">xHH")
 
 
 class RequestId(NamedTuple):
     requestor: int
     instance: int
+
+
+class _RequestIds(Sequence):
+    """Every control has a new id, so no cache helps. With no extension, it is a zero byte and two numbers."""
+
+    def unpack(self, data: bytes) -> Any:
+        return RequestId(*_PLAIN_ID.unpack(data)) if len(data) == 5 and not data[0] else super().unpack(data)
+
+    def pack(self, value: RequestId) -> bytes:
+        return super().pack(value) if (value.requestor | value.instance) >> 16 else _PLAIN_ID.pack(*value)
 
 
 class Cause(Struct, frozen=True):
@@ -129,7 +141,7 @@ BYTE = Integer(0, 255)
 SHORT = Integer(0, 65_535)
 FUNCTION_ID = _REVISION = Integer(0, 4095)
 TRANSACTION_ID = Integer(0, 255, extensible=True)
-REQUEST_ID = Sequence(RequestId, requestor=SHORT, instance=SHORT)
+REQUEST_ID = _RequestIds(RequestId, requestor=SHORT, instance=SHORT)
 RIC_ID = Sequence(RicId, plmn=PLMN, id=per.fixed_bits(20))
 CAUSE = mapped(
     Choice(

@@ -154,6 +154,8 @@ class Engine:
         policy, name, targets = runner.policy, runner.name, self.targets
         try:
             reports, decisions, reasons = runner.decide(inputs, targets)
+            if origin.on_chosen:
+                origin.on_chosen(reports, decisions, reasons)
             messages = policy.problem.write_decisions(decisions, reports)
         except Exception as error:
             self._answer_apart(batch, results, error)

@@ -1,6 +1,7 @@
 """Runs a dummy inference between sparse requests, to keep CPU caches warm. An idle xApp does none of this."""
 
 import asyncio
+from math import inf
 from time import perf_counter, thread_time
 
 import msgspec
@@ -18,6 +19,8 @@ PAUSE_PER_COST = 10
 """A slow policy is run less often, so that it takes about a tenth of the core."""
 MAX_COST_S = 400e-6
 """A slower policy is not kept warm, since reports would wait for it."""
+GATHERED = 4
+"""Nor is one while E2 reports come in batches of this many. They were left to gather, to save CPU time."""
 
 _ORIGIN = Origin("rest", trusted=False)
 
@@ -37,7 +40,8 @@ class CacheWarmer:
         self._running = False
 
     def decided(self, result: BatchResult) -> None:
-        self._last_used_s[result.runner.name] = perf_counter()
+        gathered = result.origin.transport == "e2" and len(result.inputs) >= GATHERED
+        self._last_used_s[result.runner.name] = -inf if gathered else perf_counter()
         if not self._running:
             self._running, self._recorded = True, self._sampler.recorded
             self._call_later(PAUSE_S, self._turn)

@@ -70,7 +70,7 @@ class RatioCodec(Codec[Reports, Decisions]):
         numbers: list[float] = []
         for cell in reports:
             _add_state(numbers, cell)
-        states = np.minimum(np.fromiter(numbers, np.float64, len(numbers)), _LIMIT).astype(np.float32)
+        states = np.minimum(np.fromiter(numbers, np.float32, len(numbers)), _LIMIT)
         return states.reshape(len(reports), -1, len(STATE))
 
     def decode(self, actions: Floats, reports: Reports) -> Decisions:

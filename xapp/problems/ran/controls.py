@@ -25,8 +25,8 @@ def ignored_control(cell: Cell, index: int) -> str | None:
             return f"is above its maximum, at {share:.0f}% of the PRBs"
         under = counts and share + len(counts) * prb < 0.8 * DATA_PRBS * (slice_.min_prb_ratio or 0) - 2
         # Only a downlink delay proves a queue. A queue that is inferred from PRB use cannot also judge that use.
-        queued = (ue.backlogged and samples[ue.index][2] >= 0 for ue in link.ues[index])
-        if under and link is cell.links[0] and link.share >= FULL_SHARE and any(queued):
+        suspect = under and link is cell.links[0] and link.share >= FULL_SHARE
+        if suspect and any(ue.backlogged and samples[ue.index][2] >= 0 for ue in link.ues[index]):
             return f"queues well under its minimum, at {share:.0f}% of the PRBs"
     return None
 

@@ -12,10 +12,15 @@ def kpis_of(cell: Cell) -> RanKpis | None:
     for index, (slice_, label) in enumerate(zip(cell.report.slices, cell.report.labels, strict=True)):
         if judged := _satisfactions(cell, index):
             missed = sum([value < MET for value in judged]) / len(judged)
-            satisfaction[label], misses[label] = round(sum(judged) / len(judged), 4), round(missed, 4)
+            satisfaction[label], misses[label] = _rounded(sum(judged) / len(judged)), _rounded(missed)
             weighted += slice_.weight * missed
             weights += slice_.weight
-    return RanKpis(round(1 - weighted / (weights or 1), 4), satisfaction, misses) if misses else None
+    return RanKpis(_rounded(1 - weighted / (weights or 1)), satisfaction, misses) if misses else None
+
+
+def _rounded(share: float) -> float:
+    """To four places. `round(share, 4)` goes by way of a decimal string, and takes several times as long."""
+    return round(share * 1e4) / 1e4
 
 
 def cut_off_ues(cell: Cell, index: int) -> list[str]:
@@ -41,7 +46,10 @@ def _satisfactions(cell: Cell, index: int) -> list[float]:
         blind |= not load.measured and bool(load.mean_need_share or load.urgency)
         for ue in link.ues[index]:
             own = 0.0 if ue.late else ue.throughput_bps / ue.target_bps if ue.target_bps else 1.0
-            worst[ue.index] = min(own, worst.get(ue.index, 1.0))
+            before = worst.get(ue.index, 1.0)
+            worst[ue.index] = own if own < before else before
             if not ue.certain:
                 doubtful.add(ue.index)
+    if not (blind or doubtful):
+        return list(worst.values())
     return [value for ue, value in worst.items() if value < MET or not (blind or ue in doubtful)]

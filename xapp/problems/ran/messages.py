@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, field
@@ -56,10 +55,30 @@ class RanReport(WireModel, kw_only=True, dict=True, gc=True):
     max_step: Annotated[int, Meta(ge=1, le=100)] = 100
 
     def __post_init__(self) -> None:
+        self.listed_ues: list[str] = []
+        """The slices' UEs in order, spelt as KPM spells them."""
+        self.labels: list[str] = []
+        """Each slice's name, or else its S-NSSAI."""
+        self.is_bounded = self.floor_prb_ratio > 0 or self.max_step < 100
+        """Whether there is a floor, a ceiling or a step limit."""
+        for slice_ in self.slices:
+            self.listed_ues += map(str, slice_.ues)
+            self.labels.append(slice_.name or slice_.snssai)
+            if slice_.floor_prb_ratio or slice_.ceiling_prb_ratio:
+                self.is_bounded = True
+        self._check_slices()
+        count = len(self.slices)
+        self.bounds = self._read_bounds() if self.is_bounded else ([0] * count, [100] * count)
+        """Each slice's floor, and each slice's ceiling."""
+        self.caps_in_force = self._read_caps() if self.steer == "ue" else {}
+        """The known caps, by the UE's place in `listed_ues`."""
+
+    def _check_slices(self) -> None:
         slices, ues = self.slices, self.listed_ues
         if len(slices) > self.prbs:
             raise ValueError(f"slices has {len(slices)} items, but prbs is {self.prbs}: each needs at least one PRB")
-        if (twice := _repeated([slice_.snssai for slice_ in slices])) is not None:
+        shares_sst = len({slice_.sst for slice_ in slices}) < len(slices)
+        if shares_sst and (twice := _repeated([slice_.snssai for slice_ in slices])) is not None:
             raise ValueError(f"slices has S-NSSAI {twice} twice")
         if (twice := _repeated(self.labels)) is not None:
             raise ValueError(f"slices has the name {quoted(twice)} twice")
@@ -69,44 +88,23 @@ class RanReport(WireModel, kw_only=True, dict=True, gc=True):
             raise ValueError(
                 f"slices list UE {quoted(twice)} twice. KPM measures a UE as a whole, so give it one slice"
             )
-        if not self.is_bounded:
-            return
-        if (floors := sum(slice_.floor_prb_ratio or 0 for slice_ in slices)) > 100:
-            raise ValueError(f"the slices' floor_prb_ratio add up to {floors}, but a cell has only 100")
-        for index, slice_ in enumerate(slices):
-            if (floor := slice_.floor_prb_ratio or 0) > (ceiling := slice_.ceiling_prb_ratio or 100):
-                raise ValueError(f"slices[{index}] has floor_prb_ratio {floor} above its ceiling_prb_ratio {ceiling}")
 
-    @cached_property
-    def listed_ues(self) -> list[str]:
-        """The slices' UEs in order, spelt as KPM spells them."""
-        return [str(ue) for slice_ in self.slices for ue in slice_.ues]
-
-    @cached_property
-    def labels(self) -> list[str]:
-        """Each slice's name, or else its S-NSSAI."""
-        return [slice_.name or slice_.snssai for slice_ in self.slices]
-
-    @cached_property
-    def is_bounded(self) -> bool:
-        """Whether there is a floor, a ceiling or a step limit."""
-        own = any(slice_.floor_prb_ratio or slice_.ceiling_prb_ratio for slice_ in self.slices)
-        return own or self.floor_prb_ratio > 0 or self.max_step < 100
-
-    @cached_property
-    def bounds(self) -> tuple[list[int], list[int]]:
-        """Each slice's floor, and each slice's ceiling. The report's own floor is lowered where the slices would not
-        fit, and gives way to a slice's ceiling."""
+    def _read_bounds(self) -> tuple[list[int], list[int]]:
+        """The report's own floor is lowered where the slices would not fit, and gives way to a slice's ceiling."""
         floors = [slice_.floor_prb_ratio or 0 for slice_ in self.slices]
         ceilings = [slice_.ceiling_prb_ratio or 100 for slice_ in self.slices]
+        if sum(floors) > 100:
+            raise ValueError(f"the slices' floor_prb_ratio add up to {sum(floors)}, but a cell has only 100")
         shared = min(self.floor_prb_ratio, (100 - sum(floors)) // len(floors))
-        return [min(max(floor, shared), ceiling) for floor, ceiling in zip(floors, ceilings, strict=True)], ceilings
+        for index, (floor, ceiling) in enumerate(zip(floors, ceilings, strict=True)):
+            if floor > ceiling:
+                raise ValueError(f"slices[{index}] has floor_prb_ratio {floor} above its ceiling_prb_ratio {ceiling}")
+            floors[index] = min(max(floor, shared), ceiling)
+        return floors, ceilings
 
-    @cached_property
-    def caps_in_force(self) -> dict[int, int]:
-        """The known caps, by the UE's place in `listed_ues`."""
-        given = {str(quota.ue): quota.max_prb_ratio for quota in self.ue_quotas} if self.steer == "ue" else None
-        return {index: given[ue] for index, ue in enumerate(self.listed_ues) if ue in given} if given else {}
+    def _read_caps(self) -> dict[int, int]:
+        given = {str(quota.ue): quota.max_prb_ratio for quota in self.ue_quotas}
+        return {index: given[ue] for index, ue in enumerate(self.listed_ues) if ue in given}
 
 
 def _repeated(names: Sequence[str]) -> str | None:

@@ -24,6 +24,7 @@ from xapp.problems.ran.targets import outcomes
 from xapp.problems.targets import Outcome, SliceTarget, Targets
 
 _EXAMPLE_BPS_PER_PRB = 6e5
+_CAPS = frozenset(range(1, 101))
 
 
 class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
@@ -141,7 +142,7 @@ class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
 
 def _whole(percents: Floats) -> list[Any]:
     """An array as nested lists of whole percents, whatever it holds."""
-    rows: list[Any] = (np.fmin(np.fmax(percents, 0), 100).astype(int) if percents.size else percents).tolist()
+    rows: list[Any] = (np.fmin(np.fmax(percents, 0.0), 100.0).astype(int) if percents.size else percents).tolist()
     return rows
 
 
@@ -151,4 +152,4 @@ def _feasible(ratios: list[list[float]], caps: list[float], cell: Cell) -> bool:
         if not (floor <= low <= high <= ceiling and high >= 1 and low % 1 == high % 1 == 0):
             return False
         total += low
-    return total <= 100 and all(1 <= cap <= 100 and cap % 1 == 0 for cap in caps)
+    return total <= 100 and _CAPS.issuperset(caps)

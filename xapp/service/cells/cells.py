@@ -35,6 +35,8 @@ class Cells:
 
     def __init__(self, path: Path | None, store: Store, context: Context) -> None:
         self.listeners = context.listeners
+        self.decide_waiting = context.batcher.decide
+        """A transport that has read all that there is may call this, and save the reports a turn of the loop."""
         self.controllers: dict[str, Controller] = {}
         self.nodes: dict[str, Node] = {}
         """By name, in lower case."""

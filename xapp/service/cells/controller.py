@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import inf
+from math import inf, remainder
 from time import perf_counter
 from typing import Literal
 
@@ -14,6 +14,7 @@ from xapp.problems.ran.decisions import UNMEASURED
 from xapp.problems.ran.indication import Indication
 from xapp.problems.ran.messages import RanDecision
 from xapp.problems.ran.scenario import MAX_PRBS
+from xapp.service.cells.batcher import Turn
 from xapp.service.cells.config import CellConfig
 from xapp.service.cells.context import Context
 from xapp.service.cells.controls import Changes, Controls
@@ -25,9 +26,10 @@ from xapp.service.cells.restore_file import RestoreFile
 from xapp.service.cells.subscriptions import Subscriptions
 from xapp.service.cells.views import ControlCounts, Fault
 from xapp.service.kpm import Previous
-from xapp.wire import Answer
+from xapp.wire import Answer, Refusal
 
 TICK_S = 1.0
+TICK_GRID_S = 0.02
 REPEATED = "the report repeats the one before"
 
 log = logging.getLogger(__name__)
@@ -99,6 +101,7 @@ class Controller:
 
     def configure(self, config: CellConfig, applying: bool, assigned: Mapping[str, str]) -> None:
         """Take what the file and the operator now say."""
+        self._catch_up()
         self.config = config
         self.reports.configure(config, assigned)
         if self.connection:
@@ -118,7 +121,7 @@ class Controller:
         node.owner, now_s = self, perf_counter()
         controls = Controls(node, self.config, RestoreFile(self._context.data_dir, node.name))
         subscriptions = Subscriptions(node, self.config, self._needs_uplink(), now_s)
-        self.connection = Connection(node, subscriptions, controls, Symptoms(), self._call_later(TICK_S, self._tick))
+        self.connection = Connection(node, subscriptions, controls, Symptoms(), self._next_tick())
         self._changed(f"the E2 node {node.name} is connected")
         self._restore("ratios were left in force on an earlier link")
 
@@ -126,6 +129,7 @@ class Controller:
         """Stop using the link."""
         if (link := self.connection) is None:
             return
+        self._catch_up()
         for request_id in list(link.controls.pending):
             self._end(link, request_id, "unanswered", why)
         if unsubscribe:
@@ -136,6 +140,7 @@ class Controller:
         self._changed(f"the link is down: {why}", logging.INFO if unsubscribe else logging.WARNING)
 
     def receive(self, message: e2ap.Message, received_s: float) -> None:
+        self._catch_up()
         link = self.connection
         assert link is not None
         subscriptions, controls = link.subscriptions, link.controls
@@ -162,44 +167,53 @@ class Controller:
             case _:
                 link.node.count_bad("unexpected")
 
-    def _indicated(self, link: Connection, indication: Indication, received_s: float) -> None:
-        context, controls, control = self._context, link.controls, self.control
-        previous = self._previous if controls.settled else None
-        request = self.reports.report(indication, self.prbs, controls.in_force, control == "rc", previous)
-        if self.reports.repeats(indication, received_s):
-            if self.last and self.last.applied:
-                self._decided_s = received_s
-            self._tell(Indicated(self.config, time.time(), request, None, None, REPEATED, False))
-            return
-        result, measured = context.decide(request)
-        answer, sent, applied = None, [], False
-        if not isinstance(result, Answer):
-            undecided: str | None = result.error.detail
-        else:
-            answer, undecided = result, result.decision.notes[-1] if result.reason == UNMEASURED else None
-            if applied := self.applying and control is not None and undecided is None:
-                sent = controls.send(self._wanted(result.decision), received_s)
-                self._previous, self._decided_s = Previous(result.version, result.source), received_s
-        context.metrics.replied(result, "e2", perf_counter() - received_s)
-        if answer:
-            self.reports.decided(answer.decision)
-        link.symptoms.add(undecided, self.reports.unsliced, answer.decision.ignored if answer else (), bool(previous))
-        self.last = Indicated(
-            self.config, time.time(), request, answer, measured, None if answer else undecided, applied
-        )
-        self._tell(self.last)
-        self._tell_sent(sent, request.seq, "")
+    def steer(self, turn: Turn, ratios: list[list[float]], caps: list[float]) -> None:
+        if self.connection and self.applying and self.control:
+            turn.sent = self.connection.controls.send(self.reports.wanted(turn.report, ratios, caps), turn.received_s)
+            turn.steered_s = perf_counter()
 
-    def _wanted(self, decision: RanDecision) -> Changes:
-        if decision.ue_quotas is not None:
-            return {str(quota.ue): (0, quota.max_prb_ratio) for quota in decision.ue_quotas}
-        pairs = zip(self.config.slices, decision.quotas, strict=True)
-        return {slice_.key: (quota.min_prb_ratio, quota.max_prb_ratio) for slice_, quota in pairs}
+    def conclude(self, turn: Turn, result: Answer | Refusal) -> None:
+        assert self.connection is not None
+        self._context.metrics.replied(result, "e2", (turn.steered_s or perf_counter()) - turn.received_s)
+        report, applied = turn.report, turn.sent is not None
+        if isinstance(result, Answer):
+            decision: RanDecision = result.decision
+            undecided, ignored = decision.notes[-1] if result.reason == UNMEASURED else None, decision.ignored
+            if applied:
+                self._previous, self._decided_s = Previous(result.version, result.source), turn.received_s
+            self.reports.decided(decision)
+            self.last = Indicated(self.config, time.time(), report, result, turn.measured, None, applied)
+        else:
+            undecided, ignored = result.error.detail, []
+            self.last = Indicated(self.config, time.time(), report, None, None, undecided, applied)
+        self.connection.symptoms.add(undecided, self.reports.unsliced, ignored, bool(report.previous))
+        self._tell(self.last)
+        self._tell_sent(turn.sent or [], report.seq, "")
+
+    def _indicated(self, link: Connection, indication: Indication, received_s: float) -> None:
+        controls = link.controls
+        previous = self._previous if controls.settled else None
+        request = self.reports.report(indication, self.prbs, controls.in_force, self.control == "rc", previous)
+        if not self.reports.repeats(indication, received_s):
+            self._context.batcher.add(Turn(self, request, received_s))
+            return
+        if self.last and self.last.applied:
+            self._decided_s = received_s
+        self._tell(Indicated(self.config, time.time(), request, None, None, REPEATED, False))
+
+    def _catch_up(self) -> None:
+        """Have the cell's report decided, if one waits."""
+        if self.config.name in (batcher := self._context.batcher).waiting:
+            batcher.decide()
+
+    def _next_tick(self) -> asyncio.TimerHandle:
+        """Many cells' ticks fall on one moment, so that the process wakes once for them all."""
+        return self._call_later(TICK_S - remainder(perf_counter(), TICK_GRID_S), self._tick)
 
     def _tick(self) -> None:
         link = self.connection
         assert link is not None
-        now_s, link.timer = perf_counter(), self._call_later(TICK_S, self._tick)
+        now_s, link.timer = perf_counter(), self._next_tick()
         for request_id in [request_id for request_id, sent in link.controls.pending.items() if now_s > sent.due_s]:
             self._end(link, request_id, "unanswered", "")
         self._subscribe(link)

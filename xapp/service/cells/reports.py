@@ -83,6 +83,12 @@ class Reports:
             max_step=config.max_step,
         )
 
+    def wanted(self, report: KpmRequest, ratios: list[list[float]], caps: list[float]) -> Changes:
+        """Return what a report's decision asks of the node. `caps` may be padded."""
+        if report.steer == "ue":
+            return {ue: (0, int(cap)) for ue, cap in zip(report.listed_ues, caps, strict=False)}
+        return {key: (int(low), int(high)) for key, (low, high) in zip(self._keys, ratios, strict=True)}
+
     def decided(self, decision: RanDecision) -> None:
         """Carry what a decision says of each slice into the next report."""
         self._seq += 1

@@ -17,6 +17,7 @@ from xapp.service.cells.cells import MAX_NODES, Cells
 from xapp.service.cells.link import Session
 from xapp.service.cells.views import Fault
 from xapp.service.jobs import in_background
+from xapp.transports.e2.poller import Poller
 
 SETUP_S = 10.0
 """A link that has sent no E2 Setup by then is closed."""
@@ -34,14 +35,17 @@ _NO_SCTP_FIX = (
 # All links read into one buffer, since a new one of this size for each message would cost more than the read.
 _BUFFER = memoryview(bytearray(e2ap.MAX_PDU_BYTES + 1))
 _END_OF_RECORD = int(socket.MSG_EOR)
+_USUAL = (e2ap.Indication, e2ap.ControlAcknowledge)
 
 
 class Association:
     """One node's link."""
 
-    def __init__(self, connection: socket.socket, address: str, cells: Cells, links: set[Association]) -> None:
+    def __init__(
+        self, connection: socket.socket, address: str, cells: Cells, links: set[Association], poller: Poller
+    ) -> None:
         self.address = address
-        self._socket, self._cells, self._links = connection, cells, links
+        self._socket, self._cells, self._links, self._poller = connection, cells, links, poller
         self._in_parts = connection.family != socket.AF_UNIX
         """SCTP may deliver a message in parts, and marks the last."""
         self._parts = b""
@@ -51,7 +55,7 @@ class Association:
         self._bad_in_a_row = 0
         self._loop = asyncio.get_running_loop()
         self._setup_timer = self._loop.call_later(SETUP_S, self.close, "it sent no E2 Setup")
-        self._loop.add_reader(connection.fileno(), self._read)
+        poller.add(connection.fileno(), self._read)
         links.add(self)
 
     def send(self, message: e2ap.Message) -> None:
@@ -66,7 +70,7 @@ class Association:
             return
         self._links.remove(self)
         self._setup_timer.cancel()
-        self._loop.remove_reader(self._socket.fileno())
+        self._poller.remove(self._socket.fileno())
         self._loop.remove_writer(self._socket.fileno())
         self._socket.close()
         if self._session:
@@ -86,7 +90,7 @@ class Association:
                 self._loop.remove_writer(self._socket.fileno())
 
     def _read(self) -> None:
-        """Take one message, so that a node which floods us gets no more turns than any other."""
+        """Take one message."""
         received_s = perf_counter()
         try:
             size, _, flags, _ = self._socket.recvmsg_into([_BUFFER])
@@ -113,10 +117,11 @@ class Association:
 
     def _take(self, message: e2ap.Message, received_s: float) -> None:
         session = self._session
-        if session and type(message) is e2ap.Indication:
+        if session and type(message) in _USUAL:
             self._bad_in_a_row = 0
             session.receive(message, received_s)
             return
+        self._cells.decide_waiting()  # A node is answered in the order of its messages.
         match message:
             case e2ap.SetupRequest():
                 self._set_up(message)
@@ -168,7 +173,7 @@ class Association:
 async def accepting_nodes(cells: Cells, address: Address) -> AsyncIterator[None]:
     """Accept E2 nodes for the length of the block. Raises Conflict if the address cannot be used."""
     links: set[Association] = set()
-    listener = _listen(address, cells)
+    listener, poller = _listen(address, cells), Poller(cells.decide_waiting)
 
     async def accept() -> None:
         nonlocal listener
@@ -182,7 +187,7 @@ async def accepting_nodes(cells: Cells, address: Address) -> AsyncIterator[None]
                 connection.close()
             else:
                 Association(
-                    connection, f"{peer[0]}:{peer[1]}" if isinstance(peer, tuple) else address.url, cells, links
+                    connection, f"{peer[0]}:{peer[1]}" if isinstance(peer, tuple) else address.url, cells, links, poller
                 )
 
     try:
@@ -191,6 +196,7 @@ async def accepting_nodes(cells: Cells, address: Address) -> AsyncIterator[None]
     finally:
         for link in list(links):
             link.close("the xApp is stopping")
+        poller.close()
         if listener:
             listener.close()
             if isinstance(address.target, str):

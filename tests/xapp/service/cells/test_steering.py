@@ -1,4 +1,5 @@
 import signal
+from contextlib import ExitStack
 
 import pytest
 
@@ -166,3 +167,20 @@ def test_the_file_overtakes_a_command_for_good(site):
     site.write("both", cell_toml("both", number, "apply = true"))
     site.write("both", cell_toml("both", number, "apply = false"))
     assert client.cell("both")["mode"] == "watching"
+
+
+def test_cells_that_report_together_get_the_controls_that_each_gets_alone(own_site):
+    numbers, loads = range(2, 22), (CALM, CONTENDED, {0: (0, 9, 0)})
+    own_site.write("many", "".join(cell_toml(f"cell-{number}", number, "apply = true") for number in numbers))
+    with ExitStack() as stack:
+        nodes = [stack.enter_context(own_site.node(number)).admit() for number in numbers]
+        for node, load in zip(nodes, loads, strict=False):
+            node.obey(node.report(load))
+        own_site.xapp.process.send_signal(signal.SIGSTOP)
+        for index, node in enumerate(nodes[3:]):
+            node.send(node.indication(loads[index % 3]))
+        own_site.xapp.process.send_signal(signal.SIGCONT)
+        for node in nodes[3:]:
+            node.obey(node.controls())
+        assert len({str(node.ratios) for node in nodes}) == 3
+        assert [node.ratios for node in nodes] == [nodes[index % 3].ratios for index in range(len(nodes))]

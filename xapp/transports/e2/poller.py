@@ -1,0 +1,63 @@
+"""Reads the links of all E2 nodes, so that the reports which are there at one moment are decided together."""
+
+import asyncio
+import select
+from collections.abc import Callable
+from time import perf_counter
+
+from xapp.service.pacing import TIME_BUDGET_S
+
+CROWD = 40
+WINDOW_S = 0.1
+"""From `CROWD` nodes heard within this time, as from 400 that report once a second, messages are left to gather."""
+GATHER_S = 0.01
+"""For this long. A report then costs half as much, since the process wakes once and runs each step for many."""
+LINKS_AT_ONCE = 16
+
+
+class Poller:
+    """Calls each link's reader while it has a message, and then `decide`."""
+
+    def __init__(self, decide: Callable[[], None]) -> None:
+        self._decide = decide
+        self._epoll = select.epoll()
+        self._readers: dict[int, Callable[[], None]] = {}
+        self._heard: set[int] = set()
+        self._window_end_s = 0.0
+        self._is_crowded = False
+        self._loop = asyncio.get_running_loop()
+        self._listen()
+
+    def add(self, descriptor: int, read: Callable[[], None]) -> None:
+        self._readers[descriptor] = read
+        self._epoll.register(descriptor, select.EPOLLIN)
+
+    def remove(self, descriptor: int) -> None:
+        del self._readers[descriptor]
+        self._epoll.unregister(descriptor)
+
+    def close(self) -> None:
+        self._loop.remove_reader(self._epoll.fileno())
+        self._epoll.close()
+
+    def _listen(self) -> None:
+        if not self._epoll.closed:
+            self._loop.add_reader(self._epoll.fileno(), self._read)
+
+    def _read(self) -> None:
+        """Each ready link gives one message in a round, so a node that floods us gets no more turns than any other."""
+        started_s = perf_counter()
+        while ready := self._epoll.poll(0, LINKS_AT_ONCE):
+            for descriptor, _ in ready:
+                self._heard.add(descriptor)
+                if read := self._readers.get(descriptor):  # One link's message may close another.
+                    read()
+            if not self._is_crowded or perf_counter() > started_s + TIME_BUDGET_S / 2:
+                break
+        self._decide()
+        if self._is_crowded and not ready:
+            self._loop.remove_reader(self._epoll.fileno())
+            self._loop.call_later(GATHER_S, self._listen)
+        if started_s > self._window_end_s:
+            self._is_crowded = len(self._heard) >= CROWD and started_s < self._window_end_s + WINDOW_S
+            self._heard, self._window_end_s = set(), started_s + WINDOW_S
