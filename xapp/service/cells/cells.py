@@ -112,11 +112,14 @@ class Cells:
         if len(self.nodes) >= MAX_NODES:
             raise TooLarge(f"an xApp takes at most {MAX_NODES} E2 nodes")
 
-    def connect(self, name: str, functions: Sequence[e2ap.RanFunction], link: Link) -> Session:
+    def connect(
+        self, name: str, node_id: e2ap.NodeId | None, functions: Sequence[e2ap.RanFunction], link: Link
+    ) -> Session:
         """Take a node's new link. Raises as `admit` does."""
         self.admit(name)
         self.faults.pop("duplicate_node", None)
-        node = self.nodes[name.lower()] = Node(name, functions, link, self._reset, self._closed, self.count_bad)
+        node = Node(name, node_id, functions, link, self._reset, self._closed, self.count_bad)
+        self.nodes[name.lower()] = node
         self._pair(node)
         if node.owner is None:
             log.info("an E2 node serves no cell", extra={"e2_node": name, "address": link.address})

@@ -128,7 +128,7 @@ def _of_steering(config: CellConfig, controls: Controls, symptoms: Symptoms) -> 
         yield Fault("undecided", f"there is no decision: {symptoms.undecided}", fix)
     match controls.failure:
         case ("refused", cause):
-            fix = "Make plmn and nr_cell_id those of the gNB's cell, or leave them out."
+            fix = "Make plmn and nr_cell_id those of the gNB's cell."
             yield Fault("control_refused", f"the gNB refuses controls: {cause}", fix)
         case ("unanswered", _):
             fix = "See the gNB's log. Behind a RIC, its routes must bring acknowledgements to the xApp."

@@ -12,6 +12,9 @@ from xapp.service.cells.link import Link
 UE_STYLE, CELL_STYLE = 4, 1
 """KPM's report styles: every UE that meets a condition, and the whole node."""
 
+_PLACEHOLDER = ccc.Cell("00101", "00066C000")
+"""srsRAN 25.10 lists this cell whatever its own is, and refuses a control for any but its own."""
+
 log = logging.getLogger(__name__)
 
 
@@ -27,6 +30,7 @@ class Node:
     def __init__(
         self,
         name: str,
+        node_id: e2ap.NodeId | None,
         functions: Sequence[e2ap.RanFunction],
         link: Link,
         on_reset: Callable[[Node], None],
@@ -36,7 +40,7 @@ class Node:
         self.name, self.link, self.count_bad = name, link, count_bad
         self.owner: Owner | None = None
         self._on_reset, self._on_close = on_reset, on_close
-        self._requests = 0
+        self._id, self._requests = node_id, 0
         self._read(functions)
 
     @property
@@ -87,3 +91,6 @@ class Node:
                 self.count_bad("malformed")
                 about = {"e2_node": self.name, "function": function.id, "detail": str(error)}
                 log.warning("a RAN function's definition is unusable", extra=about)
+        if self._id and list(self.cells) == [_PLACEHOLDER]:
+            # An NR cell identity is the gNB's id and then the cell's number, which srsRAN counts from 0.
+            self.cells = [ccc.Cell(self._id.plmn, f"{self._id.id << 36 - self._id.bits:09X}")]

@@ -158,7 +158,7 @@ class Association:
             return
         self._setup_timer.cancel()
         self.send(e2ap.acknowledge(request))
-        self._session = self._cells.connect(request.node.name, request.functions, self)
+        self._session = self._cells.connect(request.node.name, request.node, request.functions, self)
 
     def _drop(self, kind: str, why: str) -> None:
         self._cells.count_bad(kind)

@@ -105,6 +105,13 @@ def test_a_cell_that_leaves_the_file_gets_its_static_ratios_and_nothing_more(sit
         assert node.report(CONTENDED) == []
 
 
+def test_a_control_addresses_the_nodes_own_cell_and_not_the_one_that_srsran_always_lists(site):
+    number = site.add("renumbered", "apply = true")
+    with site.node(number) as node:
+        control = ccc.read_ratio_control(node.admit().report(CONTENDED)[0].message)
+        assert (control.plmn, int(control.nr_cell_id, 16)) == ("00101", number << 14)
+
+
 def test_a_node_without_ccc_is_steered_by_caps_on_its_ues(site):
     with site.node(site.add("old", "apply = true"), functions=(KPM, RC)) as node:
         node.admit().obey(node.report(CONTENDED))

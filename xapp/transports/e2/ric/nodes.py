@@ -1,6 +1,7 @@
 """The E2 nodes that the RIC's E2 manager lists as connected, each with its link."""
 
 import asyncio
+import re
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from itertools import batched
@@ -10,6 +11,7 @@ from urllib.parse import quote
 from msgspec import Struct, field
 
 from xapp.e2 import e2ap, rmr
+from xapp.e2.identifiers import plmn_digits
 from xapp.errors import XappError
 from xapp.parsing import Reader
 from xapp.service.cells.cells import Cells
@@ -44,7 +46,20 @@ class _Gnb(Struct, rename="camel"):
     ran_functions: list[_Function] = []
 
 
+class _GlobalId(Struct, rename="camel"):
+    """A PLMN's three octets in hex, and the node's id in binary digits."""
+
+    plmn_id: str = ""
+    nb_id: str = ""
+
+    def as_in_setup(self) -> e2ap.NodeId | None:
+        if not (re.fullmatch("[0-9A-Fa-f]{6}", self.plmn_id) and re.fullmatch("[01]{22,32}", self.nb_id)):
+            return None
+        return e2ap.NodeId(plmn_digits(bytes.fromhex(self.plmn_id)), int(self.nb_id, 2), len(self.nb_id))
+
+
 class _Node(Struct):
+    id: _GlobalId = field(default_factory=_GlobalId, name="globalNbId")
     termination: str = field(default="", name="associatedE2tInstanceAddress")
     gnb: _Gnb = field(default_factory=_Gnb)
 
@@ -107,7 +122,8 @@ class Nodes:
             termination = await self._termination(node.termination)
         address = f"the RIC's E2 termination at {node.termination}"
         link = RicLink(name, address, termination, self._subscriptions, self._spawn, self._cells.count_bad)
-        link.session = self._cells.connect(name, [each.as_in_setup() for each in node.gnb.ran_functions], link)
+        functions = [each.as_in_setup() for each in node.gnb.ran_functions]
+        link.session = self._cells.connect(name, node.id.as_in_setup(), functions, link)
         self._links[link.meid] = link
 
     async def _termination(self, address: str) -> RmrConnection:
