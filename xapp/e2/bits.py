@@ -14,6 +14,7 @@ _SPECIAL_REALS = {0x40: inf, 0x41: -inf, 0x42: nan, 0x43: -0.0}
 _SCALES = {bytes((0x80, exponent & 0xFF)): 2.0**exponent for exponent in range(-128, 128)}
 """By how a REAL begins that is positive, in base 2 and with a short exponent, as all nodes' measurements are."""
 _ENDS_EARLY = "it ends early"
+_from_bytes = int.from_bytes  # Binding it costs as much as calling it.
 
 
 class Fault(Exception):
@@ -69,7 +70,7 @@ def with_length(octets: bytes) -> bytes:
 def decode_real(octets: bytes) -> float:
     """Read the contents of a REAL (X.690, 8.5). What a float cannot hold is infinite."""
     if (scale := _SCALES.get(octets[:2])) and 2 < len(octets) <= _MAX_REAL_BYTES:
-        return scale * int.from_bytes(octets[2:])
+        return scale * _from_bytes(octets[2:])
     if not octets:
         return 0.0
     head = octets[0]
@@ -127,7 +128,7 @@ class BitReader:
         self.position = end = start + count
         if (stop := end + 7 >> 3) > len(self.data):
             raise Fault
-        return int.from_bytes(self.data[start >> 3 : stop]) >> (-end & 7) & (1 << count) - 1
+        return _from_bytes(self.data[start >> 3 : stop]) >> (-end & 7) & (1 << count) - 1
 
     def align(self) -> None:
         self.position = self.position + 7 & ~7

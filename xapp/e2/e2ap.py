@@ -1,8 +1,11 @@
 """The messages of the E2 Application Protocol (E2AP), versions 2 and 3, which encode these procedures alike."""
 
+from contextlib import suppress
+
 from msgspec import field
 
 from xapp.e2 import elements, per
+from xapp.e2.bits import Fault
 from xapp.e2.elements import IGNORE, ComponentOutcome
 from xapp.e2.elements import Action as Action
 from xapp.e2.elements import Cause as Cause
@@ -253,5 +256,10 @@ def _revisions(functions: list[RanFunction]) -> list[Revision]:
 
 
 def _successes(components: list[Component]) -> list[ComponentOutcome]:
-    """An interface of a later version is left out, since we cannot name it."""
-    return [ComponentOutcome(c.interface, c.id) for c in components if per.UNKNOWN not in (c.interface, c.id[0])]
+    """A component that we cannot name in return, such as an interface of a later version, is left out."""
+    outcomes = []
+    for component in components:
+        with suppress(Fault):
+            elements.OUTCOME.pack(outcome := ComponentOutcome(component.interface, component.id))
+            outcomes.append(outcome)
+    return outcomes

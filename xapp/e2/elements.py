@@ -188,7 +188,7 @@ _INTERFACE, _COMPONENT_ID = enumerated(*_INTERFACES), Choice(**_INTERFACES)
 _COMPONENT = Sequence(
     Component, interface=_INTERFACE, id=_COMPONENT_ID, configuration=_pair(request=OCTETS, response=OCTETS)
 )
-_OUTCOME = Sequence(
+OUTCOME = Sequence(
     ComponentOutcome,
     interface=_INTERFACE,
     id=_COMPONENT_ID,
@@ -197,6 +197,6 @@ _OUTCOME = Sequence(
 COMPONENTS_ADDED = _list_of(51, REJECT, _COMPONENT, 1024)
 COMPONENTS_UPDATED = _list_of(34, REJECT, _COMPONENT, 1024)
 COMPONENTS_REMOVED = _list_of(55, REJECT, Sequence(Component, interface=_INTERFACE, id=_COMPONENT_ID), 1024)
-ADDED_OUTCOMES = _list_of(53, REJECT, _OUTCOME, 1024)
-UPDATED_OUTCOMES = _list_of(36, REJECT, _OUTCOME, 1024)
-REMOVED_OUTCOMES = _list_of(57, REJECT, _OUTCOME, 1024)
+ADDED_OUTCOMES = _list_of(53, REJECT, OUTCOME, 1024)
+UPDATED_OUTCOMES = _list_of(36, REJECT, OUTCOME, 1024)
+REMOVED_OUTCOMES = _list_of(57, REJECT, OUTCOME, 1024)

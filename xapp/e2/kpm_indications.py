@@ -39,13 +39,16 @@ def _read_values(data: bytes, at: int, count: int) -> tuple[list[list[Value]], i
         for _ in range(count):
             head = data[at]
             if used:
-                head = int.from_bytes(data[at : at + 2].ljust(2, b"\0")) << used >> 8 & 0xFF
+                head = (head << 8 | (data[at + 1] if at + 1 < len(data) else 0)) << used >> 8 & 0xFF
                 if head < 0x40:
                     at += used + (5 if head < 0x20 else 3) > 8
                     used = 0
             if head < 0x08:
                 values.append([data[at + 1]])
                 at += 2
+            elif head < 0x10:
+                values.append([data[at + 1] << 8 | data[at + 2]])
+                at += 3
             elif head < 0x20:
                 values.append([int.from_bytes(data[at + 1 : (at := at + 2 + (head >> 3))])])
             elif head < 0x40:

@@ -122,9 +122,12 @@ class Integer(Type):
         return reader.number(self._low, self._high)
 
     def write(self, writer: BitWriter, value: int) -> None:
-        if self._extensible:
-            writer.bits(0, 1)
-        writer.number(value, self._low, self._high)
+        beyond = self._extensible and not self._low <= value <= self._high
+        writer.bits(beyond, self._extensible)
+        if beyond:
+            INTEGER.write(writer, value)
+        else:
+            writer.number(value, self._low, self._high)
 
 
 class _Size(Type):

@@ -119,6 +119,13 @@ def test_srsrans_setup_is_read_and_answered_as_it_accepted():
     assert e2ap.encode(e2ap.acknowledge(request)) == srsran.pdu("e2_setup_response")
 
 
+def test_a_request_with_values_of_a_later_version_can_still_be_answered():
+    f1, later = e2ap.Component("f1", ("f1", 0)), e2ap.Component("unknown", ("unknown", None))
+    answer = e2ap.acknowledge(e2ap.ConfigurationUpdate(300, added=[later, f1]))
+    assert e2ap.decode(through_pycrate(e2ap.encode(answer))) == answer
+    assert (answer.transaction_id, [outcome.id for outcome in answer.added]) == (300, [f1.id])
+
+
 @pytest.mark.parametrize(
     ("name", "message"),
     [
