@@ -14,6 +14,7 @@ BENCHMARKS = {
     "compare": [str(ROOT), "--rounds", "2", "--policies", "backhaul"],
     "deciding": [],
     "e2": [],
+    "e2_decoding": [],
     "footprint": [],
     "history": [],
     "keep_warm": [],
