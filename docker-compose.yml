@@ -78,12 +78,23 @@ services:
 
   xapp:
     <<: *xapp
+    # A Unix socket, since the kernel that runs the containers may have no SCTP.
+    command: [xapp, serve, --cells, /opt/demo/cells.toml, --e2, "unix:/e2/socket"]
+    volumes: ["policies:/data", "xapp-secrets:/secrets/xapp:ro", "e2:/e2"]
     ports: ["127.0.0.1:${XAPP_PORT:-8080}:8080"]
 
-  # More of the same, with no port to compete for: docker compose up --scale replica=2
+  # More of the same, with no port or cell to compete for: docker compose up --scale replica=2
   replica:
     <<: *xapp
     scale: 0
+
+  sim-gnb:
+    <<: *ours
+    command: [xapp-sim, gnb, --e2, "unix:/e2/socket", --scenario, /opt/demo/scenario.toml]
+    network_mode: none
+    volumes: ["e2:/e2"]
+    depends_on:
+      xapp: {condition: service_healthy}
 
   sim-backhaul:
     <<: *nodes
@@ -149,6 +160,7 @@ services:
 volumes:
   policies:
   trained:
+  e2:
   prometheus:
   grafana:
   xapp-secrets:

@@ -20,11 +20,12 @@ FROM python:3.14-slim AS xapp
 RUN python -c "import compileall, sysconfig; compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2)"
 # A new volume takes the owner of the folder that it is mounted on.
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp --no-log-init xapp \
-    && install -d -o xapp -g xapp /data /secrets/xapp /secrets/nodes /secrets/redis /secrets/grafana
+    && install -d -o xapp -g xapp /data /e2 /secrets/xapp /secrets/nodes /secrets/redis /secrets/grafana
 ENV PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1 OPENBLAS_NUM_THREADS=1 XAPP_HOST=0.0.0.0 XAPP_DATA_DIR=/data
 WORKDIR /data
 COPY --from=build /opt/venv /opt/venv
 COPY --chown=xapp deploy/make_secrets.py /opt/make_secrets.py
+COPY --chown=xapp xapp/demo/cells.toml xapp/demo/scenario.toml /opt/demo/
 USER 10001:10001
 EXPOSE 8080
 CMD ["xapp", "serve"]

@@ -45,6 +45,7 @@ NOT_RUN = {
 }
 ONLY_PARSED = {
     "xapp serve": "it never ends. The pages are given an xApp on a free port",
+    "xapp-sim gnb --e2": "it needs an xApp with its cell. tests/simulator/gnb runs it",
     "xapp demo": "tests/xapp/test_demo.py runs it",
     "xapp-train compare": "it takes minutes. tests/trainer/compare runs it at a tiny budget",
     "xapp-train reproduce": "it takes minutes. tests/trainer/reproduce runs it at a tiny budget",

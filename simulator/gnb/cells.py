@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from copy import deepcopy
+from typing import Any
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from simulator.gnb.agent import Agent, Quirks
+from simulator.gnb.reports import Values
 from simulator.ran.kpm import Kpm, indications
 from simulator.ran.world import RanWorld, held
 from xapp.errors import BadInput
@@ -74,7 +77,7 @@ class SimulatedCells:
 
         one_ue = Kpm._make(np.zeros((len(Kpm._fields), 1, self.world.traffic.layout.directions, 1)))
         [example] = indications(one_ue, self.period_ms, scenario.measurements == "all")
-        measured = list(msgspec.to_builtins(example)["ueMeasData"]["0"]["measData"])
+        measured = list(_by_ue(example)["0"])
         self.agents = [
             Agent(first_gnb_id + index, cell.prbs, measured, dict(self._static), quirks)
             for index, cell in enumerate(self._described)
@@ -94,7 +97,7 @@ class SimulatedCells:
         static = self._twin.step(held(np.tile(np.array(list(self._static.values()), float), (len(agents), 1, 1))))
         before, self._controls = self._controls, [agent.controls for agent in agents]
         self._measure()
-        results = {
+        results: dict[tuple[str, ...], NDArray[Any]] = {
             ("score",): outcome.score,
             ("static_score",): static.score,
             **{("misses", name): 1 - met for name, met in outcome.satisfaction.items()},
@@ -104,11 +107,6 @@ class SimulatedCells:
             ("controlled_share",): np.not_equal(before, self._controls),
         }
         return {key: float(values.mean()) for key, values in results.items()}
-
-    def trigger(self, event: str) -> None:
-        """Set off one of the world's events."""
-        for world in (self.world, self._twin):
-            world.trigger(event)
 
     def cells_toml(self, name: str, policy: str = "ran") -> str:
         """The `cells.toml` with which the xApp steers these cells."""
@@ -133,6 +131,11 @@ class SimulatedCells:
 
     def _measure(self) -> None:
         for agent, report in zip(self.agents, self.world.wire_reports(), strict=True):
-            blocks = report.indication.ue_meas_data  # type: ignore[union-attr]
-            agent.ues = {ue: {name: value for name, [value] in b.meas_data.items()} for ue, b in blocks.items()}  # type: ignore[union-attr]
+            agent.ues = _by_ue(report.indication)
             agent.caps = {ue: cap for ue, cap in agent.caps.items() if str(ue) in agent.ues}
+
+
+def _by_ue(indication: Any) -> dict[str, Values]:
+    """The values of one of the world's indications, which has one of each measurement for each UE."""
+    blocks = indication.ue_meas_data.items()
+    return {ue: {name: value for name, [value] in block.meas_data.items()} for ue, block in blocks}

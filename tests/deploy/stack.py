@@ -64,7 +64,7 @@ def copies(stage, dockerfile=IMAGE):
         if not words[0].startswith("--from"):
             *sources, target = [word for word in words if not word.startswith("--")]
             for source in sources:
-                yield source, target + source * target.endswith("/")
+                yield source, target + Path(source).name * target.endswith("/")
 
 
 def build_wheel(folder):
@@ -99,7 +99,7 @@ def install(wheel, folder, extra):
             seen.add(str(needed))
             library = metadata.distribution(needed.name)
             waiting += [(library, name) for name in needed.extras or [""]]
-            for name in {line.partition("/")[0].partition(",")[0] for line in library.read_text("RECORD").split()}:
+            for name in {line.partition("/")[0].partition(",")[0] for line in library.read_text("RECORD").splitlines()}:
                 if not (packages / name).exists():
                     (packages / name).symlink_to(library.locate_file(name))
 
@@ -218,6 +218,7 @@ class Stack:
 
     def _translated(self, name, word):
         word = re.sub(r"(?:^|(?<==))/(?=\w)", f"{self.path(name, '/')}/", word)
+        word = word.replace("unix:/", "unix:")  # From the container's folder, since a socket's path must be short.
         word = re.sub(r"(?<=-p )6379", str(self.ports["redis"]), word)
         hosts = {"localhost": name, **{host: host for host in self.ports}}
         return re.sub(r"([a-z]+):(?:6379|8080|9090)", lambda found: f"127.0.0.1:{self.ports[hosts[found[1]]]}", word)

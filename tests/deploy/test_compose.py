@@ -34,8 +34,10 @@ def test_ports_are_published_on_loopback_only_and_redis_has_none(services):
     assert all("healthcheck" in services[name] for name in (*published, "redis"))
 
 
-def test_a_replica_is_the_xapp_without_its_port(services):
-    assert services["replica"] | {"ports": services["xapp"]["ports"]} == services["xapp"] | {"scale": 0}
+def test_a_replica_is_the_xapp_without_its_port_and_its_cell(services):
+    xapp, replica = services["xapp"], services["replica"]
+    assert replica | {key: xapp[key] for key in ("ports", "command", "volumes")} == xapp | {"scale": 0}
+    assert (replica["command"], mounts(replica) | {"/e2": "e2"}) == (["xapp", "serve"], mounts(xapp))
 
 
 def test_the_overlay_puts_only_the_xapp_in_the_ric_at_the_address_of_its_routes_with_cells_that_only_watch():

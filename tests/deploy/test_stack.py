@@ -27,7 +27,7 @@ PANELS = {
 def stack(tmp_path_factory):
     stack = Stack(tmp_path_factory.mktemp("stack"))
     try:
-        stack.up("prometheus", "xapp", "replica", *SIMULATORS)
+        stack.up("prometheus", "xapp", "replica", "sim-gnb", *SIMULATORS)
         for name in ("prometheus", "replica"):
             stack.wait_until_healthy(name)
         yield stack
@@ -66,7 +66,12 @@ def connect(stack, service, user):
 def test_prometheus_has_the_latency_of_every_problem(ask):
     median = 'histogram_quantile(0.5, sum by (le, policy) (rate(xapp_decision_seconds_bucket{transport="redis"}[1m])))'
     eventually(lambda: sorted(ask(f"{median} > 0", "policy")) == list(PROBLEMS))
-    eventually(lambda: sorted(ask("xapp_kpi_score_count > 0", "policy")) == list(PROBLEMS))
+    eventually(lambda: ask("xapp_kpi_score_count > 0", "policy").keys() >= set(PROBLEMS))
+
+
+def test_the_simulated_gnb_is_steered_over_e2(ask):
+    # A new installation first compiles the cell's scheduler.
+    eventually(lambda: "demo" in ask('xapp_cell_controls_total{outcome="acknowledged"} > 0', "cell"), seconds=240)
 
 
 def test_both_replicas_are_scraped_and_both_decide(ask):
@@ -106,8 +111,9 @@ def test_the_alert_rules_are_loaded_and_ask_for_series_that_exist(stack, http, a
     with connect(stack, "xapp", "xapp") as store, store.pipeline() as together:
         # An entry's id is its time, so this report has expired. Only a new stream takes so low an id.
         together.delete(wire.REPORTS_STREAM).xadd(wire.REPORTS_STREAM, {"json": '{"node": "late"}'}, id="1-0").execute()
+    stack.stop("sim-gnb")  # A fault has a series only while it lasts, and this brings on one kind.
     for rule in group["rules"]:
-        for selector in re.findall(r"\b(?:xapp_\w+|up)\b(?:\{.*?\})?", rule["expr"]):
+        for selector in re.findall(r"\b(?:xapp_\w+|up)\b(?:\{.*?\})?", rule["expr"].replace("kind!=", "kind=")):
             print(selector)
             eventually(lambda selector=selector: ask(selector))
 

@@ -59,9 +59,14 @@ def test_the_demo_gives_advice_that_works_and_ends_at_ctrl_c(tmp_path):
                 return {policy["name"] for policy in counts if policy["decisions"] > policy["fallbacks"]}
 
             eventually(lambda: deciding() >= {"rapo-td3", "qgjra", "d3qn", "ran"})
+            eventually(
+                lambda: re.search(
+                    r'controls_total{cell="demo",outcome="acknowledged"} [1-9]', http.get("/metrics").text
+                )
+            )
         process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=60)[1], process.returncode) == ("", 0)
-    assert len(children) == 1 + len(NAMES)
+    assert len(children) == 2 + len(NAMES)
     assert not children & family(None)
     assert not [*tmp_path.glob("xapp-demo-*")]
 

@@ -1,4 +1,4 @@
-"""`xapp demo`: the xApp and one simulator for each problem, as processes of their own, and a table of how they do."""
+"""`xapp demo`: the xApp, a simulator for each problem and a gNB on E2, as processes, and a table of how they do."""
 
 import json
 import queue
@@ -28,6 +28,7 @@ from xapp.errors import XappError
 from xapp.tokens import TOKEN_FILE, stored_token
 from xapp.wire import DEFAULT_POLICY
 
+HERE = Path(__file__).parent
 DEADLINE_S = 1.0
 UPDATE_S = 0.5
 WINDOW = 20
@@ -49,7 +50,12 @@ def run_demo(seconds: float | None, port: int | None) -> None:
     with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory(prefix="xapp-demo-") as folder, ExitStack() as stack:
         data_dir, port = Path(folder), port or _free_port(8080 if port is None else 0)
         url = f"http://127.0.0.1:{port}"
-        xapp = _Child(stack, data_dir, "xapp", "serve", "--port", str(port))
+        e2, cells = [], []
+        if sys.platform == "linux":  # macOS has neither SCTP nor SEQPACKET sockets.
+            # Not under TMPDIR, since the path of a socket must be short.
+            e2 = ["--e2", f"unix:{stack.enter_context(tempfile.TemporaryDirectory(prefix='xapp-', dir='/tmp'))}/e2"]
+            cells = ["--cells", str(HERE / "cells.toml")]
+        xapp = _Child(stack, data_dir, "xapp", "serve", "--port", str(port), *e2, *cells)
         with Client(url) as client:
             _wait_until_ready(client, xapp, data_dir)
             policies = {policy["name"]: policy["problem"] for policy in client.policies()}
@@ -58,6 +64,8 @@ def run_demo(seconds: float | None, port: int | None) -> None:
 
         updates: queue.Queue[dict[str, Any]] = queue.Queue()
         children = [xapp]
+        if e2:
+            children.append(_Child(stack, data_dir, "simulator", "gnb", *e2, "--scenario", str(HERE / "scenario.toml")))
         for problem, policy in loops.items():
             scenario = data_dir / f"{problem}.toml"
             scenario.write_text(SCENARIOS.get(problem, ""))
@@ -70,7 +78,10 @@ def run_demo(seconds: float | None, port: int | None) -> None:
         for purpose, line in (
             ("Watch and steer it in a browser", f"{url}/#token={stored_token(data_dir)}"),
             ("Ask it for a decision", f"curl {url}/decide -d {body}"),
-            ("Manage it with `xapp policy`", f"export XAPP_URL={url} XAPP_DATA_DIR={shlex.quote(folder)}"),
+            (
+                "Manage it with `xapp policy` and `xapp cell`",
+                f"export XAPP_URL={url} XAPP_DATA_DIR={shlex.quote(folder)}",
+            ),
         ):
             console.print(f"{purpose}:", style="bold")
             console.print(f"  {line}\n", soft_wrap=True)
