@@ -40,8 +40,8 @@ class HeldOut:
     def __str__(self) -> str:
         scores = (
             f"On the last {1 - TRAINED_SHARE:.0%} of the recording, which it did not train on, the new policy misses "
-            f"{self.trained_misses:.2%} of the SLAs, and {self.started_from}, which it started from, "
-            f"{self.start_misses:.2%}."
+            f"{self.trained_misses:.2%} of the SLAs. The one that it started from, version {self.started_from}, "
+            f"misses {self.start_misses:.2%}."
         )
         if self.interval is None:
             return f"{scores} That is {self.reports} reports with demand, and a win takes at least {MIN_REPORTS}."
