@@ -1,4 +1,4 @@
-"""Takes page.png from a run of the demo: a burst in each loop, then a switch to the paper's policies."""
+"""Takes page.png from a run of the demo: its cell under static ratios and then the xApp, and a burst in each loop."""
 
 import shutil
 import subprocess
@@ -19,13 +19,16 @@ def main() -> None:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             page = browser.new_page(viewport={"width": WIDTH, "height": 1200})
             page.goto(address)
-            for buttons, wait_s in ((".controls > .controls button", 12), (".switch button:first-child", 20)):
+            page.get_by_role("button", name="Watch").click()
+            for buttons, wait_s in ((".controls > .controls button", 32), (".switch button:first-child", 12)):
                 page.wait_for_timeout(1000 * wait_s)
+                page.get_by_role("button", name="Apply").click()
                 for button in page.locator(f"#problems {buttons}").all():
                     button.click()
             page.mouse.move(0, 0)
-            page.wait_for_timeout(20_000)
-            last = page.locator("#service").bounding_box()
+            page.wait_for_timeout(18_000)
+            page.evaluate("scrollTo(0, 0)")
+            last = page.locator("#problem-cell").bounding_box()
             page.screenshot(
                 path=PICTURE, clip={"x": 0, "y": 0, "width": WIDTH, "height": last["y"] + last["height"] + 9}
             )

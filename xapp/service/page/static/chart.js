@@ -5,7 +5,7 @@ import { colour, theme } from "./theme.js";
 
 const STEPS_S = [5, 10, 15, 30, 60, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
 
-const rem = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
+export const rem = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
 
 export class Chart {
   /**
@@ -17,7 +17,8 @@ export class Chart {
     this.empty = element("p");
     this.area = element("div", { className: "plot" }, this.empty);
     this.legend = element("ul", { className: "legend" });
-    const heading = element("h3", {}, `${title} `, element("small", {}, note));
+    this.note = element("small", {}, note);
+    const heading = element("h3", {}, `${title} `, this.note);
     this.root = element("figure", { ariaLabel: title }, heading, this.area, this.legend);
     new ResizeObserver(() => this.plot?.setSize(this.size())).observe(this.area);
   }
@@ -71,7 +72,7 @@ export class Chart {
           ...axis,
           size: 1.5 * unit,
           gap: 3,
-          space: 4.5 * unit,
+          space: 4 * unit,
           incrs: STEPS_S,
           values: this.clock ? byClock : fromNow,
         },

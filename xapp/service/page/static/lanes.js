@@ -1,11 +1,11 @@
 // Charts with a lane for each slice, from the top down. Each lane runs from 0 to 100%.
 
-import { Chart } from "./chart.js";
+import { Chart, rem } from "./chart.js";
 import * as format from "./format.js";
 
 const LANE = 0.8;
 const LANE_REM = 2;
-const NAME_LENGTH = 7;
+const NAME_LENGTH = 10;
 
 const shortened = (name) => (name.length > NAME_LENGTH ? `${name.slice(0, NAME_LENGTH - 1)}…` : name);
 
@@ -14,6 +14,7 @@ class LaneChart extends Chart {
   constructor(title, options) {
     // A grid line at the foot and the top of each lane, and its name between them.
     const axis = {
+      size: () => rem() * (1 + 0.5 * Math.max(...this.names.map((name) => shortened(name).length))),
       splits: () => this.names.flatMap((_, foot) => [foot, foot + LANE / 2, foot + LANE]),
       values: () => this.names.toReversed().flatMap((name) => ["", shortened(name), ""]),
       grid: { filter: (_, splits) => splits.map((split, place) => (place % 3 === 1 ? null : split)) },
@@ -40,7 +41,8 @@ class LaneChart extends Chart {
 /** A slice has `shares` to fill its lane up to, their `mean`, and perhaps a level that is `promised`, drawn dashed. */
 export class ShareChart extends LaneChart {
   linesOf({ label, colour, shares, mean, promised }, inLane, down) {
-    const filled = { label, colour, values: inLane(shares), down, readings: shares, summary: format.percent(mean) };
+    const summary = format.percent(mean) + (promised < 1 ? `, SLA ${format.percent(promised)}` : "");
+    const filled = { label, colour, values: inLane(shares), down, readings: shares, summary };
     return promised ? [filled, { colour: "text", dashed: true, values: inLane(shares.map(() => promised)) }] : [filled];
   }
 }

@@ -22,7 +22,7 @@ export class ProblemCard {
     this.name = name;
     this.colours = new Map();
     const range = (_, low, high) => [(low ?? 1) / 2, (high ?? 1) * 2];
-    this.demand = new Chart("Demand", { note: "bit/s", format: format.bits, ...logarithmic(range) });
+    this.demand = new Chart("Demand", { format: format.bits, ...logarithmic(range) });
     this.allocation = new Chart("Allocation", {
       note: "share of the radio",
       format: format.percent,
@@ -73,6 +73,7 @@ export class ProblemCard {
       return { label, colour, readings: demand, values: demand.map((bps) => (bps >= 1 ? bps : null)) };
     });
     const judged = slices.filter((slice) => Number.isFinite(slice.mean));
+    fill(this.demand.note, byRatios ? "bit/s, estimated" : "bit/s, bursts shaded");
     draw(this.demand, demand, NO_REPORTS);
     this.allocation.root.hidden = byRatios;
     this.ratios.root.hidden = !byRatios;
