@@ -141,7 +141,7 @@ def readers_folder(tmp_path, monkeypatch):
     (tmp_path / "short.toml").write_text("episode_periods = 3")
     for ue in range(1, 10):
         write_metrics(tmp_path / "multi8", [row(250 * period, 100 * ue, ue) for period in range(12)], ue)
-    shutil.copytree(tmp_path / "multi8", tmp_path / "another-run")
+    shutil.copy(ROOT / "tests/simulator/replay/recordings/loop_solo_slice.jsonl", tmp_path / "lab.jsonl")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("XAPP_TOKEN", TOKEN)
