@@ -2,8 +2,10 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -47,6 +49,18 @@ def peer(body: bytes, *command: str, **variables: str) -> Iterator[str]:
 
 
 rest_floor = partial(peer, b"{}", sys.executable, "constant.py")
+
+
+@contextmanager
+def e2_floor() -> Iterator[socket.socket]:
+    """Yield a link on which every message comes straight back."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running(sys.executable, "echo.py", path := f"{folder}/e2"),
+        socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as link,
+    ):
+        eventually(lambda: link.connect_ex(path) == 0)
+        yield link
 
 
 @contextmanager

@@ -56,11 +56,20 @@ def cpu_time_s(call: Callable[[], Any]) -> float:
     return timeit.timeit(call, "gc.enable()", time.process_time, number=1)
 
 
-def time_calls(call: Callable[[], Any], seconds: float = 2, pause_s: float = 0) -> Load:
-    """Call back to back, or with a pause between calls, from the load's core."""
+@contextmanager
+def on_load_core() -> Iterator[None]:
+    """Keep this thread on the load's core for the length of the block."""
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {int(LOAD_CORE[-1])})
     try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def time_calls(call: Callable[[], Any], seconds: float = 2, pause_s: float = 0) -> Load:
+    """Call back to back, or with a pause between calls, from the load's core."""
+    with on_load_core():
         call()
         times, started, seconds = [], time.perf_counter(), scaled(seconds, 0)
         while (before := time.perf_counter()) < started + seconds or not times:
@@ -68,8 +77,6 @@ def time_calls(call: Callable[[], Any], seconds: float = 2, pause_s: float = 0) 
             times.append(time.perf_counter() - before)
             if pause_s:
                 time.sleep(pause_s)
-    finally:
-        os.sched_setaffinity(0, cores)
     p50, p99 = np.percentile(times, [50, 99]) * 1e6
     return Load(p50, p99, len(times) / (before - started))
 
@@ -82,6 +89,11 @@ def resident_mb(pid: int) -> float:
 def cpu_s(pid: int) -> float:
     """Return the CPU time of a process's threads so far."""
     return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def children(pid: int) -> list[int]:
+    """Return the running processes that a process has started, such as the history's writer."""
+    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
 
 
 def children_cpu_s() -> float:

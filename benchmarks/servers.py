@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.floors import ask, peer, rest_floor
 from benchmarks.harness import pinned_xapp, time_calls
+from benchmarks.kpm import indication
 from benchmarks.scale import scaled
 from benchmarks.tables import ROOT, record
 from benchmarks.wrk import median, run_wrk
@@ -51,18 +52,19 @@ def main() -> None:
         urls = {"slicing-xapp": ours.url, **peers, "slicing-xapp --busy-poll": polling.url}
         for url in urls.values():
             np.testing.assert_allclose(_hertz(url, body), _hertz(ours.url, body), rtol=1e-4)
-        cases = {name: (url, body) for name, url in urls.items()}
-        cases["floor: a constant reply"] = (stack.enter_context(rest_floor()), body)
+        cases = {name: (url, "/decide", body) for name, url in urls.items()}
+        cases["floor: a constant reply"] = (stack.enter_context(rest_floor()), "/decide", body)
         report = json.dumps(ours.client.policy("backhaul")["example"]).encode()
-        cases["slicing-xapp, `backhaul` report"] = (ours.url, report)
+        cases["slicing-xapp, `backhaul` report"] = (ours.url, "/decide", report)
+        cases["slicing-xapp, `/kpm` with 12 UEs"] = (ours.url, "/kpm", indication(ours, 3, 4))
 
         runs, batches = {name: [] for name in cases}, []
         for _ in range(ROUNDS):
-            for name, (url, sent) in cases.items():
+            for name, (url, path, sent) in cases.items():
                 time.sleep(scaled(WARM_S + 0.2, 0))  # The xApp before it falls asleep.
-                one, many = (run_wrk(f"{url}/decide", sent, connections) for connections in (1, 32))
+                one, many = (run_wrk(url + path, sent, connections) for connections in (1, 32))
                 with Client(url) as client:
-                    sparse = time_calls(partial(client.call, "POST", "/decide", sent), 1.5, 0.01)
+                    sparse = time_calls(partial(client.call, "POST", path, sent), 1.5, 0.01)
                 runs[name].append((one.p50_us, one.p99_us, many.per_s, sparse.p50_us))
             batches.append(run_wrk(f"{ours.url}/decide/batch", json.dumps({"requests": [request] * BATCH}).encode(), 4))
 

@@ -3,7 +3,7 @@
 import select
 import socket
 from functools import cache
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -88,6 +88,7 @@ class Node:
     """A node that has been set up and subscribed to."""
 
     def __init__(self, folder: Path, number: int, ues: int) -> None:
+        self.folder = folder
         self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self.socket.connect(str(folder / "e2"))
         self._recording = played = recording(ues)
@@ -96,25 +97,42 @@ class Node:
             e2ap.RanFunction(_CCC, _RATIOS, 0, ccc.OIDS[0]),
         ]
         self.socket.send(e2ap.encode(e2ap.SetupRequest(1, _node_id(number), functions)))
-        while not isinstance(request := e2ap.decode(self.socket.recv(1 << 16)), e2ap.SubscriptionRequest):
-            pass
-        self.socket.send(e2ap.encode(e2ap.SubscriptionResponse(request.request_id, 2, [1])))
-        pdus = _indications(request.request_id, ues)
-        self.indications = cycle(pdus[number % len(pdus) :] + pdus[: number % len(pdus)])
+        self._number, self._ues = number, ues
+        for _ in ("the answer", "a subscription"):
+            self.acknowledge(self.socket.recv(1 << 16))
 
     def control(self, wait_s: float) -> bytes | None:
         """Return the control that the last indication brings, however late, or None if it brings none."""
         if select.select([self.socket], [], [], wait_s)[0]:
             return self.socket.recv(1 << 16)
+        return self.catch_up()
+
+    def catch_up(self) -> bytes | None:
+        """Wait until the xApp has done with all that we have sent, and return any control that came of it."""
         self.socket.send(_UPDATE)  # The xApp answers in order.
         if (first := self.socket.recv(1 << 16)) == _UPDATED:
             return None
         self.socket.recv(1 << 16)
         return first
 
-    def acknowledge(self, pdu: bytes) -> None:
-        if isinstance(control := e2ap.decode(pdu), e2ap.ControlRequest):
-            self.socket.send(e2ap.encode(e2ap.ControlAcknowledge(control.request_id, _CCC, self._recording.outcome)))
+    def obey(self) -> int:
+        """Acknowledge the controls that have come, and return their number."""
+        count = 0
+        while select.select([self.socket], [], [], 0)[0] and (pdu := self.socket.recv(1 << 16)):
+            count += self.acknowledge(pdu)
+        return count
+
+    def acknowledge(self, pdu: bytes) -> bool:
+        """Take a control or a subscription, and return whether it was a control."""
+        match e2ap.decode(pdu):
+            case e2ap.ControlRequest(request_id=id_):
+                self.socket.send(e2ap.encode(e2ap.ControlAcknowledge(id_, _CCC, self._recording.outcome)))
+                return True
+            case e2ap.SubscriptionRequest(request_id=id_):
+                self.socket.send(e2ap.encode(e2ap.SubscriptionResponse(id_, 2, [1])))
+                pdus = _indications(id_, self._ues)
+                self.indications = islice(cycle(pdus), self._number % len(pdus), None)
+        return False
 
 
 @cache

@@ -20,7 +20,7 @@ BENCHMARKS = {
     "keep_warm": [],
     "kpm": [],
     "large_batches": [],
-    "mixed_load": ["backhaul"],
+    "mixed_load": [],
     "overload": [],
     "page": [],
     "policies": [],
