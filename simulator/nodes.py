@@ -53,7 +53,7 @@ class Nodes:
         in_force = () if all(answers) else problem.write_decisions(world.current_allocation(), reports)
         chosen = [self._decision_in(answer) if answer else in_force[row] for row, answer in enumerate(answers)]
         rule_score = self._twin.step(problem.rule(self._twin.reports())).score
-        best_score = world.best_score()
+        best_score = world.best_score_sample()
         outcome = world.step(problem.read_decisions(chosen, reports))
 
         columns = {name: values.tolist() for name, values in outcome.satisfaction.items()}

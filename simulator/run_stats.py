@@ -19,6 +19,7 @@ class Period(NamedTuple):
     outcome: Outcome
     rule_score: Floats
     best_score: Floats
+    """Of the first nodes only, where there are very many."""
     answers: list[Answer | None]
     latency_s: float
     kpi_error: str | None
@@ -39,7 +40,9 @@ class RunStats:
         """Count one period."""
         self.steps += 1
         outcome = period.outcome
-        scores = {"score": outcome.score, "rule_score": period.rule_score, "best_score": period.best_score}
+        # The gap to the best varies far less between nodes than the best does, so a sample of nodes gives it closely.
+        best = period.best_score + (outcome.score.mean() - outcome.score[: len(period.best_score)].mean())
+        scores = {"score": outcome.score, "rule_score": period.rule_score, "best_score": best}
         for group, columns in (("", scores), ("satisfaction", outcome.satisfaction), ("details", outcome.details)):
             for name, values in columns.items():
                 self._sums[group, name] += float(values.sum()) / len(values)

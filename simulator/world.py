@@ -82,6 +82,10 @@ class World[ScenarioT: ScenarioConfig, ReportsT, DecisionsT](ABC):
     def best_score(self) -> Floats:
         """Return this period's optimum or bound, which no method beats on average."""
 
+    def best_score_sample(self) -> Floats:
+        """Return `best_score` for as many of the first networks as can be had quickly: by default, all."""
+        return self.best_score()
+
     def trigger(self, event: str) -> None:
         """Set off one of `events` in every network."""
         raise KeyError(event)

@@ -1,6 +1,7 @@
 """Cells whose UEs join and move."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import ClassVar
 
 import numpy as np
@@ -21,6 +22,7 @@ RAISED_WEIGHT = 0.35 / 0.13
 """Over each of the others, as in the paper."""
 RUSH_PERIODS = 100
 RUSH_FACTOR = 1.75
+SEARCHED_CELLS = 500
 
 
 class CellWorld(World[Scenario, Reports, Floats]):
@@ -80,6 +82,15 @@ class CellWorld(World[Scenario, Reports, Floats]):
     def best_score(self) -> Floats:
         """Return the optimum's score. The search is in the fluid limit, whatever the traffic."""
         return self.outcome(self.best_decisions()).score
+
+    def best_score_sample(self) -> Floats:
+        """The search takes a millisecond for each cell."""
+        if self.count <= SEARCHED_CELLS:
+            return self.best_score()
+        first, cells = copy(self), slice(SEARCHED_CELLS)
+        first.links = Links(self.params, self.population.distance_m[cells], self.population.ues[cells])
+        first._weight, first._queued_bits = self._weight[cells], self._queued_bits[cells]
+        return first.best_score()
 
     def trigger(self, event: str) -> None:
         """Add UEs for `RUSH_PERIODS`, which outlast a reset."""

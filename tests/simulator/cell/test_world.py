@@ -8,6 +8,7 @@ from gymnasium.utils.env_checker import check_env
 from simulator.cell import WORLD
 from simulator.cell.baselines import static
 from simulator.cell.optimum import optimum
+from simulator.cell.world import CellWorld
 from xapp.problems.cell import PROBLEM, radio
 from xapp.problems.cell.scenario import Scenario, Slice
 
@@ -158,3 +159,10 @@ def test_the_papers_reward_is_q_less_three_times_the_load_variance():
     _, rewards, _, _, info = env.step(np.full((4, 8), 0.5))
     assert info["load_variance"].min() > 0
     assert rewards == pytest.approx(info["score"] - 3 * info["load_variance"])
+
+
+def test_of_many_cells_only_the_first_are_searched_for_a_run(monkeypatch):
+    monkeypatch.setattr("simulator.cell.world.SEARCHED_CELLS", 3)
+    cells = CellWorld(Scenario(ues=60), 5, np.random.default_rng(0))
+    cells.reset()
+    assert cells.best_score_sample() == pytest.approx(cells.best_score()[:3])

@@ -216,7 +216,8 @@ def _usual_sample(data: dict[str, Any], prbs: int, period_ms: Any) -> Sample | N
     if type(kbps) in _NUMBERS and type(used) in _NUMBERS:
         if delay is None and kbps == used == 0:
             return 0.0, 0.0, nan, admitted_bps, drop_rate
-        if type(delay) is float and 0 <= delay <= _MAX_DELAY_MS and 0 <= kbps <= _MAX_KBPS and 0 < used <= prbs:
+        counted = 0 < used <= prbs or (used == 0 and kbps <= _MAX_BPS_PER_PRB / 1e3)
+        if counted and type(delay) is float and 0.0 <= delay <= _MAX_DELAY_MS and 0.0 <= kbps <= _MAX_KBPS:
             return 1e3 * kbps, used, 0.1 * delay, admitted_bps, drop_rate
     return None
 
