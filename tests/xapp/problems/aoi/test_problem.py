@@ -217,7 +217,7 @@ def test_reports_survive_a_batch_and_the_wire():
 def test_nodes_with_one_promise_are_one_slice():
     report = PROBLEM.example(Scenario(nodes=(Node(), Node(max_age=20), Node())))
     slices = PROBLEM.slice_summary(AoiDecision([0, 2, 1, None, None, 2], [1.0] * 6), report)
-    assert slices == {"slice1": (4e6, 0.5, 0.99), "slice2": (2e6, 1 / 6, 0.99)}
+    assert slices == {"slice1": (4e6, 0.5, 0.99, None), "slice2": (2e6, 1 / 6, 0.99, None)}
 
 
 @pytest.mark.parametrize(
