@@ -1,6 +1,9 @@
 """Emulated nodes: a world's networks on the wire, in a closed loop with a running xApp."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -9,6 +12,10 @@ import msgspec
 from simulator.run_stats import Period
 from simulator.world import AnyWorld
 from xapp.client import Answer, BaseClient, Kpi, NoAnswer, Refusal, Refused, Request
+from xapp.problems.arrays import Floats
+
+MANY_NODES = 10_000
+"""With this many, the twin takes its step while the xApp decides. With fewer, that would show in the latency."""
 
 
 class Nodes:
@@ -25,6 +32,7 @@ class Nodes:
         self.world = world
         self.policy = policy
         self._twin = deepcopy(world)
+        self._thread = ThreadPoolExecutor(1)
         self._client = client
         self._names = [f"{prefix}-{index + 1}" for index in range(world.count)]
         self._seq = 0
@@ -37,9 +45,12 @@ class Nodes:
     def period(self) -> Period:
         """Run one period, and return its results."""
         world, problem = self.world, self.world.problem
-        if self._seq % world.episode_steps == 0:
+        starts = self._seq % world.episode_steps == 0
+        step_twin: Callable[[], Floats] = partial(self._step_twin, starts)
+        if world.count >= MANY_NODES:
+            step_twin = self._thread.submit(step_twin).result
+        if starts:
             world.reset()
-            self._twin.reset()
         reports = world.reports()
         requests = [
             Request(self.policy, name, self._seq, report=report)
@@ -52,7 +63,7 @@ class Nodes:
         answers = [result if isinstance(result, Answer) else None for result in results]
         in_force = () if all(answers) else problem.write_decisions(world.current_allocation(), reports)
         chosen = [self._decision_in(answer) if answer else in_force[row] for row, answer in enumerate(answers)]
-        rule_score = self._twin.step(problem.rule(self._twin.reports())).score
+        rule_score = step_twin()
         best_score = world.best_score_sample()
         outcome = world.step(problem.read_decisions(chosen, reports))
 
@@ -76,6 +87,11 @@ class Nodes:
         kpi_error = self._send_kpis(kpis)
         self._seq += 1
         return Period(outcome, rule_score, best_score, answers, latency_s, kpi_error)
+
+    def _step_twin(self, starts: bool) -> Floats:
+        if starts:
+            self._twin.reset()
+        return self._twin.step(self._twin.problem.rule(self._twin.reports())).score
 
     def _request_decisions(self, requests: list[Request]) -> list[Answer | Refusal | None]:
         client, first = self._client, self._seq == 0

@@ -52,8 +52,6 @@ def serve(options: Options) -> None:
     np.seterr(all="ignore")
     # A thread that is loading a policy gives way to decisions this soon. The default is 5 ms.
     sys.setswitchinterval(1e-4)
-    # A batch keeps a few thousand lists alive, which the default of 700 would have collected over and over.
-    gc.set_threshold(20_000)
     tune_allocator()
     with _listen(options.host, options.port) as listener:
         uvloop.run(_serve(options, listener))
@@ -61,6 +59,9 @@ def serve(options: Options) -> None:
 
 async def _serve(options: Options, listener: socket.socket) -> None:
     service = Service(options)
+    # A batch keeps a few thousand lists alive, and a scrape fifty for each cell. By default either starts a collection,
+    # which goes through every cell's last report.
+    gc.set_threshold(20_000 + 100 * len(service.cells.configs))
     # A name such as the machine's own may lead to loopback too.
     hosts = options.proxy_hosts if is_loopback(options.host.lower()) else (options.host, *options.proxy_hosts)
     auth = Auth(service.token, hosts if is_loopback(listener.getsockname()[0]) else None)

@@ -93,3 +93,13 @@ def test_the_rules_score_is_the_same_whichever_policy_is_run(xapp):
     expected = [alone.step(world.problem.rule(alone.reports())).score for _ in range(60)]
     np.testing.assert_array_equal(rule_score("aoi"), expected)
     np.testing.assert_array_equal(rule_score("d3qn"), expected)
+
+
+def test_the_twin_scores_the_same_in_a_thread_of_its_own(xapp, monkeypatch):
+    def rule_scores():
+        loop = Nodes(WORLD(Scenario(), 3, np.random.default_rng(0)), xapp.client, "backhaul", "mso")
+        return [loop.period().rule_score.tolist() for _ in range(3)]
+
+    inline = rule_scores()
+    monkeypatch.setattr("simulator.nodes.MANY_NODES", 1)
+    assert rule_scores() == inline
