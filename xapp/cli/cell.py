@@ -75,8 +75,9 @@ def watch(name: str, url: Url = DEFAULT_URL) -> None:
     """Stop sending decisions, and restore the static ratios."""
     with Client(url) as xapp:
         cell, deadline_s = xapp.watch(name), time.monotonic() + RESTORE_S
-        while not _is_static(cell):
+        while not cell["is_static"]:
             if time.monotonic() > deadline_s:
+                _print([*_faults(cell)][1:])
                 raise Unavailable(f"{name} is watching, but its gNB has not acknowledged the static ratios yet")
             time.sleep(0.05)
             cell = xapp.cell(name)
@@ -107,11 +108,6 @@ for command in (history.report, history.why, history.export):
 
 def _print(lines: list[str]) -> None:
     echo("\n".join(map(printable, lines)))
-
-
-def _is_static(cell: Json) -> bool:
-    capped = any(ue["max_prb_ratio"] not in (None, 100) for ue in cell["ues"])
-    return not capped and all(slice_["in_force"] == slice_["static"] for slice_ in cell["slices"])
 
 
 def _faults(holder: Json) -> Iterator[str]:

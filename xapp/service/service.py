@@ -75,7 +75,7 @@ class Service:
         if options.busy_poll:
             sampler.listeners.append(BusyPoll().decided)
 
-        self._jobs: list[Job] = [self.guard.run, self.a1.run, self.cells.follow_file]
+        self._jobs: list[Job] = [self.guard.run, self.a1.run, *self.cells.jobs]
         if options.watch_dir:
             self._jobs.append(Watcher(options.watch_dir, self.policies).run)
         if self._shared:

@@ -8,23 +8,27 @@ from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
 
+from msgspec.structs import replace
+
 from xapp.e2 import e2ap
 from xapp.errors import BadInput, Conflict, NotFound, TooLarge, XappError
-from xapp.parsing import Reader, quoted, suggest
-from xapp.service.cells.choices import Choices
+from xapp.parsing import quoted, suggest
+from xapp.service.cells.choices import Choices, StoredChoices
 from xapp.service.cells.config import MAX_CELLS, CellConfig, read_cells
 from xapp.service.cells.context import Context
 from xapp.service.cells.controller import Controller
 from xapp.service.cells.controls import ANSWER_S
-from xapp.service.cells.faults import not_connected
+from xapp.service.cells.faults import STILL_STEERED, Others, not_connected, unrestored
 from xapp.service.cells.link import Link, Session
 from xapp.service.cells.node import Node
+from xapp.service.cells.restorer import Restorer
 from xapp.service.cells.views import Fault
-from xapp.service.store.store import Edit, Kind, Store, Switch
+from xapp.service.store.store import Store
 
-KIND = "cell"
 MAX_NODES = MAX_CELLS
 POLL_S = 0.5
+DUPLICATE_S = 600.0
+"""How long a refused node is shown. srsRAN does not try again, so nothing else may end that fault."""
 BAD_KINDS = ("malformed", "oversized", "unexpected", "refused")
 
 log = logging.getLogger(__name__)
@@ -43,8 +47,10 @@ class Cells:
         self.faults: dict[str, Fault] = {}
         """By kind, those of no one cell."""
         self.bad_messages = Counter(dict.fromkeys(BAD_KINDS, 0))
-        self._path, self._store, self._context = path, store, context
-        self._choices: dict[str, Choices] = {}
+        self._path, self._context = path, context
+        self._choices = StoredChoices(store, lambda: self.configs, self._configure)
+        self.jobs = [self._follow_file, self._choices.save_dropped] if path else []
+        self._duplicate_s = 0.0
         self._held: set[str] = set()
         """The cells that watch although that could not be stored."""
         self._released = False
@@ -52,12 +58,11 @@ class Cells:
         self.configs: dict[str, CellConfig] = {}
         self._by_node: dict[str, Controller] = {}
         self._take(read_cells(path) if path else {})
-        store.kinds[KIND] = Kind(Reader(Choices, "record"), self._prepare)
 
     @property
     def other_nodes(self) -> list[Node]:
         """The connected nodes that serve no cell."""
-        return [node for node in self.nodes.values() if node.owner is None]
+        return [node for node in self.nodes.values() if not isinstance(node.owner, Controller)]
 
     def cell(self, name: str) -> Controller:
         """Return a cell, or raise NotFound."""
@@ -66,22 +71,26 @@ class Cells:
             raise NotFound(f"there is no cell {quoted(name)}. {hint}"[:1000])
         return self.controllers[name]
 
-    def faults_of(self, cell: Controller, others: Sequence[str]) -> list[Fault]:
-        """Return what is wrong with one cell. `others` are the names of `other_nodes`."""
-        return cell.faults() if cell.connection else [not_connected(cell.config, others)]
+    def faults_of(self, cell: Controller, others: Others) -> list[Fault]:
+        """Return what is wrong with one cell."""
+        if cell.connection:
+            return cell.faults()
+        return [not_connected(cell.config, others), *[STILL_STEERED] * (not cell.is_static)]
 
     async def set_mode(self, name: str, apply: bool) -> None:
         """Start or stop applying. Stopping takes effect even if it cannot be stored."""
         cell = self.cell(name)
         if apply and cell.connection and cell.control is None:
             raise Conflict(f"cell {quoted(name)} can only be watched. `xapp cell show` says why.")
+        if apply and "several_nodes" in self.faults:
+            raise Conflict(f"cell {quoted(name)} could be on either of two nodes. Name its node with e2_node.")
         if not apply:
-            self._held.add(name)
-            cell.set_mode(False)
+            self._hold(name)
         try:
-            await self._choose(name, lambda choices: choices.with_apply(cell.config, apply))
+            await self._choose(cell, lambda choices: choices.with_apply(cell.config, apply))
         except XappError as error:
             if not apply:
+                self._hold(name)  # An earlier `apply` may have ended meanwhile.
                 error.args = (f"the cell is watching, but only until the xApp restarts: {error}",)
             raise
         self._held.discard(name)
@@ -89,7 +98,7 @@ class Cells:
 
     async def assign(self, name: str, ue: str, slice_name: str) -> None:
         """Put a UE in the slice of this name or S-NSSAI."""
-        config = self.cell(name).config
+        config = (cell := self.cell(name)).config
         labels = {slice_.snssai: slice_.label for slice_ in config.slices} | {s.label: s.label for s in config.slices}
         if slice_name not in labels:
             raise BadInput(
@@ -97,7 +106,7 @@ class Cells:
             )
         if not (ue.isascii() and ue.isdigit() and len(ue) <= 20):
             raise BadInput(f"ue: expected the number that `xapp cell show` gives, got {quoted(ue)}")
-        await self._choose(name, lambda choices: choices.with_ue(config, str(int(ue)), labels[slice_name]))
+        await self._choose(cell, lambda choices: choices.with_ue(config, str(int(ue)), labels[slice_name]))
 
     def admit(self, name: str) -> None:
         """Make room for a node's new link, in place of any old one that has gone quiet, or raise XappError."""
@@ -106,6 +115,7 @@ class Cells:
             if isinstance(cell, Controller) and cell.is_reporting:
                 fix = "Give each gNB its own gnb_id, and restart the one that was refused."
                 self.set_fault(Fault("duplicate_node", f"a second E2 node calls itself {name}, and is refused", fix))
+                self._duplicate_s = perf_counter()
                 raise Conflict(f"the E2 node {name} is already connected")
             old.link.close("the node connected again")
             old.close("the node connected again")
@@ -146,13 +156,17 @@ class Cells:
         for cell in cells:
             cell.detach("the xApp is stopping", unsubscribe=True)
 
-    async def follow_file(self) -> None:
+    async def _follow_file(self) -> None:
         """Read the file again whenever it has changed and then stood still."""
+        for name in self.configs:
+            self._choices.drop_overtaken(name)
+            if self._choices.are_lost(name):
+                self._configure(name)
         seen = self._mark
         while self._path:
-            await self._drop_overtaken()
             while True:
                 await asyncio.sleep(POLL_S)
+                self._review_faults()
                 before, seen = seen, self._look()
                 if before == seen != self._mark:
                     break
@@ -165,6 +179,21 @@ class Cells:
                 self.faults.pop("broken_file", None)
                 log.info("the cells file is read again", extra={"cells": len(self.configs)})
 
+    def _review_faults(self) -> None:
+        files = self._context.restore_files
+        files.write_again()
+        if why := next(iter(files.unwritten.values()), None):
+            what = f"the ratios to restore cannot be noted, so a crash would leave the last ones in force: {why}"
+            self.set_fault(Fault("cannot_write", what, "Make room in the data folder, and let the xApp write there."))
+        else:
+            self.faults.pop("cannot_write", None)
+        if left := [node.name for node in self.nodes.values() if node.owner is None and files.has(node.name)]:
+            self.set_fault(unrestored(left))
+        else:
+            self.faults.pop("ratios_left", None)
+        if perf_counter() > self._duplicate_s + DUPLICATE_S:
+            self.faults.pop("duplicate_node", None)
+
     def _look(self) -> object:
         with suppress(OSError):
             return self._path and ((status := self._path.stat()).st_ino, status.st_size, status.st_ctime_ns)
@@ -173,47 +202,40 @@ class Cells:
     def _take(self, configs: dict[str, CellConfig]) -> None:
         before, self.configs = self.configs, configs
         for name, cell in self.controllers.items():
-            node, new = cell.connection and cell.connection.node, configs.get(name)
-            if new is None or (node and (new.e2_node or node.name).lower() != node.name.lower()):
+            self._choices.drop_overtaken(name)
+            link, new = cell.connection, configs.get(name)
+            if link and (new is None or (new.e2_node or link.node.name).lower() != link.node.name.lower()):
                 cell.set_mode(False, "the file no longer gives the cell this node")
                 cell.detach("the file no longer gives the cell this node", unsubscribe=True)
+                Restorer(link.node, link.controls)
         self.controllers = {
             name: self.controllers.get(name) or Controller(config, self._context) for name, config in configs.items()
         }
         self._by_node = {(config.e2_node or "").lower(): self.controllers[name] for name, config in configs.items()}
+        # The file must say which node is meant before one of two is steered.
+        was_unclear = "" not in self._by_node and self.faults.pop("several_nodes", None)
         for name, config in configs.items():
-            if config != before.get(name):
+            if was_unclear or config != before.get(name):
                 self._configure(name)
-        self.faults.pop("several_nodes", None)
         for node in self.other_nodes:
             self._pair(node)
 
     def _configure(self, name: str) -> None:
         if config := self.configs.get(name):
-            choices = self._choices.get(name, Choices()).under(config)
+            choices = self._choices.of(name)
             apply = choices.apply.value if choices.apply else config.apply
+            unclear = self._choices.are_lost(name) or "several_nodes" in self.faults
+            held = self._released or name in self._held or unclear
             assigned = {ue: choice.value for ue, choice in choices.ues.items()}
-            self.controllers[name].configure(config, apply and name not in self._held and not self._released, assigned)
+            self.controllers[name].configure(config, apply and not held, assigned)
 
-    async def _prepare(self, name: str, choices: Choices) -> Switch:
-        def switch() -> None:
-            self._choices[name] = choices
-            self._configure(name)
+    def _hold(self, name: str) -> None:
+        self._held.add(name)
+        self._configure(name)
 
-        return switch
-
-    async def _choose(self, name: str, edit: Callable[[Choices], Choices]) -> None:
-        def change() -> Edit | None:
-            old, config = self._choices.get(name, Choices()), self.configs.get(name)
-            return None if config is None or (new := edit(old.under(config))) == old else Edit(new)
-
-        await self._store.change(KIND, name, change, {})
-
-    async def _drop_overtaken(self) -> None:
-        """Forget the choices that the file has overtaken, or they would return if it changed back."""
-        for name, choices in list(self._choices.items()):
-            if name in self.configs and choices.under(self.configs[name]) != choices:
-                await self._choose(name, lambda kept: kept)
+    async def _choose(self, cell: Controller, edit: Callable[[Choices], Choices]) -> None:
+        node = cell.connection.node.name if cell.connection else cell.config.e2_node
+        await self._choices.choose(cell.config.name, lambda old: replace(edit(old), e2_node=node and node.lower()))
 
     def _pair(self, node: Node) -> None:
         cell = self._by_node.get(node.name.lower()) or self._by_node.get("")
@@ -222,8 +244,9 @@ class Cells:
         if cell.connection is None:
             cell.attach(node)
         else:
-            what = f"{node.name} is connected too, and the cell has the first node, {cell.connection.node.name}"
+            what = f"both {cell.connection.node.name} and {node.name} could serve the cell, so it is only watched"
             self.set_fault(Fault("several_nodes", what, "Name the cell's node with e2_node."))
+            self._configure(cell.config.name)
 
     def _reset(self, node: Node) -> None:
         if isinstance(node.owner, Controller):
@@ -235,3 +258,8 @@ class Cells:
             del self.nodes[node.name.lower()]
             if isinstance(node.owner, Controller):
                 node.owner.detach(reason)
+                return
+            node.owner = None
+            if "several_nodes" in self.faults and not any(other.measures_ues for other in self.other_nodes):
+                del self.faults["several_nodes"]
+                self._configure(self._by_node[""].config.name)

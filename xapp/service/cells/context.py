@@ -6,6 +6,7 @@ from pathlib import Path
 from xapp.service.batches import BatchResult
 from xapp.service.cells.batcher import Batcher
 from xapp.service.cells.events import Listener
+from xapp.service.cells.restore_file import RestoreFiles
 from xapp.service.engine import Engine
 from xapp.service.metrics import Metrics
 
@@ -16,6 +17,6 @@ class Context:
     def __init__(
         self, engine: Engine, metrics: Metrics, data_dir: Path, on_decided: Callable[[BatchResult], None]
     ) -> None:
-        self.engine, self.metrics, self.data_dir = engine, metrics, data_dir
+        self.engine, self.metrics, self.restore_files = engine, metrics, RestoreFiles(data_dir)
         self.batcher = Batcher(engine, on_decided)
         self.listeners: list[Listener] = []

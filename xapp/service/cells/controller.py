@@ -9,7 +9,7 @@ from math import inf, remainder
 from time import perf_counter
 from typing import Literal
 
-from xapp.e2 import ccc, e2ap
+from xapp.e2 import e2ap
 from xapp.problems.ran.decisions import UNMEASURED
 from xapp.problems.ran.indication import Indication
 from xapp.problems.ran.messages import RanDecision
@@ -19,10 +19,9 @@ from xapp.service.cells.config import CellConfig
 from xapp.service.cells.context import Context
 from xapp.service.cells.controls import Changes, Controls
 from xapp.service.cells.events import Changed, ControlEnded, ControlSent, Event, Indicated, Mode, Outcome
-from xapp.service.cells.faults import Symptoms, diagnose
+from xapp.service.cells.faults import Symptoms, diagnose, is_frozen
 from xapp.service.cells.node import Node
 from xapp.service.cells.reports import Reports
-from xapp.service.cells.restore_file import RestoreFile
 from xapp.service.cells.subscriptions import Subscriptions
 from xapp.service.cells.views import ControlCounts, Fault
 from xapp.service.kpm import Previous
@@ -91,6 +90,13 @@ class Controller:
         link = self.connection
         return link is not None and perf_counter() < link.subscriptions.heard_s + self.config.patience_s
 
+    @property
+    def is_static(self) -> bool:
+        """Whether nothing that the xApp has sent can still be in force."""
+        if self.connection:
+            return self.connection.controls.is_static
+        return not self._context.restore_files.has(self.config.e2_node)
+
     def faults(self) -> list[Fault]:
         """Return what is wrong on the link."""
         if (link := self.connection) is None:
@@ -107,6 +113,8 @@ class Controller:
         if self.connection:
             self.connection.controls.configure(config)
             self._subscribe(self.connection)
+            if self.connection.controls.is_moving:
+                self._restore("the file names another cell of the node")
         self.set_mode(applying)
 
     def set_mode(self, applying: bool, why: str = "the cell is set to watch") -> None:
@@ -119,7 +127,7 @@ class Controller:
     def attach(self, node: Node) -> None:
         """Start on a node's link. Whatever an earlier link or run left in force is restored first."""
         node.owner, now_s = self, perf_counter()
-        controls = Controls(node, self.config, RestoreFile(self._context.data_dir, node.name))
+        controls = Controls(node, self.config, self._context.restore_files)
         subscriptions = Subscriptions(node, self.config, self._needs_uplink(), now_s)
         self.connection = Connection(node, subscriptions, controls, Symptoms(), self._next_tick())
         self._changed(f"the E2 node {node.name} is connected")
@@ -130,8 +138,8 @@ class Controller:
         if (link := self.connection) is None:
             return
         self._catch_up()
-        for request_id in list(link.controls.pending):
-            self._end(link, request_id, "unanswered", why)
+        for request_id in link.controls.pending:
+            self._ended(request_id, "unanswered", why)
         if unsubscribe:
             link.subscriptions.cancel()
         link.timer.cancel()
@@ -149,12 +157,10 @@ class Controller:
                 if measured := subscriptions.read(subscription, message.message, received_s):
                     controls.attached(measured[1])
                     self._indicated(link, measured[0], received_s)
-            case e2ap.ControlAcknowledge() if message.request_id in controls.pending:
-                by_ccc = message.outcome and message.function_id == link.node.ccc
-                refusals = ccc.refusals(message.outcome or b"") if by_ccc else []
-                self._end(link, message.request_id, "refused" if refusals else "acknowledged", "; ".join(refusals))
-            case e2ap.ControlFailure() if message.request_id in controls.pending:
-                self._end(link, message.request_id, "refused", str(message.cause))
+            case e2ap.ControlAcknowledge() | e2ap.ControlFailure() if message.request_id in controls.pending:
+                self._ended(message.request_id, *controls.take(message))
+                if self._previous is None and controls.settled:
+                    self._restore(self._why_static)
             case e2ap.SubscriptionResponse() if subscription := subscriptions.find(message.request_id):
                 subscription.answered(None if message.admitted else "no action was admitted", received_s)
             case e2ap.SubscriptionFailure() if subscription := subscriptions.find(message.request_id):
@@ -168,7 +174,7 @@ class Controller:
                 link.node.count_bad("unexpected")
 
     def steer(self, turn: Turn, ratios: list[list[float]], caps: list[float]) -> None:
-        if self.connection and self.applying and self.control:
+        if self.connection and self.applying and self.control and not self.connection.controls.is_moving:
             turn.sent = self.connection.controls.send(self.reports.wanted(turn.report, ratios, caps), turn.received_s)
             turn.steered_s = perf_counter()
 
@@ -186,7 +192,7 @@ class Controller:
         else:
             undecided, ignored = result.error.detail, []
             self.last = Indicated(self.config, time.time(), report, None, None, undecided, applied)
-        self.connection.symptoms.add(undecided, self.reports.unsliced, ignored, bool(report.previous))
+        self.connection.symptoms.add(undecided, self.reports.unsliced, ignored, bool(self.connection.controls.in_force))
         self._tell(self.last)
         self._tell_sent(turn.sent or [], report.seq, "")
 
@@ -214,8 +220,12 @@ class Controller:
         link = self.connection
         assert link is not None
         now_s, link.timer = perf_counter(), self._next_tick()
-        for request_id in [request_id for request_id, sent in link.controls.pending.items() if now_s > sent.due_s]:
-            self._end(link, request_id, "unanswered", "")
+        for request_id in link.controls.overdue(now_s):
+            link.controls.give_up(request_id)
+            self._ended(request_id, "unanswered", "")
+        if link.subscriptions.has_ues is False and not self.is_reporting:
+            link.controls.attached({})
+        link.controls.set_frozen(is_frozen(self.config, link.subscriptions, link.controls, now_s))
         self._subscribe(link)
         link.subscriptions.keep_up(now_s)
         if self._previous is None:
@@ -243,12 +253,9 @@ class Controller:
         if self.connection:
             self._tell_sent(self.connection.controls.send({}, perf_counter()), None, why)
 
-    def _end(self, link: Connection, request_id: e2ap.RequestId, outcome: Outcome, cause: str) -> None:
-        link.controls.end(request_id, outcome, cause)
+    def _ended(self, request_id: e2ap.RequestId, outcome: Outcome, cause: str) -> None:
         setattr(self.counts, outcome, getattr(self.counts, outcome) + 1)
         self._tell(ControlEnded(self.config, time.time(), request_id.requestor, outcome, cause))
-        if outcome == "acknowledged" and self._previous is None and link.controls.settled:
-            self._restore(self._why_static)
 
     def _log_faults(self) -> None:
         faults = self.faults()

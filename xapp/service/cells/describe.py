@@ -1,6 +1,5 @@
 """From a cell's controller to its view."""
 
-from collections.abc import Sequence
 from math import isfinite
 from time import perf_counter
 
@@ -12,7 +11,8 @@ from xapp.problems.ran.messages import RanDecision
 from xapp.service.cells.cells import Cells
 from xapp.service.cells.config import SliceConfig
 from xapp.service.cells.controller import Controller
-from xapp.service.cells.faults import is_silent
+from xapp.service.cells.faults import Others, is_silent
+from xapp.service.cells.status import has_sla, is_idle, misses_of, status_of
 from xapp.service.cells.views import CellDetail, CellView, LinkState, RatioPair, SlaView, SliceView, UeView
 
 
@@ -30,14 +30,14 @@ def decision_of(cell: Controller) -> RanDecision | None:
     return answer.decision if answer else None
 
 
-def view_of(cells: Cells, cell: Controller, others: Sequence[str] = ()) -> CellView:
-    """`others` are the names of the nodes that serve no cell."""
+def view_of(cells: Cells, cell: Controller, others: Others) -> CellView:
     config, link, state, decision = cell.config, cell.connection, link_state(cell), decision_of(cell)
     answer = cell.last.answer if cell.last and decision else None
     empty = link and state == "silent" and link.subscriptions.has_ues is False
     return CellView(
         name=config.name,
         mode=cell.mode,
+        is_static=cell.is_static,
         link=state,
         e2_node=link.node.name if link else config.e2_node,
         address=link.node.link.address if link else None,
@@ -59,7 +59,7 @@ def view_of(cells: Cells, cell: Controller, others: Sequence[str] = ()) -> CellV
 
 
 def detail_of(cells: Cells, cell: Controller) -> CellDetail:
-    view, link, ues = view_of(cells, cell, [node.name for node in cells.other_nodes]), cell.connection, []
+    view, link, ues = view_of(cells, cell, Others(cells.other_nodes)), cell.connection, []
     view.faults = [*cells.faults.values(), *view.faults]
     if link and (measured := _measured(cell)):
         report = measured.report
@@ -87,14 +87,11 @@ def slice_view(cell: Controller, config: SliceConfig) -> SliceView:
     if measured is None or decision is None or config.label not in measured.report.labels:
         return view
     index = measured.report.labels.index(config.label)
-    quota, load, both = decision.quotas[index], measured.links[0].slices[index], measured.slices[index]
+    quota, load = decision.quotas[index], measured.links[0].slices[index]
     view.ues, view.why = list(map(str, quota.ues)), quota.why
     view.decided = RatioPair(quota.min_prb_ratio, quota.max_prb_ratio)
-    view.misses = decision.kpis.misses.get(config.label) if decision.kpis else None
-    if view.misses is not None:
-        view.status = "missed" if view.misses else "met"
-    elif both.measured == both.present and not both.active:
-        view.status = "idle"
+    view.misses = misses_of(measured, decision, index)
+    view.status = status_of(view.misses, is_idle(measured, index), has_sla(config))
     view.prb_percent = round(load.share * DATA_PRBS, 1)
     view.dl_bps = load.throughput_bps if load.measured or not load.present else None
     view.dl_delay_ms = round(load.longest_delay_ms, 2) or None

@@ -1,9 +1,10 @@
 """What is wrong with a cell, and how to put it right."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from math import inf
 
-from xapp.parsing import quoted
+from xapp.problems.ran.decisions import UNMEASURED
 from xapp.service.cells.config import CellConfig
 from xapp.service.cells.controls import Controls
 from xapp.service.cells.node import Node
@@ -16,6 +17,17 @@ IGNORED_REPORTS = 4
 late."""
 
 ENABLE_RLC = "Set metrics.layers.enable_rlc to true in the gNB's configuration, and restart the gNB."
+_FROZEN = Fault(
+    "frozen",
+    "the DU did not answer a control, and has reported nothing since",
+    "srsRAN 25.10 freezes at its first CCC control if it has one worker thread, as on a host of up to four cores. "
+    'Restart it with five cores or more, or set control = "rc" and restart it. OCUDU mended this after 26.04.',
+)
+STILL_STEERED = Fault(
+    "ratios_left",
+    "the gNB may still have the ratios that it was last sent",
+    "Restart the gNB. If it connects again by itself, the xApp restores the static ratios at once.",
+)
 
 
 class Symptoms:
@@ -25,7 +37,7 @@ class Symptoms:
         self.undecided: str | None = None
         self.unsliced: Sequence[str] = ()
         self.steered = False
-        """Whether the ratios that were last contradicted were ours."""
+        """Whether the ratios in force were ours."""
         self._contradicted: dict[str, int] = {}
         """By slice, a bit for each report."""
 
@@ -35,16 +47,26 @@ class Symptoms:
 
     def add(self, undecided: str | None, unsliced: Sequence[str], ignored: Sequence[str], steered: bool) -> None:
         self.undecided, self.unsliced = undecided, unsliced
+        if steered != self.steered:
+            self.steered, self._contradicted = steered, {}
         if ignored or self._contradicted:
             shifted = {name: bits << 1 & (1 << WINDOW) - 1 for name, bits in self._contradicted.items()}
             shifted |= {name: shifted.get(name, 0) | 1 for name in ignored}
             self._contradicted = {name: bits for name, bits in shifted.items() if bits}
-            self.steered = steered if ignored else self.steered
 
 
 def is_silent(config: CellConfig, subscriptions: Subscriptions, now_s: float) -> bool:
     """Whether a subscription was admitted, and no UE has been reported for too long."""
     return now_s > max(subscriptions.heard_s, subscriptions.admitted_s) + config.patience_s
+
+
+def is_frozen(config: CellConfig, subscriptions: Subscriptions, controls: Controls, now_s: float) -> bool:
+    """Whether the DU has said nothing since its first CCC control."""
+    return (
+        controls.ccc_is_ignored
+        and subscriptions.has_ues is not False
+        and now_s > max(subscriptions.heard_s, subscriptions.started_s) + config.patience_s
+    )
 
 
 def diagnose(
@@ -58,31 +80,41 @@ def diagnose(
 ) -> list[Fault]:
     """Return the faults of a connected cell, the gravest first."""
     silent = is_silent(config, subscriptions, now_s)
-    faults = [*_of_reporting(config, subscriptions, controls, silent, now_s), *_of_control(config, node, control)]
+    if is_frozen(config, subscriptions, controls, now_s):
+        faults = [_FROZEN]
+    else:
+        faults = [*_of_reporting(config, subscriptions, silent, now_s), *_of_answers(controls)]
+    faults += _of_control(config, node, control)
     if not silent:
-        faults += _of_steering(config, controls, symptoms)
+        faults += _of_steering(config, symptoms)
     if subscriptions.prbs not in (None, config.prbs):
         what = f"the gNB counts {subscriptions.prbs} PRBs, but the file says {config.prbs}. The gNB's count is used"
         faults.append(Fault("wrong_prbs", what, f"Set prbs = {subscriptions.prbs}."))
     return faults
 
 
-def not_connected(config: CellConfig, others: Sequence[str]) -> Fault:
-    """`others` are the connected nodes that serve no cell."""
-    if config.e2_node in others or (others and config.e2_node is None):
-        what = f"the E2 node {config.e2_node or others[0]} does not offer each UE's throughput by KPM"
+class Others:
+    """The names of the connected nodes that serve no cell."""
+
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self.measuring = [node.name for node in nodes if node.measures_ues]
+        self.unmeasuring = {node.name.lower(): node.name for node in nodes if not node.measures_ues}
+
+
+def not_connected(config: CellConfig, others: Others) -> Fault:
+    anonymous = None if others.measuring else next(iter(others.unmeasuring.values()), None)
+    if name := others.unmeasuring.get(config.e2_node.lower()) if config.e2_node else anonymous:
+        what = f"the E2 node {name} does not offer each UE's throughput by KPM"
         fix = "Set e2.enable_du_e2 and e2.e2sm_kpm_enabled to true in the gNB's configuration, and name its DU."
         return Fault("no_kpm", what, fix)
-    what = f"the E2 node {config.e2_node} is not connected" if config.e2_node else "no E2 node is connected"
-    if others:
-        return Fault("not_connected", what, f"Set e2_node to one that is connected: {_some(others)}.")
+    what = f"the E2 node {config.e2_node} is not connected" if config.e2_node else "no E2 node serves the cell"
+    if others.measuring:
+        return Fault("not_connected", what, f"Set e2_node to one that is connected: {_some(others.measuring)}.")
     fix = "Give the gNB the address of --e2, or the RIC's, and start it. srsRAN 25.10 connects only as it starts."
     return Fault("not_connected", what, fix)
 
 
-def _of_reporting(
-    config: CellConfig, subscriptions: Subscriptions, controls: Controls, silent: bool, now_s: float
-) -> Iterator[Fault]:
+def _of_reporting(config: CellConfig, subscriptions: Subscriptions, silent: bool, now_s: float) -> Iterator[Fault]:
     if refusal := next((each.refusal for each in subscriptions.of_ues if each.refusal), None):
         fix = 'See the gNB\'s log. If it is OAI, set gnb = "oai". The xApp goes on trying.'
         yield Fault("subscription_refused", f"the KPM subscription is refused: {refusal}", fix)
@@ -90,14 +122,11 @@ def _of_reporting(
         if now_s > subscriptions.started_s + config.patience_s:
             fix = "See the logs of the gNB and of any RIC. The xApp goes on trying."
             yield Fault("subscription_unanswered", "the KPM subscription gets no answer", fix)
-    elif silent and controls.failure and controls.failure[0] == "unanswered":
-        fix = (
-            "srsRAN 25.10 freezes at its first CCC control if it has one worker thread, as on a host of up to four "
-            'cores. Restart it with five cores or more, or set control = "rc". OCUDU mended this after 26.04.'
-        )
-        yield Fault("frozen", "the DU did not answer a control, and has reported nothing since", fix)
     elif silent and subscriptions.heard_s > -inf and subscriptions.has_ues is not False:
-        fix = "See whether the gNB runs. srsRAN sends no report of over about 99 UEs. The xApp subscribes again."
+        fix = (
+            "See whether the gNB runs. If it reports less often than asked, raise period_ms. srsRAN sends no report "
+            "of over about 99 UEs. The xApp subscribes again."
+        )
         yield Fault("silent", "the gNB has stopped reporting", fix)
     elif silent and subscriptions.has_ues is not False:
         fix = ENABLE_RLC if subscriptions.has_ues else f"Attach a UE, if there is none. {ENABLE_RLC}"
@@ -121,11 +150,7 @@ def _of_control(config: CellConfig, node: Node, control: str | None) -> Iterator
         yield Fault("several_cells", what, f"Set nr_cell_id to one of {_some([cell for _, cell in node.cells])}.")
 
 
-def _of_steering(config: CellConfig, controls: Controls, symptoms: Symptoms) -> Iterator[Fault]:
-    if symptoms.undecided and not symptoms.unsliced:
-        about_policy = symptoms.undecided.startswith("policy")
-        fix = "Set policy to one of problem ran." if about_policy else ENABLE_RLC
-        yield Fault("undecided", f"there is no decision: {symptoms.undecided}", fix)
+def _of_answers(controls: Controls) -> Iterator[Fault]:
     match controls.failure:
         case ("refused", cause):
             fix = "Make plmn and nr_cell_id those of the gNB's cell."
@@ -133,6 +158,15 @@ def _of_steering(config: CellConfig, controls: Controls, symptoms: Symptoms) -> 
         case ("unanswered", _):
             fix = "See the gNB's log. Behind a RIC, its routes must bring acknowledgements to the xApp."
             yield Fault("control_unanswered", "controls get no answer, so they do not count as in force", fix)
+
+
+def _of_steering(config: CellConfig, symptoms: Symptoms) -> Iterator[Fault]:
+    if why := symptoms.undecided:
+        if not why.startswith(UNMEASURED):
+            fix = "Set policy to one of problem ran. The xApp's log may say more."
+            yield Fault("undecided", f"there is no decision: {why}", fix)
+        elif not symptoms.unsliced:
+            yield Fault("undecided", f"there is no decision: {why}", ENABLE_RLC)
     if (ignored := symptoms.ignored) and symptoms.steered:
         what = f"the gNB acknowledges controls, but the PRB use of {_some(ignored)} contradicts them"
         fix = "Make each slice's sst and sd those in the gNB's configuration. It ignores a slice that it does not have."
@@ -143,10 +177,16 @@ def _of_steering(config: CellConfig, controls: Controls, symptoms: Symptoms) -> 
     if ues := symptoms.unsliced:
         what = f"UE {ues[0]} is in no slice" if len(ues) == 1 else f"UEs {_some(ues)} are in no slice"
         fix = (
-            f"Run `xapp cell assign {quoted(config.name)} {ues[0]} SLICE`, or give one slice other_ues = true. "
+            f"Run `xapp cell assign {shlex.quote(config.name)} {ues[0]} SLICE`, or give one slice other_ues = true. "
             "A UE gets a new id each time that it attaches."
         )
         yield Fault("ues_in_no_slice", what, fix)
+
+
+def unrestored(names: Sequence[str]) -> Fault:
+    """The fault of connected nodes that have lost their cells."""
+    what = f"{_some(names)} may still have the ratios last sent, but no cell is served by it, so it gets no control"
+    return Fault("ratios_left", what, "Restart the gNB, or give it a cell in the file until it is restored.")
 
 
 def _some(names: Sequence[str]) -> str:

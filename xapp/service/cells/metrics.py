@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 from xapp.service.cells.cells import Cells
 from xapp.service.cells.controller import Controller
 from xapp.service.cells.describe import slice_view
+from xapp.service.cells.faults import Others
 from xapp.service.scrape import PAUSE
 
 CELLS_AT_ONCE = 4
@@ -41,7 +42,7 @@ class CellMetrics(Collector):
         controls = CounterMetricFamily("xapp_cell_controls", "Controls, by their fate.", labels=["cell", "outcome"])
         for kind in cells.faults:
             gauges["fault"].add_metric(["", kind], 1)
-        others = [node.name for node in cells.other_nodes]
+        others = Others(cells.other_nodes)
         for some in batched(list(cells.controllers.values()), CELLS_AT_ONCE, strict=False):
             for cell in some:
                 name = cell.config.name

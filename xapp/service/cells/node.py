@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Owner(Protocol):
-    """The controller of the cell that a node serves."""
+    """Who takes a node's messages: as a rule, the controller of the cell that it serves."""
 
     def receive(self, message: e2ap.Message, received_s: float) -> None: ...
 
@@ -77,7 +77,7 @@ class Node:
         """The ids of its RAN functions."""
         self.measurements: dict[int, list[str]] = {}
         """By report style."""
-        self.cells: Sequence[tuple[str, str]] = ()
+        self.cells: Sequence[ccc.Cell] = ()
         """The PLMN and the NR cell identity of each cell that CCC lists."""
         for function in functions:
             try:

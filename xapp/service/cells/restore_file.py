@@ -1,68 +1,92 @@
-"""What a node must be told if the xApp is killed while it steers: `restore/<hash>.json` in the data folder."""
+"""What a node must be told after the loss of its link or of the xApp: `restore/<hash>.json` in the data folder."""
 
 import hashlib
 import logging
-from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
 
+from xapp.e2 import ccc
 from xapp.errors import XappError
 from xapp.parsing import Reader
 from xapp.problems.ran.scenario import Ratio
-from xapp.problems.targets import SliceKey
 
 log = logging.getLogger(__name__)
 
 
-class _Content(msgspec.Struct):
+class Note(msgspec.Struct, frozen=True):
+    """What controls may have left in force on one node."""
+
     slices: list[tuple[int, str | None, Ratio, Ratio]]
     """The SST, the SD and the static ratios of each slice that was sent others."""
     caps: bool
+    cell: ccc.Cell | None = None
+    """Whose slices they are."""
 
 
-_read = Reader(_Content)
+NOTHING = Note([], False)
+UNREADABLE = Note([], True)
+"""A power cut can leave a file empty. Anything may then be in force."""
+
+_read = Reader(Note)
 
 
-class RestoreFile:
-    """One node's file. It is written before the first control and removed once the static ratios are acknowledged.
+class RestoreFiles:
+    """A note is written before a node's first control, and removed once its static ratios are acknowledged.
 
-    It is not flushed, since that would hold up every cell. A fault of the disk is logged, and stops no control.
+    It is not flushed, since that would hold up every cell. A fault of the disk stops no control.
     """
 
-    def __init__(self, data_dir: Path, node: str) -> None:
-        self._path = data_dir / "restore" / f"{hashlib.sha256(node.encode()).hexdigest()[:32]}.json"
-        self.slices: dict[SliceKey, tuple[int, int]] = {}
-        self.caps = False
-        try:
-            content = _read(self._path.read_bytes())
-        except FileNotFoundError:
-            return
-        except (OSError, XappError) as error:
-            self._failed(error)
-            return
-        self.slices, self.caps = {(sst, sd): (low, high) for sst, sd, low, high in content.slices}, content.caps
+    def __init__(self, data_dir: Path) -> None:
+        self.unwritten: dict[str, str] = {}
+        """Why, by the file's name."""
+        self._folder = data_dir / "restore"
+        self._notes = {path.name: _load(path) for path in self._folder.glob("*.json")}
 
-    def touch(self, static: Mapping[SliceKey, tuple[int, int]], caps: bool = False) -> None:
-        """Note the static ratios of slices that are about to get others, or that a UE is about to be capped."""
-        if not static and caps <= self.caps:
-            return
-        self.slices, self.caps = {**self.slices, **static}, self.caps or caps
-        content = _Content([(*key, *pair) for key, pair in self.slices.items()], self.caps)
+    def note_of(self, node: str) -> Note:
+        return self._notes.get(_file_name(node), NOTHING)
+
+    def has(self, node: str | None) -> bool:
+        """Whether there is a note of this node, or with no name of any."""
+        return bool(self._notes) and (node is None or _file_name(node) in self._notes)
+
+    def keep(self, node: str, note: Note) -> None:
+        name = _file_name(node)
+        if note == NOTHING:
+            self._notes.pop(name, None)
+        else:
+            self._notes[name] = note
+        self._write(name)
+
+    def write_again(self) -> None:
+        """Write what the disk has refused, until it refuses again."""
+        for name in list(self.unwritten):
+            self._write(name)
+            if name in self.unwritten:
+                return
+
+    def _write(self, name: str) -> None:
+        path = self._folder / name
         try:
-            self._path.parent.mkdir(exist_ok=True)
-            (draft := self._path.with_suffix(".partial")).write_bytes(msgspec.json.encode(content))
-            draft.replace(self._path)
+            if note := self._notes.get(name):
+                self._folder.mkdir(exist_ok=True)
+                (draft := path.with_suffix(".partial")).write_bytes(msgspec.json.encode(note))
+                draft.replace(path)
+            elif path.exists():
+                path.unlink()
         except OSError as error:
-            self._failed(error)
+            self.unwritten[name] = f"{self._folder}: {error.strerror}"
+        else:
+            self.unwritten.pop(name, None)
 
-    def clear(self) -> None:
-        if self.slices or self.caps:
-            self.slices, self.caps = {}, False
-            try:
-                self._path.unlink(missing_ok=True)
-            except OSError as error:
-                self._failed(error)
 
-    def _failed(self, error: Exception) -> None:
-        log.error("cannot keep track of the ratios to restore", extra={"file": self._path, "detail": str(error)})
+def _file_name(node: str) -> str:
+    return f"{hashlib.sha256(node.lower().encode()).hexdigest()[:32]}.json"
+
+
+def _load(path: Path) -> Note:
+    try:
+        return _read(path.read_bytes())
+    except (OSError, XappError) as error:
+        log.error("a note is unreadable, so all is restored", extra={"file": path, "detail": str(error)})
+        return UNREADABLE

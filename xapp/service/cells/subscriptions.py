@@ -109,7 +109,7 @@ class Subscriptions:
         measured = kpm.read_indication(message, self.measurements)
         subscription.heard(now_s)
         self.has_ues = True
-        if len(message) > LARGE_BYTES and self._config.gnb == "srsran":
+        if len(message) > LARGE_BYTES:
             self._shorten(now_s)
         return measured if len(self.of_ues) == 1 else self._join(subscription, measured)
 
@@ -143,8 +143,8 @@ class Subscriptions:
             self.of_ues[-1].renew(now_s)
 
     def _shorten(self, now_s: float) -> bool:
-        """Subscribe to fewer measurements, unless that is already so."""
-        if self._brief:
+        """Subscribe to fewer measurements, unless that is already so, or the node has no limit on their size."""
+        if self._brief or self._config.gnb != "srsran":
             return False
         self._brief, [old] = True, self.of_ues
         old.cancel()

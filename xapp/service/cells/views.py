@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from xapp.service.cells.events import Mode
+from xapp.service.cells.status import Status
 from xapp.wire import Source
 
 type LinkState = Literal["down", "subscribing", "silent", "reporting"]
@@ -58,7 +59,7 @@ class SliceView(Struct, kw_only=True):
     """The last decision. It is sent only while the cell is applying."""
     why: str | None = None
     ues: list[str] = []
-    status: Literal["met", "missed", "idle", "unknown"] = "unknown"
+    status: Status = "unknown"
     """An estimate from KPM's means."""
     misses: float | None = None
     """The share of its active UEs that miss the SLA."""
@@ -80,6 +81,8 @@ class ControlCounts(Struct):
 class CellView(Struct, kw_only=True):
     name: str
     mode: Mode
+    is_static: bool
+    """Whether nothing that the xApp has sent can still be in force."""
     link: LinkState
     e2_node: str | None
     address: str | None

@@ -6,6 +6,7 @@ from xapp.problems.ran.batch import Cell
 from xapp.problems.ran.load import DATA_PRBS, LONGEST_MS
 from xapp.problems.ran.messages import RanDecision
 from xapp.service.cells.events import Changed, ControlEnded, ControlSent, Event
+from xapp.service.cells.status import is_idle, misses_of
 from xapp.service.history.entries import MISSED, Change, Control, Entry, Indication, Measured, Outcome
 from xapp.service.kpm import KpmRequest
 from xapp.wire import Answer
@@ -41,19 +42,15 @@ def indication_of(
 
 def _measured(cell: Cell, decision: RanDecision) -> list[Measured]:
     report, (downlink, *uplink) = cell.report, cell.links
-    misses = decision.kpis.misses if decision.kpis else {}
     counts_prbs = any(sample[1] >= 0 for sample in cell.measurements.samples[0])
     slices = []
-    for name, slice_, quota, load in zip(report.labels, report.slices, decision.quotas, downlink.slices, strict=True):
-        # The KPIs count a slice with no SLA as meeting it.
-        missed = (
-            misses.get(name) if slice_.dl_bps or slice_.dl_delay_ms or slice_.ul_bps or slice_.ul_delay_ms else None
-        )
+    for index, (slice_, quota, load) in enumerate(zip(report.slices, decision.quotas, downlink.slices, strict=True)):
+        missed = misses_of(cell, decision, index)
         empty, overflowed = not slice_.ues, load.longest_delay_ms >= LONGEST_MS
         slices.append(
             Measured(
-                name,
-                missed is None and not load.active and load.measured == len(slice_.ues),
+                report.labels[index],
+                missed is None and is_idle(cell, index),
                 overflowed,
                 quota.min_prb_ratio,
                 quota.max_prb_ratio,
@@ -67,7 +64,6 @@ def _measured(cell: Cell, decision: RanDecision) -> list[Measured]:
         )
     for link in uplink:
         for measured, slice_, load in zip(slices, report.slices, link.slices, strict=True):
-            measured.idle &= not load.active and (load.measured == len(slice_.ues) or not slice_.has_uplink)
             measured.ul_bps = int(load.throughput_bps) if load.measured or not slice_.ues else None
             measured.overflowed |= (overflowed := load.longest_delay_ms >= LONGEST_MS)
             measured.ul_delay_us = None if overflowed else int(1000 * load.longest_delay_ms + 0.5) or None

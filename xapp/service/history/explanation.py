@@ -4,12 +4,12 @@ import math
 import sqlite3
 from collections.abc import Iterator
 from itertools import chain
-from typing import Literal
 
 from msgspec import msgpack, structs
 
 from xapp.errors import NotFound
 from xapp.parsing import quoted
+from xapp.service.cells.status import status_of
 from xapp.service.history.database import minutes_with_entries, runs
 from xapp.service.history.entries import (
     MISSED,
@@ -114,15 +114,10 @@ def _ratios(decision: Indication) -> list[tuple[int, int]]:
 
 
 def _slice_decision(measured: Measured, sla: Sla, why: str) -> SliceDecision:
-    status: Literal["met", "missed", "idle", "unknown", "best effort"]
-    if measured.misses is not None:
-        status = "missed" if measured.misses else "met"
-    else:
-        status = "idle" if measured.idle else "unknown" if any(structs.astuple(sla)) else "best effort"
     return SliceDecision(
         name=measured.name,
         sla=sla,
-        status=status,
+        status=status_of(measured.misses, measured.idle, any(structs.astuple(sla))),
         misses=measured.misses and measured.misses / MISSED,
         used_prb_percent=measured.used_permille and measured.used_permille / 10,
         dl_bps=measured.dl_bps,

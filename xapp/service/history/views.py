@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from xapp.service.cells.status import Status
 from xapp.service.history.entries import Change, Control, Outcome, Sla
 
 type Span = Literal["minute", "hour", "day"]
@@ -120,7 +121,7 @@ class SliceDecision(Struct, kw_only=True):
 
     name: str
     sla: Sla
-    status: Literal["met", "missed", "idle", "unknown", "best effort"]
+    status: Status
     misses: float | None
     used_prb_percent: float | None
     dl_bps: float | None

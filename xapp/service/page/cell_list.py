@@ -9,6 +9,7 @@ import msgspec
 from xapp.service.cells.cells import Cells
 from xapp.service.cells.controller import Controller
 from xapp.service.cells.describe import decision_of, view_of
+from xapp.service.cells.faults import Others
 from xapp.service.cells.views import CellView, Fault
 from xapp.service.pacing import Pacer
 
@@ -72,11 +73,11 @@ class CellLister:
         cells, text = self._cells, text.casefold()
         found = [s.name for s in self._states if (not troubled or s.missing or s.faulty) and text in s.name.casefold()]
         first = max(min(first, len(found) - 1), 0) // LISTED_CELLS * LISTED_CELLS
-        others, views = [node.name for node in cells.other_nodes], []
+        others, views = Others(cells.other_nodes), []
         for names in batched(found[first : first + LISTED_CELLS], VIEWS_PER_STEP, strict=False):
             await self._pacer.wait()
             views += [view_of(cells, cell, others) for name in names if (cell := cells.controllers.get(name))]
-        return CellPage(self._counts, len(found), first, views, [*cells.faults.values()], len(others))
+        return CellPage(self._counts, len(found), first, views, [*cells.faults.values()], len(cells.other_nodes))
 
     async def _count(self) -> None:
         states: list[CellState] = []

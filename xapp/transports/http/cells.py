@@ -7,6 +7,7 @@ from fastapi import APIRouter, Request, Response
 
 from xapp.parsing import Reader
 from xapp.service.cells.describe import detail_of, view_of
+from xapp.service.cells.faults import Others
 from xapp.service.cells.views import CellDetail, CellList, OtherNode
 from xapp.service.service import Service
 from xapp.transports.http.auth import Auth
@@ -32,7 +33,7 @@ def cell_routes(service: Service, auth: Auth, docs: ApiDocs) -> APIRouter:
     async def list_cells() -> Response:
         """Every cell, with its link, its slices and what is wrong, and the E2 nodes that serve none."""
         others = [OtherNode(node.name, node.link.address) for node in cells.other_nodes]
-        listed, names = CellList([], others, list(cells.faults.values())), [other.e2_node for other in others]
+        listed, names = CellList([], others, list(cells.faults.values())), Others(cells.other_nodes)
         for some in batched(list(cells.controllers.values()), CELLS_AT_ONCE, strict=False):
             await service.engine.pacer.wait()
             listed.cells += [view_of(cells, cell, names) for cell in some]

@@ -47,7 +47,7 @@ def test_a_ue_in_no_slice_can_be_assigned_or_taken_by_other_ues(site):
     number = site.add("strays")
     with site.node(number) as node:
         node.admit().report({**CALM, 5: CALM[0], 6: CALM[0]})
-        assert 'xapp cell assign "strays" 5' in site.faults("strays")["ues_in_no_slice"]["fix"]
+        assert "xapp cell assign strays 5" in site.faults("strays")["ues_in_no_slice"]["fix"]
         assert site.xapp.http.put("/cells/strays/ues/5", json={"slice": "video"}).status_code == 401
         refused = site.xapp.admin.put("/cells/strays/ues/5", json={"slice": "vidoe"}).json()
         assert 'Did you mean "video"?' in refused["detail"]

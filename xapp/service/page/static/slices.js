@@ -10,6 +10,7 @@ const STATUS = {
   missed: ["Missed", "bad"],
   idle: ["No traffic", "quiet"],
   unknown: ["Not known", "warn"],
+  "best effort": ["No SLA", "quiet"],
 };
 
 const lines = (...parts) => parts.filter(Boolean).map((part) => element("div", {}, part));

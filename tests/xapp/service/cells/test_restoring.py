@@ -1,0 +1,351 @@
+"""No ratio is left in force, goes to the wrong cell, or is taken for in force, whatever befalls link or file."""
+
+import asyncio
+import logging
+import random
+from functools import partial
+
+import pytest
+from msgspec.structs import astuple
+
+from tests.support.e2_node import CALM, CONTENDED, KPM, RC, STATIC
+from tests.support.processes import options_for
+from tests.xapp.service.cells.model import CCC, CELL_IDS, Site, cell_text
+from xapp.e2 import ccc, rc
+from xapp.errors import Conflict, StorageFailed
+from xapp.service.cells import cells, controller, describe, restorer
+from xapp.service.cells.controls import GONE_REFUSALS
+from xapp.service.service import Service
+
+LOADS = (CONTENDED, CALM, {0: CONTENDED[0], 1: CALM[1], 2: (26000, 38, 690)}, {0: CONTENDED[0], 1: CONTENDED[1]})
+WEIGHTS = {
+    "report": 30,
+    "obey": 25,
+    "answer": 22,
+    "wait": 6,
+    "refuse": 4,
+    "lose a control": 3,
+    "lose an answer": 3,
+    "edit": 3,
+    "command": 2,
+    "lose the link": 1,
+    "reset": 1,
+    "restart": 0.5,
+}
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    async def make():
+        made = Service(options_for(tmp_path_factory.mktemp("engine")))
+        made.policies.add_shipped()
+        made.store.folder.close()
+        made.engine._on_decided = lambda _: None
+        return made
+
+    return asyncio.run(make())
+
+
+@pytest.fixture
+def site(tmp_path, service, monkeypatch, caplog):
+    async def at_once(function, *arguments):
+        return function(*arguments)
+
+    made = Site(tmp_path, service)
+    for module in (cells, controller, describe, restorer):
+        monkeypatch.setattr(module, "perf_counter", lambda: made.now_s)
+    monkeypatch.setattr(asyncio, "to_thread", at_once)
+    yield made
+    assert [each.message for each in caplog.get_records("call") if each.exc_info and each.levelno > logging.INFO] == []
+
+
+def steered_cell(site):
+    [cell] = site.cells.controllers.values()
+    return cell
+
+
+def check_control(site, gnb, control, wrong):
+    """All but the static ratios go only to the cell that the file names, and only while it is applying."""
+    cell = steered_cell(site)
+    allowed = cell.applying and cell.config.e2_node == gnb.name
+    if control.function_id == RC.id:
+        is_static = rc.read_cap_control(control.header, control.message).max_ratio == 100
+    else:
+        asked = ccc.read_ratio_control(control.message)
+        is_static = all((each.min_ratio, each.max_ratio) == STATIC[each.sst] for each in asked.slices)
+        allowed &= asked.nr_cell_id == cell.config.cell_identity
+    if not (is_static or allowed):
+        wrong.append(control)
+
+
+def check_belief(site):
+    """What the xApp takes for in force is so."""
+    cell = steered_cell(site)
+    view, gnb = site.view(cell.config.name), getattr(site, cell.config.e2_node)
+    reported = {int(ue) for ue in cell.connection.controls.ue_ids} if cell.connection else set(gnb.caps)
+    if view.is_static:
+        assert all(each == STATIC for each in gnb.ratios.values())
+        assert {gnb.caps.get(ue, 100) for ue in reported} <= {100}
+    if cell.connection and cell.connection.controls.settled and not cell.connection.controls.is_moving:
+        believed = {sst: astuple(each.in_force) for sst, each in enumerate(view.slices, 1)}
+        assert believed == gnb.ratios[cell.config.cell_identity]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_whatever_happens_the_static_ratios_return_and_no_other_goes_astray(site, seed):
+    draw, wrong = random.Random(seed), []
+    site.on_control = partial(check_control, site, wrong=wrong)
+
+    async def step():
+        gnb, name = draw.choice(site.gnbs), steered_cell(site).config.name
+        match draw.choices(list(WEIGHTS), list(WEIGHTS.values()))[0]:
+            case "report":
+                gnb.connect()
+                gnb.report(draw.choice(LOADS))
+            case "obey" if gnb.inbox:
+                gnb.obey()
+            case "refuse" if gnb.inbox and gnb.refusals < GONE_REFUSALS - 1:
+                gnb.refuse()
+            case "lose a control" if gnb.inbox:
+                gnb.inbox.popleft()
+            case "answer" if gnb.answers:
+                gnb.answer(draw.randrange(len(gnb.answers)))
+            case "lose an answer" if gnb.answers:
+                gnb.answers.pop()
+            case "wait":
+                await site.wait(draw.choice((0.5, 1, 3)))
+            case "lose the link":
+                gnb.close("it is lost")
+            case "restart":
+                gnb.restart()
+            case "reset" if gnb.session:
+                gnb.session.reset(gnb.functions)
+            case "command":
+                await site.cells.set_mode(name, draw.random() < 0.7)
+            case "edit":
+                keys = draw.choice("xy"), draw.choice("aab"), draw.choice(CELL_IDS), draw.choice(("ccc", "ccc", "rc"))
+                await site.write(cell_text(*keys, apply=draw.random() < 0.8))
+
+    async def troubled():
+        for _ in range(150):
+            await step()
+            if "frozen" in site.faults((cell := steered_cell(site)).config.name):
+                getattr(site, cell.config.e2_node).restart()
+            else:
+                check_belief(site)
+
+    for _ in range(3):
+        site.run(troubled)
+
+    @site.run
+    async def calm():
+        for gnb in site.gnbs:
+            await site.write(cell_text(node=gnb.name, apply=False))
+            gnb.connect()
+            await site.wait(7, CALM)
+            assert (gnb.is_static, site.view().is_static) == (True, True)
+        assert site.faults() == []
+
+    assert wrong == []
+    assert len(site.a.controls + site.b.controls) > 10
+    assert list((site.data_dir / "restore").glob("*.json")) == []
+
+
+def test_an_acknowledgement_that_is_overtaken_does_not_count_as_the_last_word(site):
+    @site.run
+    async def life():
+        site.a.connect()
+        for load in (CALM, CONTENDED):
+            site.a.report(load)
+            site.a.obey()
+        site.a.answer(1)
+        site.a.answer(0)
+        assert site.view().slices[2].in_force.max_prb_ratio == site.a.ratios[CELL_IDS[0]][3][1] < 50
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_after_a_kill_neither_a_refusal_nor_a_damaged_note_ends_the_restoring(site, damaged):
+    site.run(site.steer)
+    site.file.write_text(cell_text(apply=False))
+    for path in (site.data_dir / "restore").iterdir() if damaged else ():
+        path.write_bytes(b"")
+
+    @site.run
+    async def life():
+        assert (site.faults(), site.view().is_static) == (["not_connected", "ratios_left"], False)
+        site.a.connect()
+        site.a.refuse()
+        site.a.answer()
+        await site.wait(3, CALM)
+        assert (site.a.is_static, site.faults()) == (True, [])
+
+
+def test_a_note_outlasts_a_link_on_which_ccc_is_not_yet_offered(site):
+    site.run(site.steer)
+    site.file.write_text(cell_text(apply=False))
+
+    @site.run
+    async def life():
+        site.a.functions = (KPM,)
+        site.a.connect()
+        await site.wait(3, CALM)
+        site.a.session.reset((KPM, CCC))
+        site.a.catch_up()
+        assert site.a.is_static
+
+
+def test_after_a_kill_a_capped_ue_is_freed_although_the_first_report_lacks_it(site):
+    site.file.write_text(cell_text(control="rc"))
+    site.run(site.steer)
+    site.file.write_text(cell_text(control="rc", apply=False))
+
+    @site.run
+    async def life():
+        site.a.connect()
+        await site.wait(1, LOADS[3])
+        await site.wait(2, CALM)
+        assert site.a.is_static
+
+
+def test_a_frozen_du_is_not_frozen_again_after_its_restart(site):
+    @site.run
+    async def life():
+        site.a.connect()
+        site.a.report()
+        await site.wait(5)
+        assert site.faults() == ["frozen"]
+        site.a.restart()
+        await site.write(cell_text(control="rc"))
+        site.a.controls.clear()
+        await site.steer()
+        assert {each.function_id for each in site.a.controls} == {RC.id}
+
+
+def test_a_gnb_that_falls_silent_after_it_has_answered_is_not_called_frozen(site):
+    @site.run
+    async def life():
+        await site.steer()
+        await site.wait(8)
+        assert site.faults() == ["silent", "control_unanswered"]
+
+
+def test_a_wrong_cell_id_leaves_nothing_to_restore_and_its_correction_works(site):
+    @site.run
+    async def life():
+        await site.write(cell_text(cell_id="00000000F"))
+        site.a.connect()
+        await site.wait(2, CONTENDED)
+        assert (site.faults(), site.view().is_static) == (["control_refused"], True)
+        site.a.report()
+        site.a.inbox.clear()
+        await site.write(cell_text(cell_id=CELL_IDS[1]))
+        await site.wait(6, CONTENDED)
+        assert site.a.ratios[CELL_IDS[0]] == STATIC != site.a.ratios[CELL_IDS[1]]
+
+
+def test_a_node_that_loses_its_cell_is_restored_although_a_control_is_lost(site):
+    @site.run
+    async def life():
+        await site.steer()
+        await site.write(cell_text(node="b"))
+        site.a.inbox.clear()
+        await site.wait(5, CALM)
+        sent = len(site.a.controls)
+        assert site.a.is_static
+        await site.wait(5, CONTENDED)
+        assert len(site.a.controls) == sent
+
+
+def test_a_node_that_lost_its_cell_while_the_xapp_was_dead_is_named_and_gets_no_control(site):
+    site.run(site.steer)
+    site.file.write_text(cell_text(node="b"))
+
+    @site.run
+    async def life():
+        site.a.controls.clear()
+        site.a.connect()
+        await site.wait(1)
+        assert (list(site.cells.faults), site.a.controls) == (["ratios_left"], [])
+
+
+def test_apply_does_not_follow_a_cell_to_another_node_or_out_of_the_file_but_watch_does(site):
+    @site.run
+    async def life():
+        for apply in (True, False):
+            await site.write(cell_text(apply=not apply))
+            for texts in ([cell_text(node="b", apply=not apply)], [cell_text("other"), cell_text(apply=not apply)]):
+                await site.cells.set_mode("lab", apply)
+                for text in texts:
+                    await site.write(text)
+                assert site.view().mode == "watching"
+
+
+def test_a_cell_whose_stored_command_is_damaged_is_only_watched(site):
+    site.run(lambda: site.cells.set_mode("lab", False))
+    [record] = (site.data_dir / "records").iterdir()
+    record.write_bytes(b"")
+
+    @site.run
+    async def life():
+        assert site.view().mode == "watching"
+        await site.cells.set_mode("lab", True)
+        assert site.view().mode == "applying"
+
+
+def test_with_a_full_disk_the_file_is_still_followed_and_a_lost_link_still_restored(site, monkeypatch):
+    def refuse(_):
+        raise StorageFailed("the disk is full")
+
+    @site.run
+    async def life():
+        await site.cells.set_mode("lab", True)
+        monkeypatch.setattr(site.store.folder, "draft", refuse)
+        (blocked := site.data_dir / "restore").touch()
+        await site.steer()
+        assert site.faults() == ["cannot_write"]
+        site.a.close("it is lost")
+        for apply in (False, True, False):
+            await site.write(cell_text(apply=apply))
+            assert site.view().mode == ("applying" if apply else "watching")
+        blocked.unlink()
+        await site.wait(1)
+        assert len(list(blocked.iterdir())) == 1
+        site.a.connect()
+        await site.wait(1, CALM)
+        assert (site.a.is_static, site.faults()) == (True, [])
+
+
+def test_a_cell_that_either_of_two_nodes_could_serve_is_only_watched(site):
+    @site.run
+    async def life():
+        await site.write(cell_text(node=None))
+        for leaves in (True, False):
+            await site.steer()
+            site.b.connect()
+            await site.wait(1, CONTENDED)
+            assert (site.a.is_static, site.b.controls, site.faults()) == (True, [], ["several_nodes"])
+            with pytest.raises(Conflict, match="e2_node"):
+                await site.cells.set_mode("lab", True)
+            if leaves:
+                site.b.close("it left")
+                assert site.faults() == []
+        site.a.close("it left")
+        assert site.view().faults[-1].fix == "Set e2_node to one that is connected: b."
+        await site.write(cell_text(node="b"))
+        await site.wait(1, CONTENDED)
+        assert (site.b.is_static, site.faults()) == (False, [])
+
+
+def test_the_cap_of_a_ue_that_is_missed_in_a_report_is_sent_again_and_of_one_that_left_is_forgotten(site):
+    @site.run
+    async def life():
+        await site.write(cell_text(control="rc"))
+        await site.steer()
+        await site.wait(0.5, LOADS[3])
+        site.a.caps.clear()
+        await site.wait(0.5, CONTENDED)
+        assert site.a.caps[2] < 100
+        await site.cells.set_mode("lab", False)
+        site.a.inbox.clear()
+        await site.wait(8, LOADS[3])
+        assert (site.faults(), list((site.data_dir / "restore").iterdir())) == ([], [])
