@@ -32,7 +32,14 @@ async def times_us(count: int) -> list[float]:
 
     connection = RmrConnection(set(), print, b"xapp:4560", lambda message, _: link.take(message, 0))
     connection.connection_made(SimpleNamespace(get_write_buffer_size=int, is_closing=bool, write=written.append))
-    link = RicLink(NODE, "", connection, SimpleNamespace(subscribe=subscribe), asyncio.ensure_future, print)
+    link = RicLink(
+        NODE,
+        "",
+        connection,
+        SimpleNamespace(room=asyncio.Semaphore(), subscribe=subscribe),
+        asyncio.ensure_future,
+        print,
+    )
     link.session = SimpleNamespace(receive=receive)
     link.send(e2ap.decode(request))
     await asyncio.sleep(0)

@@ -213,7 +213,7 @@ class Cells:
         }
         self._by_node = {(config.e2_node or "").lower(): self.controllers[name] for name, config in configs.items()}
         # The file must say which node is meant before one of two is steered.
-        was_unclear = "" not in self._by_node and self.faults.pop("several_nodes", None)
+        was_unclear = None if "" in self._by_node else self.faults.pop("several_nodes", None)
         for name, config in configs.items():
             if was_unclear or config != before.get(name):
                 self._configure(name)

@@ -24,6 +24,8 @@ SETUP_S = 10.0
 MAX_UNSENT = 4096
 """A node that leaves this many messages unread is dropped."""
 MAX_BAD_IN_A_ROW = 100
+QUIET_S = 10.0
+"""A link's bad messages are all counted, and logged once in this time."""
 RETRY_S = 1.0
 
 log = logging.getLogger(__name__)
@@ -52,7 +54,7 @@ class Association:
         self._unsent: deque[bytes] = deque()
         self._session: Session | None = None
         self._functions: dict[int, e2ap.RanFunction] = {}
-        self._bad_in_a_row = 0
+        self._bad_in_a_row, self._quiet_until_s = 0, 0.0
         self._loop = asyncio.get_running_loop()
         self._setup_timer = self._loop.call_later(SETUP_S, self.close, "it sent no E2 Setup")
         poller.add(connection.fileno(), self._read)
@@ -136,7 +138,10 @@ class Association:
                 self.send(e2ap.acknowledge(message))
                 kept = {id_: function for id_, function in self._functions.items() if id_ not in message.deleted}
                 functions = kept | {function.id: function for function in (*message.added, *message.modified)}
-                if functions != self._functions:
+                if sum(len(each.definition) + len(each.oid or "") for each in functions.values()) > e2ap.MAX_PDU_BYTES:
+                    self._cells.count_bad("oversized")
+                    self.close(f"the node's functions come to over {e2ap.MAX_PDU_BYTES} bytes")
+                elif functions != self._functions:
                     self._functions = functions
                     session.reset(list(functions.values()))
             case e2ap.ErrorIndication():
@@ -163,9 +168,10 @@ class Association:
     def _drop(self, kind: str, why: str) -> None:
         self._cells.count_bad(kind)
         self._bad_in_a_row += 1
-        if self._bad_in_a_row == 1:
+        if (now_s := perf_counter()) > self._quiet_until_s:
+            self._quiet_until_s = now_s + QUIET_S
             log.warning("an E2 message is dropped", extra={"address": self.address, "detail": why})
-        elif self._bad_in_a_row >= MAX_BAD_IN_A_ROW:
+        if self._bad_in_a_row >= MAX_BAD_IN_A_ROW:
             self.close(f"the node sent {MAX_BAD_IN_A_ROW} unusable messages in a row")
 
 

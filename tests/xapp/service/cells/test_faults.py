@@ -122,3 +122,19 @@ def test_bad_pdus_cost_the_message_or_the_link_and_are_counted(site):
             node.socket.send(b"\xff")
         eventually(lambda: site.xapp.client.cell("unsound")["link"] == "down")
         assert sound.report(CONTENDED)
+
+
+def test_a_node_cannot_pile_up_functions_by_service_updates(site):
+    with site.node(998) as node:
+        for number in range(10, 19):
+            node.send(e2ap.ServiceUpdate(3, added=[e2ap.RanFunction(number, bytes(30_000), 0, "1.2")]))
+            assert node.receive()
+        assert node.receive() is None
+
+
+def test_an_empty_slice_on_oai_is_subscribed_to_again_and_the_others_stay(site):
+    with site.node(site.add("sparse", 'gnb = "oai"')) as node:
+        node.admit(3)
+        eventually(lambda: node.report({1: CALM[1]}, subscription=(2, None)) or node.unread)
+        assert node.expect(e2ap.SubscriptionDeleteRequest).request_id == node.subscriptions[1, "000001"]
+        assert "Traceback" not in site.xapp.log()

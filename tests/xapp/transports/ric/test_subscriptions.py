@@ -2,13 +2,16 @@
 
 import asyncio
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.receiver import Receiver
 from tests.support.srsran import FOLDER, message
+from xapp.e2 import e2ap
 from xapp.errors import Unavailable
 from xapp.transports.e2.ric import subscriptions
+from xapp.transports.e2.ric.link import RicLink
 from xapp.transports.e2.ric.peers import Rest, find_peers
 
 NODE = "gnbd_001_001_00019b_0"
@@ -38,7 +41,6 @@ def subscribe(submgr, notifications=()):
             outcomes = [{"XappEventInstanceId": 1, "E2EventInstanceId": instance}]
             held.notify(json.dumps({"SubscriptionId": name, "SubscriptionInstances": outcomes}).encode())
         [result] = await asyncio.gather(answer, return_exceptions=True)
-        await rest.close()
         return result
 
     return asyncio.run(run()), deleted
@@ -62,6 +64,22 @@ def test_a_request_has_the_form_of_oran_sc_rics_own(submgr):
     [ours] = submgr.bodies
     theirs["SubscriptionDetails"][0]["XappEventInstanceId"] = ours["SubscriptionDetails"][0]["XappEventInstanceId"]
     assert (submgr.paths, ours) == (["/ric/v1/subscriptions"], theirs)
+
+
+def test_a_request_that_is_withdrawn_while_it_waits_its_turn_is_never_made(submgr):
+    async def run():
+        held = subscriptions.Subscriptions(Rest(find_peers(submgr.url, ())), None, None)
+        held.room, request = asyncio.Semaphore(0), message("sub_request_style4")
+        async with asyncio.timeout(10), asyncio.TaskGroup() as tasks:
+            link = RicLink(NODE, "", None, held, tasks.create_task, None)
+            link.session = SimpleNamespace()
+            link.send(request)
+            await asyncio.sleep(0)
+            link.send(e2ap.SubscriptionDeleteRequest(request.request_id, request.function_id))
+            held.room.release()
+
+    asyncio.run(run())
+    assert submgr.paths == []
 
 
 def without_nulls(fields):

@@ -16,6 +16,8 @@ from xapp.transports.e2.ric.connections import RmrConnection
 from xapp.transports.e2.ric.subscriptions import Subscription, Subscriptions
 
 MAX_EARLY_INDICATIONS = 16
+MAX_UNANSWERED = 4096
+"""Controls. The answer to an older one is passed over."""
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +56,8 @@ class RicLink:
                 # On Kubernetes the answer is routed like the indications of the subscription whose instance it bears.
                 instance = next(iter(self._by_instance), 0)
                 self._controls[own.requestor] = instance, own
+                if len(self._controls) > MAX_UNANSWERED:
+                    del self._controls[next(iter(self._controls))]
                 pdu = e2ap.encode(replace(message, request_id=e2ap.RequestId(own.requestor, instance)))
                 self.termination.send(rmr.Message(rmr.CONTROL_REQUEST, pdu, self.meid))
             case e2ap.SubscriptionRequest():
@@ -93,7 +97,7 @@ class RicLink:
 
     async def _subscribe(self, request: e2ap.SubscriptionRequest) -> None:
         own = request.request_id
-        async with self._turn:
+        async with self._turn, self._subscriptions.room:
             if own not in self._wanted:
                 return
             try:

@@ -1,18 +1,21 @@
 """Where the RIC's services are, and calls to them. The xApp connects to these and to the E2 terminations that the E2
 manager names, and never to an address that came in a message."""
 
+import asyncio
 import re
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-import httpx
+import httptools
 import msgspec
 
 from xapp.errors import BadInput, Malformed, Unavailable
 from xapp.parsing import Reader, quoted, suggest
 
 TIME_LIMIT_S = 5.0
+MAX_ANSWER_BYTES = 64 << 20
 PORTS = {"submgr-admin": 8080, "e2mgr": 3800, "appmgr": 8080, "a1mediator": 4562}
 
 
@@ -58,25 +61,55 @@ def find_peers(url: str, given: Sequence[str]) -> dict[str, Peer]:
     return peers
 
 
+class _Answer:
+    """One HTTP response. `httptools` calls the methods."""
+
+    def __init__(self) -> None:
+        self.parser, self.body, self.is_complete = httptools.HttpResponseParser(self), bytearray(), False
+
+    def on_body(self, chunk: bytes) -> None:
+        self.body += chunk
+
+    def on_message_complete(self) -> None:
+        self.is_complete = True
+
+
+async def _exchange(peer: Peer, request: bytes) -> _Answer:
+    """A call by httpx takes several times the CPU, and a thousand nodes need three thousand calls at once."""
+    reader, writer = await asyncio.open_connection(peer.host, peer.port)
+    with closing(writer):
+        writer.write(request)
+        answer, size = _Answer(), 0
+        while not answer.is_complete:
+            if not (data := await reader.read(1 << 16)):
+                raise ConnectionError("it closed the connection")
+            if (size := size + len(data)) > MAX_ANSWER_BYTES:
+                raise ConnectionError(f"it sends over {MAX_ANSWER_BYTES >> 20} MiB")
+            answer.parser.feed_data(data)
+        return answer
+
+
 class Rest:
     """The services' REST interfaces. Each call raises Unavailable unless it succeeds."""
 
     def __init__(self, peers: dict[str, Peer]) -> None:
         self._peers = peers
-        # Every URL is plain HTTP, so loading the system's certificates would only cost time.
-        self._client = httpx.AsyncClient(timeout=TIME_LIMIT_S, trust_env=False, verify=False)
 
     async def send(self, name: str, method: str, path: str, body: Any = None) -> bytes:
-        peer, content = self._peers[name], None if body is None else msgspec.json.encode(body)
+        """`path` must be quoted already."""
+        peer, content = self._peers[name], b"" if body is None else msgspec.json.encode(body)
+        head = (
+            f"{method} {path} HTTP/1.1\r\nhost: {peer.address}\r\nconnection: close\r\n"
+            f"content-type: application/json\r\ncontent-length: {len(content)}\r\n\r\n"
+        )
         try:
-            reply = await self._client.request(
-                method, f"http://{peer.address}{path}", content=content, headers={"content-type": "application/json"}
-            )
-        except httpx.HTTPError as error:
+            async with asyncio.timeout(TIME_LIMIT_S):
+                answer = await _exchange(peer, head.encode() + content)
+        except (OSError, httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
             raise Unavailable(f"{peer} does not answer: {str(error) or type(error).__name__}") from None
-        if not reply.is_success:
-            raise Unavailable(f"{peer} answers {reply.status_code} to {method} {path}")
-        return reply.content
+        if not 200 <= (status := answer.parser.get_status_code()) < 300:
+            raise Unavailable(f"{peer} answers {status} to {method} {path}")
+        return bytes(answer.body)
 
     async def read[T](self, reader: Reader[T], name: str, path: str, body: Any = None) -> T:
         """Return the answer to a GET, or with a body to a POST."""
@@ -85,6 +118,3 @@ class Rest:
             return reader(answer)
         except (BadInput, Malformed) as error:
             raise Unavailable(f"{self._peers[name]} gives an unknown answer at {path}: {error}") from None
-
-    async def close(self) -> None:
-        await self._client.aclose()

@@ -86,21 +86,22 @@ class Subscriptions:
         self._early: dict[str, _Outcome] = {}
         self._subscribing: Counter[str] = Counter()
         """Requests under way, by node."""
-        self._requests, self._deletions = asyncio.Semaphore(MAX_AT_ONCE), asyncio.Semaphore(MAX_AT_ONCE)
+        self.room = asyncio.Semaphore(MAX_AT_ONCE)
+        """Whoever subscribes holds this, and first sees whether the request has outlasted the wait."""
+        self._deletions, self._deleting = asyncio.Semaphore(MAX_AT_ONCE), 0
         self._serial = random.getrandbits(16)
 
     async def subscribe(
         self, node: str, request: e2ap.SubscriptionRequest, on_lost: Callable[[], None]
     ) -> Subscription:
         """Wait for the node's answer. Raises Unavailable, with the RIC's words, if it is a refusal or none comes."""
-        async with self._requests:
-            self._subscribing[node] += 1
-            try:
-                created = await self._rest.read(_read_notification, "submgr", PATH, self._body(node, request))
-                name = created.subscription_id
-                outcome = self._early.pop(name, None) or await self._notified(name)
-            finally:
-                self._subscribing -= Counter([node])
+        self._subscribing[node] += 1
+        try:
+            created = await self._rest.read(_read_notification, "submgr", PATH, self._body(node, request))
+            name = created.subscription_id
+            outcome = self._early.pop(name, None) or await self._notified(name)
+        finally:
+            self._subscribing -= Counter([node])
         if instance := outcome.e2_event_instance_id:
             self._held[name] = Subscription(name, instance, on_lost)
             return self._held[name]
@@ -112,9 +113,13 @@ class Subscriptions:
     async def delete(self, name: str) -> None:
         """Delete a subscription. If that fails, a later `review` does it."""
         self._held.pop(name, None)
-        with suppress(Unavailable):
-            async with self._deletions:
-                await self._rest.send("submgr", "DELETE", f"{PATH}/{quote(name, safe='')}")
+        self._deleting += 1
+        try:
+            with suppress(Unavailable):
+                async with self._deletions:
+                    await self._rest.send("submgr", "DELETE", f"{PATH}/{quote(name, safe='')}")
+        finally:
+            self._deleting -= 1
 
     def notify(self, body: bytes) -> None:
         """Take a notification. It counts only if it bears an id that the subscription manager has given us."""
@@ -143,14 +148,14 @@ class Subscriptions:
         for subscription in before:
             if subscription.instance not in ours and subscription.id in self._held:
                 subscription.on_lost()
-        if self._left_over(ours):
+        if not self._deleting and self._left_over(ours):
             # That list lacks the ids by which subscriptions are deleted.
             path = f"/ric/v1/get_xapp_rest_restsubscriptions/{quote(self._endpoint.host, safe='')}"
             records = await self._rest.read(_read_records, "submgr-admin", path)
             left_over = self._left_over(ours)
-            for name in [name for name, record in records.items() if left_over & {*(record.instance_ids or ())}]:
-                log.info("deleting a subscription that was left in the RIC", extra={"subscription": name})
-                await self.delete(name)
+            if names := [name for name, record in records.items() if left_over & {*(record.instance_ids or ())}]:
+                log.info("deleting subscriptions that were left in the RIC", extra={"count": len(names)})
+                await asyncio.gather(*map(self.delete, names))
 
     def _left_over(self, ours: dict[int, str]) -> set[int]:
         settled = {instance for instance, node in ours.items() if node not in self._subscribing}

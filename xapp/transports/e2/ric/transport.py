@@ -47,7 +47,6 @@ class _Ric:
         self._listening = False
         self._peers = find_peers(self._options.ric or "", self._options.ric_services)
         self._rest = Rest(self._peers)
-        self._stack.push_async_callback(self._rest.close)
         self._ports = self._stack.enter_context(ExitStack())
         self._registration: Registration | None = None
         self._mediator: Mediator | None = None
