@@ -30,6 +30,7 @@ from xapp.wire import Answer, Refusal
 TICK_S = 1.0
 TICK_GRID_S = 0.02
 REPEATED = "the report repeats the one before"
+STRADDLING = "the report was measured partly before the last control"
 
 log = logging.getLogger(__name__)
 
@@ -200,12 +201,13 @@ class Controller:
         controls = link.controls
         previous = self._previous if controls.settled else None
         request = self.reports.report(indication, self.prbs, controls.in_force, self.control == "rc", previous)
-        if not self.reports.repeats(indication, received_s):
+        repeats = self.reports.repeats(indication, received_s)
+        if not (repeats or self.reports.straddles(request)):
             self._context.batcher.add(Turn(self, request, received_s))
             return
         if self.last and self.last.applied:
             self._decided_s = received_s
-        self._tell(Indicated(self.config, time.time(), request, None, None, REPEATED, False))
+        self._tell(Indicated(self.config, time.time(), request, None, None, REPEATED if repeats else STRADDLING, False))
 
     def _catch_up(self) -> None:
         """Have the cell's report decided, if one waits."""

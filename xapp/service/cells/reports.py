@@ -5,7 +5,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from xapp.problems.ran.indication import NAMES, Indication
+from xapp.problems.ran.indication import NAMES, Indication, Measurements
 from xapp.problems.ran.messages import RanDecision, RanSlice, UeQuota
 from xapp.service.cells.config import CellConfig
 from xapp.service.cells.controls import UNCAPPED, Changes
@@ -13,6 +13,8 @@ from xapp.service.kpm import KpmRequest, Previous
 
 REPEAT_S = 5.0
 """For this long, a report with the values of the one before is taken for the same measurement."""
+JUMP = 1.15
+"""A maximum or a channel that changes by this factor from one report to the next has jumped."""
 
 
 class Reports:
@@ -39,6 +41,7 @@ class Reports:
         """Those last decided. By E2SM-RC, they are in force as the caps that they came to."""
         self._ues: list[str] | None = None
         self._values = None
+        self._last: KpmRequest | None = None
 
     def repeats(self, indication: Indication, now_s: float) -> bool:
         """Whether an indication only repeats the last. srsRAN renews its values once in `du_report_period`, however
@@ -53,6 +56,18 @@ class Reports:
             return any(any(kbps or ()) for _, kbps, _ in values)
         self._values, self._changed_s = values, now_s
         return False
+
+    def straddles(self, report: KpmRequest) -> bool:
+        """Whether a new report has its PRB counts from one side of a control and its throughputs from the other.
+
+        A slice's channel then seems to jump with its maximum, and decisions that believe it swing back and forth.
+        """
+        last, self._last = self._last, report
+        return last is not None and any(
+            _jumped(before.max_prb_ratio or 0, now.max_prb_ratio or 0)
+            and _jumped(_bps_per_prb(last, before), _bps_per_prb(report, now))
+            for before, now in zip(last.slices, report.slices, strict=True)
+        )
 
     def report(
         self, indication: Indication, prbs: int, in_force: Changes, by_ue: bool, previous: Previous | None
@@ -105,3 +120,16 @@ class Reports:
         for index, slice_ in enumerate(self._slices):
             self._slices[index] = replace(slice_, ues=tuple(members.get(index, ())))
         self._ues, self.unsliced = ues, members.get(None, [])
+
+
+def _jumped(before: float, now: float) -> bool:
+    return before > JUMP * now > 0 or now > JUMP * before > 0
+
+
+def _bps_per_prb(report: KpmRequest, slice_: RanSlice) -> float:
+    """A slice's downlink channel, or 0 if it was not measured."""
+    assert report.indication is not None
+    ues = [str(ue) for ue in slice_.ues]
+    samples = Measurements(report.indication, ues, report.prbs, 1, report.gnb, False).samples[0][: len(ues)]
+    busy = [(bps, prbs + 0.5) for bps, prbs, *_ in samples if bps > 0 and prbs >= 0]
+    return sum(bps for bps, _ in busy) / (sum(prbs for _, prbs in busy) or 1)
