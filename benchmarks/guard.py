@@ -4,6 +4,10 @@ Each run is a policy name of its own, with nodes of its own. The xApp says which
 of time begins or a trial changes. The actors then run here, in one batch, and every period's KPIs go to the xApp. The
 xApp that the nodes use is killed and restarted 10 periods after the push. With Redis, the KPIs go through it, and the
 push to another replica. A run ends when its version is rolled back or kept, or when a canary is found clearly better.
+
+The worse version is the shipped actor with its outputs altered, by an amount that is found on one seed, and its loss is
+measured on another. The manual's figures took the defaults for `backhaul` and `cell`, `--periods 1200` for `ran`, and
+`--period 0 --periods 80000` for `aoi`. With `--versions equal better`, those two ran for 500 and 20,000 periods.
 """
 
 import argparse

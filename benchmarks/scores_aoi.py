@@ -18,11 +18,10 @@ SEED = 2718
 """No policy was trained or chosen on it."""
 
 
-def cell(distances_m, prbs=6, **keys):
-    """Return a scenario with a node at each distance. `keys` go to every node."""
+def cell(distances_m, prbs=6):
+    """Return a scenario with a node at each distance."""
     nodes = (
-        Node(**{"reliability": (0.99, 0.95)[index % 2], "distance_m": float(each)} | keys)
-        for index, each in enumerate(distances_m)
+        Node(reliability=(0.99, 0.95)[index % 2], distance_m=float(each)) for index, each in enumerate(distances_m)
     )
     return Scenario(prbs=prbs, nodes=tuple(nodes))
 
@@ -32,34 +31,18 @@ def spread(nodes, prbs):
     return cell(np.linspace(200, 1900, nodes), prbs)
 
 
-PAIRS = [(f"{near:,} and {far:,} m", cell((near, far))) for near, far in ((400, 1000), (800, 1400), (1400, 2000))]
-CHANGES = [
-    {"max_age": 4, "arrival": 0.9},
-    {"max_age": 40},
-    {"reliability": 0.8},
-    {"reliability": 0.999},
-    {"arrival": 0.2, "max_age": 30},
-    {"rate_bps": 200_000},
-    {"rate_bps": 6_000_000},
-    {"speed_mps": 30},
-]
+PAIR = cell((800, 1400))
 RUNS = [
-    *((policy, name, scenario, 200) for policy in ("d3qn", "aoi") for name, scenario in PAIRS),
-    *(
-        ("aoi", f"{nodes} nodes on {prbs} PRB{'s' * (prbs > 1)}", spread(nodes, prbs), cells)
-        for nodes, prbs, cells in ((16, 32, 100), (32, 100, 10), (8, 6, 50), (16, 6, 25), (32, 6, 15), (4, 1, 100))
-    ),
-    *(("aoi", ", ".join(f"`{k}` {v:,}" for k, v in keys.items()), cell((800, 1400), **keys), 100) for keys in CHANGES),
+    ("d3qn", "800 and 1,400 m", PAIR, 200),
+    ("aoi", "800 and 1,400 m", PAIR, 200),
+    ("aoi", "32 nodes on 100 PRBs", spread(32, 100), 10),
+    ("aoi", "32 nodes on 6 PRBs", spread(32, 6), 15),
 ]
-PAIR, HELD = cell((800, 1400)), Channel(correlation=1)
 CHANNELS = [
     ("The paper's", PAIR, 200, Channel()),
-    ("Held gains", PAIR, 200, HELD),
-    ("Slow: correlation 0.99", PAIR, 100, Channel(correlation=0.99)),
+    ("Held gains", PAIR, 200, Channel(correlation=1)),
     ("All PRBs fade together", PAIR, 100, Channel(flat=True)),
     ("8 dB under `mean_gain`", PAIR, 100, Channel(loss_db=8)),
-    ("Held gains, 16 nodes on 6 PRBs", spread(16, 6), 15, HELD),
-    ("Slow, 32 nodes on 6 PRBs", spread(32, 6), 8, Channel(correlation=0.99)),
 ]
 
 
@@ -95,12 +78,17 @@ def channel_row(client, name, scenario, cells, channel):
 def row(client, policy, name, scenario, cells):
     """Return a policy's row of the table, beside the bound, the rule and proportional fair."""
     result = served(client, policy, WORLD, scenario, cells, SEED)
-    spent_w, bound_w = result["details"]["power_w"], result["details"]["bound_w"]
+    assert not result["fallback_share"], "the figures would not be the policy's"
     nodes, prbs = scenario.size
     # With fewer PRBs than nodes, proportional fair never serves some of them.
     fair_w = played(proportional_fair, scenario, cells)[0] if nodes <= prbs else None
-    powers = (spent_w, bound_w, spent_w / bound_w, played(keep_fresh, scenario, cells)[0], fair_w)
-    return f"`{policy}`", name, *powers, [*result["satisfaction"].values()], result["fallback_share"]
+    powers = (
+        result["details"]["power_w"],
+        result["details"]["bound_w"],
+        played(keep_fresh, scenario, cells)[0],
+        fair_w,
+    )
+    return f"`{policy}`", name, *powers, [*result["satisfaction"].values()]
 
 
 def main():
@@ -109,7 +97,7 @@ def main():
         channel_rows = [channel_row(xapp.client, *run) for run in CHANNELS[: scaled(None, 1)]]
     spent, bound, rule, fair = ((f"{name}, W", ".3g") for name in ("Power", "Bound", "Rule", "Fair"))
     reliability = ("Reliability", ".4f")
-    columns = ("Policy", "Case", spent, bound, ("× bound", ".2f"), rule, fair, reliability, ("Fallbacks", ".2%"))
+    columns = ("Policy", "Case", spent, bound, rule, fair, reliability)
     record("scores_aoi", columns, rows)
     pairs = (((f"{name}, W", ".3g"), reliability) for name in ("`aoi`", "With no budget", "Rule"))
     record("scores_aoi_channels", ("Channel", *(column for pair in pairs for column in pair)), channel_rows)

@@ -16,12 +16,9 @@ SURGE = Scenario(burst_per_hour=1000)
 CASES = [
     ("rapo-td3", "default", Scenario()),
     ("rapo-td3", "every HAA in a surge", SURGE),
-    *(("backhaul", f"{haas} HAAs", Scenario(haas=haas)) for haas in (2, 3, 4, 6, 8, 16)),
-    ("backhaul", "32 HAAs on 80 MHz", Scenario(haas=32, bandwidth_hz=80e6)),
-    ("backhaul", "eMBB minimum halved", Scenario(embb_min_bps=5e6)),
-    ("backhaul", "eMBB minimum doubled", Scenario(embb_min_bps=20e6)),
-    ("backhaul", "at 50, 150, 400 and 800 m", Scenario(distance_m=(50, 150, 400, 800))),
+    ("backhaul", "default", Scenario()),
     ("backhaul", "every HAA in a surge", SURGE),
+    ("backhaul", "32 HAAs on 80 MHz", Scenario(haas=32, bandwidth_hz=80e6)),
     ("backhaul", "`report_correlation` 0.95", Scenario(report_correlation=0.95)),
     ("backhaul", "`report_correlation` 0.95, 8 HAAs", Scenario(report_correlation=0.95, haas=8)),
 ]
@@ -30,15 +27,16 @@ CASES = [
 def row(client, seed, policy, label, scenario):
     """Return a policy's row of the table, for one scenario."""
     found = served(client, policy, WORLD, scenario, FLEETS, seed)
+    assert not found["fallback_share"], "the figures would not be the policy's"
     scores = (found["score"], found["rule_score"], found["best_score"], found["satisfaction"]["urllc"])
-    return f"`{policy}`", label, *scores, found["fallback_share"]
+    return f"`{policy}`", label, *scores
 
 
 def main(seed=SEED):
     with pinned_xapp() as xapp:
         rows = [row(xapp.client, seed, *case) for case in CASES]
     scores = ((heading, ".4f") for heading in ("Score", "Rule", "Optimum", "URLLC"))
-    record("scores_backhaul", ("Policy", "Scenario", *scores, ("Fallbacks", ".2%")), rows)
+    record("scores_backhaul", ("Policy", "Scenario", *scores), rows)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 ELSEWHERE = {
     "own-models.md": "tests/xapp/policy/test_own_models.py",
+    "tutorial-operator.md": "tests/test_tutorial_operator.py",
     "tutorial-researcher.md": "tests/test_examples.py",
 }
 """Pages whose blocks a test of their own runs."""
@@ -45,7 +46,6 @@ NOT_RUN = {
 }
 ONLY_PARSED = {
     "xapp serve": "it never ends. The pages are given an xApp on a free port",
-    "xapp-sim gnb --e2": "it needs an xApp with its cell. tests/simulator/gnb runs it",
     "xapp demo": "tests/xapp/test_demo.py runs it",
     "xapp-train compare": "it takes minutes. tests/trainer/compare runs it at a tiny budget",
     "xapp-train reproduce": "it takes minutes. tests/trainer/reproduce runs it at a tiny budget",
@@ -82,10 +82,8 @@ class Reader:
     def __init__(self, xapp, redis):
         self._addresses = {r"(http://)?(127\.0\.0\.1|localhost):8080": xapp.url, "redis://127.0.0.1:6379": redis.url}
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        self._variables = environment(PATH=path, XAPP_URL=xapp.url, REDISCLI_AUTH="redis-password")
-        self._tools = f"""
-            curl() {{ {program("curl", "curl")} -sS --fail-with-body "$@"; }}
-            redis-cli() {{ command redis-cli -e -p {redis.port} "$@"; }}"""
+        self._variables = environment(PATH=path, XAPP_URL=xapp.url)
+        self._curl = f'curl() {{ {program("curl", "curl")} -sS --fail-with-body "$@"; }}'
 
     def follow(self, language, text):
         for address, ours in self._addresses.items():
@@ -116,7 +114,7 @@ class Reader:
 
     def _bash(self, lines):
         if lines:
-            self._run("bash", "-eo", "pipefail", "-c", "\n".join([self._tools, *lines]))
+            self._run("bash", "-eo", "pipefail", "-c", "\n".join([self._curl, *lines]))
 
     def _run(self, *words):
         done = subprocess.run(words, env=self._variables, capture_output=True, text=True, timeout=300, check=False)
@@ -192,14 +190,15 @@ def test_a_page_can_be_followed_from_top_to_bottom(page, servers, start_xapp):
         running = start_xapp()  # What it pushes must not serve the other pages.
     reader = Reader(running, redis)
     for language, text in blocks(page):
-        if language == "toml" and "[[cell]]" in text:
-            Path("cells.toml").write_text(text)
-            reader = Reader(start_xapp("--cells", "cells.toml", "--e2", "unix:e2"), redis)
-        elif language == "toml":
+        if language == "toml":
             Path("printed.toml").write_text(text)
-            load_scenario(get_problem(page.stem if page.stem in ("cell", "aoi", "ran") else "backhaul"), "printed.toml")
+            load_scenario(get_problem("ran" if page.stem == "ran" else "backhaul"), "printed.toml")
         else:
             reader.follow(language, text)
+
+
+def test_the_readme_leads_to_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in PAGES[0].read_text()] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

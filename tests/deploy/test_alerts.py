@@ -134,7 +134,7 @@ def test_every_rule_has_a_case_and_a_line_in_the_manual():
     (group,) = yaml.safe_load(RULES.read_text())["groups"]
     names = {rule["alert"] for rule in group["rules"]}
     assert names == {alert for _, alert, _ in CASES.values() if alert}
-    manual = (ROOT / "docs/deployment.md").read_text()
+    manual = (ROOT / "docs/monitoring.md").read_text()
     assert not [name for name in names if f"`{name}`" not in manual]
 
 
