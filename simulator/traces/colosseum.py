@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from simulator.traces.demand import HEADROOM
 from simulator.traces.runs import UeLog
 from simulator.traces.table import Column, read_table
-from simulator.traces.trace import MAX_TIME_MS, NO_SLICE, CellInfo, Samples, usual_period_ms
+from simulator.traces.trace import GAP_PERIODS, MAX_TIME_MS, NO_SLICE, CellInfo, Samples, usual_period_ms
 from xapp.errors import BadInput
-from xapp.problems.arrays import Floats, Ints
+from xapp.problems.arrays import Bools, Floats, Ints
 from xapp.problems.cell.scenario import MAX_PRBS
+from xapp.problems.ran.load import LONGEST_MS, QUEUE_MS
 
 PRBS = 50
 COMMAG_PRBS = 15
@@ -30,6 +32,8 @@ _TYPICAL_BPS_PER_PRB = _BITS[6] * _ELEMENTS_PER_S  # CQI 7.
 _MAX_SENT_MBPS = MAX_PRBS * _MAX_BPS_PER_PRB / 1e6
 _MAX_QUEUE_BYTES = 2**31
 _MAX_SLICE_ID = 255
+_PACKET_BYTES = 1500
+_STILL = 0.05
 _COLUMNS = (
     Column("Timestamp"),
     Column("sum_requested_prbs"),
@@ -109,9 +113,9 @@ def read_cell(name: str, logs: Sequence[UeLog], prbs: int | None) -> tuple[CellI
     time_ms, requested, cqi, granted, sent_mbps, queue_bytes, slice_id, slice_prb, enabled = table
     granted = np.where((granted >= 0) & (granted <= MAX_PRBS * slots), granted / slots, np.nan)
     bps_per_prb = _bps_per_prb(ue, cqi, 1e6 * sent_mbps, granted, notes)
-    # In ColO-RAN and COMMAG a backlogged UE requests 0 or ±1 PRB, so its demand shows only in its bits and its queue.
-    pending_bps = 1e6 * sent_mbps + 8 * queue_bytes / (slots / 1000)
-    demand_prbs = np.maximum(np.nan_to_num(requested, posinf=0) / slots, pending_bps / bps_per_prb)
+    queues = _queue_before(ue, time_ms / slots, queue_bytes), queue_bytes
+    requested = np.nan_to_num(requested, posinf=0).clip(0) / slots
+    demand_prbs, assumed = _demand(requested, granted, 1e6 * sent_mbps, queues, bps_per_prb, slots / 1000)
 
     if np.isnan(slice_id).all():
         slice_id = np.zeros_like(slice_id)
@@ -134,8 +138,41 @@ def read_cell(name: str, logs: Sequence[UeLog], prbs: int | None) -> tuple[CellI
     max_ratio = np.where(allocated_prbs == 0, 100, np.minimum(np.ceil(100 * allocated_prbs / prbs), 100))
     zeros, unknown = np.zeros(len(ue)), np.full(len(ue), np.nan)
     limits = zeros, max_ratio if (allocated_prbs > 0).any() else unknown, unknown
-    samples = Samples(time_ms, ue, slice_of, demand_prbs, bps_per_prb, granted, *limits, unknown, zeros > 0)
+    samples = Samples(time_ms, ue, slice_of, demand_prbs, bps_per_prb, granted, *limits, unknown, assumed)
     return CellInfo(name, prbs, slots, ues.tolist(), names), samples, notes
+
+
+def _queue_before(ue: Ints, window: Floats, queue_bytes: Floats) -> Floats:
+    """Return each row's queue at the start of its window: that of the UE's row before, or none after a gap."""
+    end = window - window.min()
+    end += ue * (end.max() + 2 * GAP_PERIODS)
+    order = np.argsort(end, kind="stable")
+    before = order[np.searchsorted(end[order], end) - 1]
+    return np.where((end[before] < end) & (end - end[before] <= GAP_PERIODS), queue_bytes[before], 0)
+
+
+def _demand(
+    requested: Floats,
+    granted: Floats,
+    sent_bps: Floats,
+    queues_bytes: tuple[Floats, Floats],
+    bps_per_prb: Floats,
+    window_s: float,
+) -> tuple[Floats, Bools]:
+    """Return each row's demand in PRBs, and whether that is an assumption. The queues are those at its start and end.
+
+    A request says little of a UE that queues. TRACTOR's counts the queue again in every slot, and ColO-RAN's and
+    COMMAG's is 0 or ±1 PRB. So it stands alone only in a row with no bits.
+    """
+    before, after = queues_bytes
+    served_bps = np.maximum(np.minimum(requested, np.nan_to_num(granted)) * bps_per_prb, sent_bps)
+    offered_bps = np.maximum(served_bps + 8 * (after - before) / window_s, 0)
+    # A queue that stands still is full, or its sender waits for it, and the files show neither drops nor senders.
+    least = np.minimum(before, after)
+    assumed = (least >= np.maximum(_PACKET_BYTES, sent_bps * QUEUE_MS / 8000)) & (abs(after - before) <= _STILL * least)
+    held_bps = np.maximum(HEADROOM * served_bps, 8000 * least / LONGEST_MS)
+    offered_bps = np.maximum(offered_bps, assumed * held_bps)
+    return np.where(sent_bps + before + after > 0, offered_bps / bps_per_prb, requested), assumed
 
 
 def _bps_per_prb(ue: Ints, cqi: Floats, sent_bps: Floats, granted_prbs: Floats, notes: Counter[str]) -> Floats:

@@ -132,13 +132,13 @@ def test_a_cell_past_the_limit_is_refused(tmp_path, monkeypatch):
         read_traces([write_cell(tmp_path)])
 
 
-@pytest.mark.parametrize("requested", [0, 250, -250, ""])
-@pytest.mark.parametrize("sent_mbps", [0, 0.8])
-def test_a_backlogged_ue_wants_what_it_was_sent_and_its_queue_whatever_it_requests(tmp_path, requested, sent_mbps):
-    rows = [row(250 * k, requested, granted=330, cqi=13, sent_mbps=sent_mbps, queue_bytes=184_000) for k in range(4)]
-    (cell,) = read_traces([write_metrics(tmp_path, rows)])
-    assert (cell.demand_prbs * cell.bps_per_prb)[:, 0] == pytest.approx([1e6 * sent_mbps + 5_888_000] * 4)
-    assert cell.notes == ()
+@pytest.mark.parametrize("requested", [0, 250, -250, "", 12_500])
+@pytest.mark.parametrize(("sent_mbps", "held_bps"), [(0, 147_200), (0.8, 1e6)])
+def test_a_standing_queue_counts_once_and_its_ue_wants_more_than_it_got(tmp_path, requested, sent_mbps, held_bps):
+    fields = {"granted": 300 * bool(sent_mbps), "cqi": 13, "sent_mbps": sent_mbps, "queue_bytes": 184_000}
+    (cell,) = read_traces([write_metrics(tmp_path, [row(250 * k, requested, **fields) for k in range(4)])])
+    assert cell.offered_bps[:, 0] == pytest.approx([1e6 * sent_mbps + 5_888_000, *[held_bps] * 3])
+    assert (cell.assumed[:, 0].tolist(), cell.notes) == ([False, True, True, True], ())
 
 
 @given(
@@ -152,8 +152,19 @@ def test_demand_is_never_less_than_what_was_sent_plus_the_growth_of_the_queue(tm
     rows = [row(250 * k, prbs, cqi=cqi, sent_mbps=s, queue_bytes=q) for k, (prbs, cqi, s, q) in enumerate(windows)]
     (cell,) = read_traces([write_metrics(tmp_path, rows)])
     *_, sent_mbps, queue_bytes = np.array(windows).T
-    arrived_bps = 1e6 * sent_mbps + 8 * np.diff(queue_bytes, prepend=0).clip(0) / 0.25
-    assert ((cell.demand_prbs * cell.bps_per_prb)[:, 0] >= arrived_bps * (1 - 1e-9)).all()
+    arrived_bps = 1e6 * sent_mbps + 8 * np.diff(queue_bytes, prepend=0) / 0.25
+    assert (cell.offered_bps[:, 0] >= arrived_bps - 1e-3).all()
+
+
+def test_a_burst_that_queues_is_demand_once_for_each_ue_however_the_rows_lie(tmp_path):
+    windows = (2, 100_000), (2, 40_000), (1.28, 0)
+    rows = [
+        row(250 * k, 12_500, ue, granted=100, sent_mbps=sent, queue_bytes=queue)
+        for k, (sent, queue) in enumerate(windows)
+        for ue in (1, 2)
+    ]
+    (cell,) = read_traces([write_metrics(tmp_path, [*reversed(rows), rows[2]])])
+    assert (cell.demand_prbs * cell.bps_per_prb).T.tolist() == [pytest.approx([5.2e6, 8e4, 0])] * 2
 
 
 @pytest.mark.parametrize("column", ["sent_mbps", "queue_bytes"])
