@@ -24,6 +24,12 @@ _MOMENT = re.compile(
 _OFFSET = re.compile(r"(?:z|utc|gmt)?(?:([+-])(\d\d?):?([0-5]\d)?)?")
 _DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_ZONE = r"(?:utc|gmt)(?:[+-][\d:]+)?|[+-][\d:]+|[a-z]+/\S+"
+_DAY_LAST = re.compile(
+    r"(?P<clock>\d\d?(?::[\d:.]+(?: ?[ap]m)?| ?[ap]m)) (?:on )?"
+    rf"(?P<day>today|yesterday|(?:last )?(?:{'|'.join(f'{day}|{day[:3]}' for day in _WEEKDAYS)})|\d.*?|[a-z]+ \d.*?)"
+    rf"(?P<zone> (?:{_ZONE}))?"
+)
 
 
 def zone_named(name: str | None) -> tzinfo | None:
@@ -82,18 +88,19 @@ def _parse(words: str, text: str, now_s: float, zone: tzinfo | None, after_s: fl
     if _AGO.fullmatch(words):
         return max(now_s - sum(float(count) * _UNITS_S[unit] for count, unit in re.findall(_AMOUNT, words)), 0)
     words = re.sub(r"(\dt[\d:.]+) (\d\d:?\d\d)$", r"\1+\2", words)  # In a URL, a plus turns into a space.
+    words = re.sub(r"\b([ap])\.m\.?", r"\1m", words).replace("noon", "12pm").replace("midnight", "12am")
+    if swapped := _DAY_LAST.fullmatch(words):
+        words = f"{swapped['day']} {swapped['clock']}{swapped['zone'] or ''}"
     if not (parts := _MOMENT.fullmatch(words)):  # A day alone starts at midnight, or when the clocks skip that.
-        return datetime.combine(_day(words, datetime.fromtimestamp(now_s, zone).date()), time(), zone).timestamp()
+        day, name = zoned.groups() if (zoned := re.fullmatch(f"(.+) ({_ZONE})", words)) else (words, "")
+        zone, _ = _zone_meant(name, text, zone)
+        return datetime.combine(_day(day, datetime.fromtimestamp(now_s, zone).date()), time(), zone).timestamp()
 
-    hour, name = int(parts["hour"]), parts["zone"]
+    hour = int(parts["hour"])
     if parts["half"]:
         hour = datetime.strptime(f"{hour} {parts['half']}", "%I %p").hour
     clock = time(hour, int(parts["minute"] or 0), int(parts["second"] or 0), round(1e6 * float(parts["fraction"] or 0)))
-    if name and (offset := _OFFSET.fullmatch(name)):
-        size = timedelta(hours=int(offset[2] or 0), minutes=int(offset[3] or 0))
-        zone, name = timezone(-size if offset[1] == "-" else size), ""
-    elif "/" in name:
-        zone, name = zone_named(text.split()[-1]), ""
+    zone, name = _zone_meant(parts["zone"], text, zone)
     today = datetime.fromtimestamp(now_s if parts["day"] or after_s is None else after_s, zone).date()
     moment = datetime.combine(_day(parts["day"] or "today", today), clock, zone)
     if not parts["day"] and after_s is None and moment.timestamp() > now_s:
@@ -101,6 +108,14 @@ def _parse(words: str, text: str, now_s: float, zone: tzinfo | None, after_s: fl
     elif not parts["day"] and after_s is not None and moment.timestamp() <= after_s:
         moment += timedelta(days=1)
     return _one_time(moment, name)
+
+
+def _zone_meant(name: str, text: str, zone: tzinfo | None) -> tuple[tzinfo | None, str]:
+    """The zone that the last word of `text` names. An abbreviation is handed back, to be checked against `zone`."""
+    if name and (offset := _OFFSET.fullmatch(name)):
+        size = timedelta(hours=int(offset[2] or 0), minutes=int(offset[3] or 0))
+        return timezone(-size if offset[1] == "-" else size), ""
+    return (zone_named(text.split()[-1]), "") if "/" in name else (zone, name)
 
 
 def _one_time(moment: datetime, zone_name: str) -> float:
