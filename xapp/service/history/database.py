@@ -5,6 +5,7 @@ recent   a cell's entries from one commit, until their minute is over
 blocks   a cell's entries from one minute, which compress ten times as well together
 minutes  a cell's totals for one minute
 sizes    one row, with about how many bytes `minutes` takes
+clocks   the time from which the ages in `blocks` and `minutes` count. The writer makes it
 
 `entries` is a MessagePack array, compressed with Zstandard. The journal is SQLite's default: a write-ahead log would
 not work in a network folder that replicas share, nor let a full disk be read.

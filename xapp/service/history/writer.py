@@ -23,6 +23,8 @@ SPARE_SHARE = 0.05
 """The part of the size limit that is kept free for the next commits."""
 LATE_S = 3
 """How long after a minute's end its last entries may still be on their way."""
+LEAP_SHARE = 1 / 7
+"""The most that one leap of the clock ages the history, as a part of the time for which entries are kept."""
 
 _DAY_S = 86_400
 _BATCH = 64
@@ -104,8 +106,9 @@ class Writer:
                     _fold(database, cell, its_minute)
         days = self._limits.days
         for table, kept_days in (("blocks", days), ("minutes", max(days, self._limits.totals_days))):
+            first_minute = (_aged_s(database, table, now_s, LEAP_SHARE * days * _DAY_S) - kept_days * _DAY_S) // 60
             old = "cell IN (SELECT name FROM cells) AND minute < ?"
-            while _delete(database, table, f"WHERE {old} LIMIT {16 * _BATCH}", (now_s - kept_days * _DAY_S) // 60):
+            while _delete(database, table, f"WHERE {old} LIMIT {16 * _BATCH}", first_minute):
                 pass
         _make_room(database, max_bytes, 0)
         with database:
@@ -141,6 +144,24 @@ def _fold(database: sqlite3.Connection, cell: str, minute: int) -> None:
         block = cell, minute, run[0].time_s, run[-1].time_s, packed(run)
         database.execute("INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?)", block)
         database.execute("INSERT INTO minutes VALUES (NULL, ?, ?, ?)", (cell, minute, encode(totals)))
+
+
+def _aged_s(database: sqlite3.Connection, table: str, now_s: float, leap_s: float) -> float:
+    """Return the time from which the ages of a table's rows count. It is the clock's, unless that has leapt ahead.
+
+    A clock that is set years ahead must not expire everything, and nothing tells it from an xApp that was stopped for
+    long. So a leap counts for at most `leap_s`, and the rest is made up at twice the clock's pace.
+    """
+    with database:
+        database.execute("CREATE TABLE IF NOT EXISTS clocks (name TEXT PRIMARY KEY, seen_s REAL, aged_s REAL)")
+        found = database.execute("SELECT seen_s, aged_s FROM clocks WHERE name = ?", [table]).fetchone()
+        seen_s, aged_s = found or (now_s, 0)
+        # No row is younger than new, so this loses none. It spares making up for the years since a clock said 1970.
+        oldest = database.execute(f"SELECT 60 * minute FROM {table} ORDER BY id LIMIT 1").fetchone()
+        step_s = min(2 * max(now_s - seen_s, 0), max(leap_s, 120))
+        aged_s = min(max(aged_s + step_s, oldest[0]), now_s) if oldest else now_s
+        database.execute("INSERT OR REPLACE INTO clocks VALUES (?, ?, ?)", (table, now_s, aged_s))
+    return float(aged_s)
 
 
 def _make_room(database: sqlite3.Connection, max_bytes: int, needed_bytes: int) -> None:

@@ -21,6 +21,12 @@ def decisions(history, cell="lab"):
     return history.report(NOON_S, NOON_S + DAY_S, cell=cell)["totals"]["all"]["decisions"]
 
 
+def run(history, since_s, until_s):
+    """Let time pass, in steps that are too short to be a leap of the clock."""
+    for now_s in (*range(since_s, until_s, 6 * 3600), until_s):
+        history.store([], now_s)
+
+
 def noise(time_s, size):
     return Change(time_s, "watching", random.Random(time_s).randbytes(size).hex())
 
@@ -28,14 +34,27 @@ def noise(time_s, size):
 def test_entries_go_after_their_days_and_totals_after_theirs(tmp_path):
     history = History(tmp_path, days=2, totals_days=10)
     history.store(reports(NOON_S, 90, GOOD))
-    history.store([], NOON_S + 2 * DAY_S - 1)
+    run(history, NOON_S + 3600, NOON_S + 2 * DAY_S - 1)
     assert len(history.recording()) == 90
     history.store([], NOON_S + 2 * DAY_S + 120)
     assert (history.recording(), decisions(history)) == ([], 90)
     assert history.report(NOON_S, NOON_S + 30)["totals"]["all"]["decisions"] == 60
-    history.store([], NOON_S + 10 * DAY_S + 120)
+    run(history, NOON_S + 2 * DAY_S + 120, NOON_S + 10 * DAY_S + 120)
     with pytest.raises(NotFound, match="has no history"):
         decisions(history)
+
+
+@pytest.mark.parametrize("wrong_s", [NOON_S + 3650 * DAY_S, 1000])
+def test_a_wrong_clock_expires_nothing_and_entries_go_in_time_once_it_is_right(tmp_path, wrong_s):
+    History(tmp_path).store(reports(NOON_S, 90, GOOD))
+    for minute in range(9):  # Each is a new start of the xApp.
+        History(tmp_path).store(reports(wrong_s + 60 * minute, 1, GOOD), wrong_s + 60 * minute + 2)
+    history = History(tmp_path)
+    assert (len(history.recording(NOON_S)), decisions(history)) == (90, 90)
+    run(history, NOON_S + 7200, NOON_S + 7 * DAY_S - 1)
+    assert len(history.recording(NOON_S)) == 90
+    history.store([], NOON_S + 7 * DAY_S + 180)
+    assert history.recording(NOON_S) == []
 
 
 def test_a_flood_stays_within_the_size_and_leaves_the_totals_and_the_newest_entries(tmp_path):
