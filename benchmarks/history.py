@@ -164,7 +164,7 @@ def week_rows(entries, bodies):
         def why():
             ask(random.choice(CELLS), "history", at=end_s - random.uniform(0, 55 * (MINUTES - 1)))
 
-        yield "`why`, the first, which starts a worker, s", seconds(why)
+        yield "`why`, the first after a start, s", seconds(why)
         yield "`why`, the slowest of 50 more, s", max(seconds(why) for _ in range(scaled(50, 1)))
         days = [partial(ask, cell, "report", since="24h", format="html") for cell in CELLS[:5]]
         yield "A day's report, the slowest of 5, s", max(map(seconds, days))

@@ -114,13 +114,14 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Run the service for the length of the block, inside which every policy is loaded and warm."""
-        await self.store.open()
-        if self._shared:
-            await self._shared.join(self.store)
-        self.policies.add_shipped()
         try:
-            async with self.recorder.running(), in_background(*self._jobs):
-                yield
+            async with in_background(partial(self.short_queries.start_after, self.recorder.has_file)):
+                await self.store.open()
+                if self._shared:
+                    await self._shared.join(self.store)
+                self.policies.add_shipped()
+                async with self.recorder.running(), in_background(*self._jobs):
+                    yield
         finally:
             await asyncio.gather(self.short_queries.close(), self.long_queries.close())
             if self.redis:

@@ -1,9 +1,10 @@
 """Questions to the history, passed to workers so that none holds up a decision."""
 
 import asyncio
+from contextlib import suppress
 from pathlib import Path
 
-from xapp.errors import Overloaded
+from xapp.errors import Overloaded, XappError
 from xapp.service.history.child import Child
 
 MAX_WAITING = 32
@@ -29,6 +30,12 @@ class Queries:
                 return answer
         finally:
             self._waiting -= 1
+
+    async def start_after(self, event: asyncio.Event) -> None:
+        """Start the worker then, so that the first question does not wait for that."""
+        await event.wait()
+        with suppress(XappError):  # The first question will meet the same error, and report it.
+            await self.ask("cells")
 
     async def close(self) -> None:
         """End the worker."""

@@ -25,6 +25,8 @@ from xapp.wire import Answer
 
 UNNAMED = "unnamed"
 """The cell of the `/kpm` callers that give no node."""
+NAMESAKE = " (kpm)"
+"""It follows the name of a `/kpm` caller that an E2 cell has too, so that their histories stay apart."""
 COMMIT_S = 1.0
 IDLE_COMMIT_S = 20.0
 """How often the writer gets to fold and expire while nothing comes."""
@@ -47,7 +49,11 @@ class Recorder(Collector):
         self.stored = Committed()
         self._is_on, self._is_e2_cell = limits.size_gb > 0, is_e2_cell
         self.problem = None if self._is_on else "the history is off, since --history-gb is 0"
-        self._child, self._has_file = Child(folder, NICENESS, limits), (folder / FILE).exists()
+        self._child = Child(folder, NICENESS, limits)
+        self.has_file = asyncio.Event()
+        """Set once there is a history to read."""
+        if (folder / FILE).exists():
+            self.has_file.set()
         self._rows: deque[Row] = deque()
         self._backlog_bytes = self._lost = 0
         self._is_behind = False
@@ -59,23 +65,25 @@ class Recorder(Collector):
             self._add(event.cell.name, "e2", entry_of(event))
 
     def record_kpm(self, result: BatchResult) -> None:
-        """Record a batch from callers of `/kpm` with the KPI token. One that takes an E2 cell's name is passed over."""
+        """Record a batch from callers of `/kpm` with the KPI token."""
         if not self._is_on:
             return
         time_s, runner = time.time(), result.runner
         for row, request in enumerate(result.inputs):
-            if not self._is_e2_cell(name := request.node or UNNAMED):
-                answer = Answer(
-                    policy=runner.name,
-                    version=runner.policy.version,
-                    node=request.node,
-                    seq=request.seq,
-                    source="fallback" if row in result.reasons else "policy",
-                    reason=result.reasons.get(row),
-                    decision=result.messages[row],
-                )
-                cell = result.reports[row]
-                self._add(name, "kpm", indication_of(time_s, request, answer, cell, request.follows_a_decision))
+            name = request.node or UNNAMED
+            while self._is_e2_cell(name):
+                name += NAMESAKE
+            answer = Answer(
+                policy=runner.name,
+                version=runner.policy.version,
+                node=request.node,
+                seq=request.seq,
+                source="fallback" if row in result.reasons else "policy",
+                reason=result.reasons.get(row),
+                decision=result.messages[row],
+            )
+            cell = result.reports[row]
+            self._add(name, "kpm", indication_of(time_s, request, answer, cell, request.follows_a_decision))
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -116,9 +124,10 @@ class Recorder(Collector):
             if self._backlog_bytes < COMMIT_BYTES:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._stopping.wait(), COMMIT_S)
-            is_due = self._has_file and not self._stopping.is_set() and time.monotonic() > committed_s + IDLE_COMMIT_S
-            if self._rows or is_due or (self.problem and not self._stopping.is_set()):
-                self._has_file, committed_s = True, time.monotonic()
+            is_due = self.has_file.is_set() and time.monotonic() > committed_s + IDLE_COMMIT_S
+            if self._rows or ((is_due or self.problem) and not self._stopping.is_set()):
+                self.has_file.set()
+                committed_s = time.monotonic()
                 await self._commit()
 
     async def _commit(self) -> None:

@@ -57,12 +57,21 @@ def workers(xapp):
     return [int(pid) for path in listed for pid in path.read_text().split()]
 
 
+def test_a_reader_starts_with_the_history_and_not_with_the_first_question(xapp):
+    assert not workers(xapp)
+    post(xapp, "first")
+    eventually(lambda: len(workers(xapp)) == 2)
+
+
 def test_callers_with_the_kpi_token_have_a_history_under_their_node(xapp):
     post(xapp, "stranger", headers={})
     post(xapp, "on E2")
     post(xapp, None)
     answer = post(xapp, "site/1 ü", ONE_ROBOT_LATE, seq=4)
-    assert eventually(lambda: "site/1 ü" in cells(xapp) and cells(xapp)).items() >= {("unnamed", "kpm")}
+    assert eventually(lambda: "site/1 ü" in cells(xapp) and cells(xapp)).items() >= {
+        ("unnamed", "kpm"),
+        ("on E2 (kpm)", "kpm"),
+    }
     assert "stranger" not in cells(xapp)
     assert cells(xapp).get("on E2") != "kpm"
     why = json.loads(run(xapp, "why", "site/1 ü", "--json").stdout)
