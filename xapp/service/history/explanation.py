@@ -40,7 +40,7 @@ def explain(database: sqlite3.Connection, cell: str, at_s: float) -> Explanation
             decision = entry
             break
         between.append(entry)
-    timeline = [*[decision] * bool(decision), *reversed(between), *after]
+    timeline = [*([decision] if decision else []), *reversed(between), *after]
     decisions = [entry for entry in timeline if isinstance(entry, Indication) and entry.slices]
     if not decisions:
         raise NotFound(

@@ -21,7 +21,8 @@ from xapp.transports.e2.ric.registration import Registration, instance_name
 from xapp.transports.e2.ric.subscriptions import Endpoint, Subscriptions
 
 POLL_S = 1.0
-UNSUBSCRIBE_S = 3.0
+UNSUBSCRIBE_S = 5.0
+"""Docker gives a process 10 s to stop, and the static ratios may take two of them."""
 
 log = logging.getLogger(__name__)
 
