@@ -1,13 +1,7 @@
-"""Whether `ran` and its rule do harm: python -m benchmarks.ran_harm [TRACTOR_RUN]
+"""Whether `ran` and its rule do harm: python -m benchmarks.ran_harm"""
 
-TRACTOR_RUN is the folder `Trial3/multi8` of the TRACTOR data set. Without it, the table of the trace is left out.
-"""
-
-import sys
 from itertools import product
-from pathlib import Path
 
-import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.ran_loop import FIVE_SLICES, THREE_SLICES, by_policy, by_rule, carried, holding, play
@@ -15,8 +9,6 @@ from benchmarks.scale import scaled
 from benchmarks.tables import record
 from simulator.ran.baselines import no_quotas
 from simulator.ran.world import FLOOD_PERIODS
-from simulator.replay.slas import scenario_of
-from simulator.traces import read_slices, read_traces
 from xapp.problems.ran.scenario import BULK, ROBOTS, VIDEO, Scenario
 
 CELLS, SECONDS = scaled((100, 40), (2, 1))
@@ -40,7 +32,6 @@ FLOODED = tuple(
     for slice_, load in ((VIDEO, (0.3, 0.45)), (ROBOTS, (0.08, 0.2)), (BULK, (0.1, 0.15)))
 )
 """Needs that fit in the cell together, so that what the others miss after the flood is its doing."""
-TRACTOR_SLICES = ("urllc=3,4,7,8", "mmtc=5", "embb=9")
 
 
 def no_harm():
@@ -71,25 +62,10 @@ def floods():
     record("ran_harm_floods", ("Steering", "Scheduler", "Method", *((heading, ".1%") for heading in headings)), rows)
 
 
-def tractor(folder):
-    """Each slice needs the 95th percentile of what its UEs offered while they sent."""
-    [trace] = read_traces([Path(folder)], read_slices(TRACTOR_SLICES))
-    weighted, rows = scenario_of(trace, {"weight": {"urllc": 4}}), []
-    for labels, gnb in GNBS:
-        scenario, seconds = replace(weighted, **gnb), len(trace.time_s) * trace.period_s
-        episodes = [play(scenario, decide, 1, seconds, trace) for decide in WAYS.values()]
-        dropped, sent = (np.sum([getattr(e, key) for e in episodes], (1, 2)) for key in ("dropped_bits", "sent_bits"))
-        rows.append((*labels, *(dropped / (dropped + sent)).T, dropped.sum(1) / (dropped + sent).sum(1)))
-    losses = ((f"Loss of {name}", ".1%") for name in (*(f"`{name}`" for name in trace.slices), "all"))
-    record("tractor_ran", ("Steering", "Scheduler", *losses), rows)
-
-
-def main(tractor_run=None):
+def main():
     no_harm()
     floods()
-    if tractor_run:
-        tractor(tractor_run)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -86,24 +86,23 @@ class Episode(NamedTuple):
     misses: np.ndarray
     active: np.ndarray
     sent_bits: np.ndarray
-    dropped_bits: np.ndarray
 
     def miss_rate(self, slices):
         """The mean misses of these slices, over the periods in which each was active."""
         return self.misses[..., slices].sum() / max(self.active[..., slices].sum(), 1)
 
 
-def play(scenario, decide, cells, seconds, trace=None, flood_at=None):
+def play(scenario, decide, cells, seconds, flood_at=None):
     """One episode of the cells that `SEED` draws."""
-    world, periods = RanWorld(scenario, cells, np.random.default_rng(SEED), trace), []
+    world, periods = RanWorld(scenario, cells, np.random.default_rng(SEED)), []
     world.reset()
     members = np.eye(len(scenario.slices))[world.traffic.layout.slice_of]
     for period in range(round(seconds / scenario.period_s)):
         if period == flood_at:
             world.trigger("flood")
         outcome = world.step(decide(world))
-        bits = (values.sum(axis=1) @ members for values in (outcome.served.sent_bits, outcome.served.dropped_bits))
-        periods.append((1 - outcome.score, outcome.misses, outcome.active, *bits))
+        sent_bits = outcome.served.sent_bits.sum(axis=1) @ members
+        periods.append((1 - outcome.score, outcome.misses, outcome.active, sent_bits))
     return Episode(*map(np.array, zip(*periods, strict=True)))
 
 
