@@ -27,14 +27,16 @@ def get_reward(reward: str | Reward | None, named: Mapping[str, Reward]) -> Rewa
 def _call(function: Reward, outcome: Outcome) -> Floats:
     count = len(outcome.score)
     try:
-        result = function(outcome)
+        result = function(_copied(outcome, slice(None)))
     except (TypeError, ValueError, IndexError) as error:
-        error.add_note(_HINT)
-        raise
+        if count == 1:
+            error.add_note(_HINT)
+            raise
+        result = 0  # It may be written for one network, as with `if outcome.score > 0.9`.
     rewards = np.asarray(result, float)
     # One number for a batch may be a sum over it, which would give each network the others' rewards too.
     if rewards.size == 1 and count > 1:
-        return np.concatenate([_call(function, _one_network(outcome, row)) for row in range(count)])
+        return np.concatenate([_call(function, _copied(outcome, slice(row, row + 1))) for row in range(count)])
     if rewards.shape not in ((), (count,), (count, 1)):
         raise BadInput(f"the reward has shape {rewards.shape}, but must be a number or have shape ({count},). {_HINT}")
     if not np.isfinite(rewards).all():
@@ -42,14 +44,14 @@ def _call(function: Reward, outcome: Outcome) -> Floats:
     return rewards.reshape(count)
 
 
-def _one_network(value: Any, row: int) -> Any:
-    """Return an outcome, or a part of one, as a batch of only this row."""
+def _copied(value: Any, rows: slice) -> Any:
+    """Return these rows of an outcome, or of a part of one. They are copies, since `reward -= cost` writes in place."""
     if isinstance(value, np.ndarray):
-        return value[row : row + 1] if value.ndim else value
+        return value[rows].copy() if value.ndim else value
     if isinstance(value, dict):
-        return {key: _one_network(item, row) for key, item in value.items()}
+        return {key: _copied(item, rows) for key, item in value.items()}
     if isinstance(value, Outcome):
-        return dataclasses.replace(value, **_one_network(vars(value), row))
+        return dataclasses.replace(value, **_copied(vars(value), rows))
     if isinstance(value, tuple) and hasattr(value, "_fields"):
-        return type(value)(*(_one_network(item, row) for item in value))
+        return type(value)(*(_copied(item, rows) for item in value))
     return value

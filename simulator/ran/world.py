@@ -17,6 +17,7 @@ from simulator.ran.rewards import RanOutcome, score_and_throughput, slice_misses
 from simulator.ran.traffic import DrawnTraffic, Traffic
 from simulator.traces import Trace
 from simulator.world import Reward, World, score
+from xapp.errors import BadInput
 from xapp.problems.arrays import Floats
 from xapp.problems.ran import PROBLEM
 from xapp.problems.ran.batch import MAX, MIN, Decisions, Reports
@@ -51,7 +52,7 @@ class RanWorld(World[Scenario, Reports, Decisions]):
     problem = PROBLEM
     rewards: ClassVar[Mapping[str, Reward]] = {"score_and_throughput": score_and_throughput, "score": score}
     events: ClassVar[Mapping[str, str]] = {"flood": "Flood the slices that have a delay"}
-    best_score_name = "every SLA met"
+    best_score_name = "upper bound"
 
     def __init__(self, scenario: Scenario, count: int, rng: np.random.Generator, trace: Trace | None = None) -> None:
         super().__init__(scenario, count, rng)
@@ -159,6 +160,8 @@ class RanWorld(World[Scenario, Reports, Decisions]):
         return self._coming._replace(offered_bps=self._coming.offered_bps * np.where(timed, FLOOD_FACTOR, 1))
 
     def _run(self, cells: Cells, decisions: Decisions) -> RanOutcome:
+        if not decisions.ratios.min() >= 0:
+            raise BadInput("an action holds NaN, so it sets no ratios. Has the training diverged?")
         if self.scenario.steer == "ue":
             cells.control(0, 100, self._caps(decisions))
         else:

@@ -61,7 +61,16 @@ def test_the_reward_is_the_score_unless_another_is_chosen():
 @pytest.mark.parametrize("problem", NAMES)
 def test_a_reward_function_gives_each_network_its_own_reward_alone_or_in_a_batch(problem):
     name = f"xapp/{problem.capitalize()}-v0"
-    for function, slope in ((lambda o: 1.0, 0), (lambda o: 1 + o.score, 1), (lambda o: 1 + o.score.sum(), 1)):
+
+    def in_place(outcome):
+        outcome.score += 1
+        return outcome.score
+
+    def for_one_network(outcome):
+        return 1 + outcome.score if outcome.score < np.inf else 0
+
+    sloped = (lambda o: 1 + o.score, lambda o: 1 + o.score.sum(), in_place, for_one_network)
+    for function, slope in ((lambda o: 1.0, 0), *((function, 1) for function in sloped)):
         for env in (gymnasium.make(name, reward=function), gymnasium.make_vec(name, 3, reward=function)):
             env.reset(seed=0)
             _, reward, _, _, info = env.step(env.action_space.sample())
@@ -82,6 +91,13 @@ def test_a_reward_that_is_no_number_for_each_network_is_explained(function, mess
     envs.reset(seed=0)
     with pytest.raises((BadInput, IndexError), match=message):
         envs.step(envs.action_space.sample())
+
+
+def test_a_cell_refuses_an_action_with_nan():
+    envs = SlicingVectorEnv("ran", 2, action="maximums")
+    envs.reset(seed=0)
+    with pytest.raises(BadInput, match="NaN"):
+        envs.step([[1, 1, 1], [1, np.nan, 1]])
 
 
 def test_the_outcome_of_ran_agrees_with_the_features_that_the_cell_then_reports():

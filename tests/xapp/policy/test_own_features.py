@@ -104,6 +104,17 @@ def test_a_cell_may_list_its_slices_in_another_order_and_rename_one(policy, worl
     assert policy.decide(PROBLEM.stack(shuffled)).ratios.tolist() == policy.decide(cells).ratios[:, order].tolist()
 
 
+def test_under_other_names_the_slice_with_a_delay_keeps_its_place_and_the_decision_says_so(policy, world):
+    world.reset()
+    order, renamed = [1, 0, 2], []
+    for report in world.wire_reports():
+        slices = [msgspec.structs.replace(report.slices[index], name="abc"[index]) for index in order]
+        renamed.append(msgspec.structs.replace(report, slices=slices))
+    decisions = policy.decide(cells := PROBLEM.stack(renamed))
+    assert decisions.ratios.tolist() == policy.decide(world.reports()).ratios[:, order].tolist()
+    assert "takes a for video, b for robots, c for bulk" in PROBLEM.write_decisions(decisions, cells)[0].notes[0]
+
+
 def test_the_api_and_the_command_list_the_files_layout(xapp, path, policy):
     [listed] = json.loads(xapp_command("layout", path, "--json"))["codecs"]
     described = xapp.client.policy("own-features")

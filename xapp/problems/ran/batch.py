@@ -64,3 +64,5 @@ class Decisions(NamedTuple):
     by UE."""
     past: Sequence[Sequence[Past | None]] = ()
     """By cell and slice, what the next report must bring back. It is empty unless a policy reads earlier reports."""
+    notes: Sequence[Sequence[str]] = ()
+    """By cell, how its report differs from those that the policy was trained on. It is empty if no report does."""

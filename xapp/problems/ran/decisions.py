@@ -1,13 +1,11 @@
 """One decision as on the wire, with its reasons and what its report showed."""
 
-from collections.abc import Sequence
-
-from xapp.problems.ran.batch import Cell
+from xapp.problems.ran.batch import Cell, Decisions
 from xapp.problems.ran.controls import ignored_control
 from xapp.problems.ran.indication import NAMES
 from xapp.problems.ran.kpis import cut_off_ues, kpis_of
 from xapp.problems.ran.load import DATA_PRBS, LONGEST_MS, QUEUE_MS, SliceLoad
-from xapp.problems.ran.messages import Past, Quota, RanDecision, UeQuota
+from xapp.problems.ran.messages import Quota, RanDecision, UeQuota
 from xapp.problems.ran.targets import bps_per_prb
 
 UNMEASURED = "no listed UE has a throughput (DRB.UEThpDl), so the ratios in force stay"
@@ -54,13 +52,13 @@ def write_decision(ratios: list[list[int]], caps: list[int], cell: Cell) -> RanD
     )
 
 
-def add_past(decision: RanDecision, past: Sequence[Past | None], cell: Cell) -> RanDecision:
-    """The message, with each slice's past for the next report."""
-    for quota, own in zip(decision.quotas, past, strict=True):
-        quota.past = own
-    if any(past) and not any(slice_.past for slice_ in cell.report.slices):
-        decision.notes.append("the policy reads earlier reports, and this one has none: send back each quota's past")
-    return decision
+def add_from_codec(messages: list[RanDecision], decisions: Decisions) -> None:
+    """Add each slice's past, and the codec's notes. Those go first, since the last says why nothing was measured."""
+    for message, past in zip(messages, decisions.past, strict=False):
+        for quota, own in zip(message.quotas, past, strict=True):
+            quota.past = own
+    for message, notes in zip(messages, decisions.notes, strict=False):
+        message.notes[:0] = notes
 
 
 def _whole(value: float | None) -> float | None:

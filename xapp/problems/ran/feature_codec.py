@@ -20,7 +20,8 @@ from xapp.problems.ran.actions import action_form
 from xapp.problems.ran.batch import Cell, Decisions, Reports
 from xapp.problems.ran.codec import decide_ratios
 from xapp.problems.ran.features import FEATURES, LAYOUT
-from xapp.problems.ran.messages import MAX_PAST, Past
+from xapp.problems.ran.indication import NAMES
+from xapp.problems.ran.messages import MAX_PAST, Past, RanReport
 from xapp.problems.ran.scenario import Scenario
 
 DEFAULT_FEATURES = ("prb_share", "need_share", "delay", "misses", "active_ues", "backlogged_ues", "max_ratio")
@@ -42,10 +43,13 @@ class FeatureCodec(Codec[Reports, Decisions]):
         words = [name if depth == 1 else f"{name}:{depth}" for name, depth in self.depths.items()]
         self.name = composed_name(words, self._action.name)
         self._labels: list[str] = []
+        self._timed: list[bool] = []
+        """Whether each slice of the training scenario has a delay."""
 
     def trained_on(self, scenario: Scenario) -> Self:
         bound = copy(self)
         bound._labels = [slice_.label for slice_ in scenario.slices]
+        bound._timed = [bool(sla.dl_delay_ms or sla.ul_delay_ms or sla.dl_delay_choices_ms) for sla in scenario.slices]
         return bound
 
     def state_layout(self, size: Size) -> list[Feature]:
@@ -77,18 +81,39 @@ class FeatureCodec(Codec[Reports, Decisions]):
         ratios = self._action.ratios(actions, reports)
         for row, order in self._orders(reports):
             ratios[row, order] = ratios[row].copy()
-        decisions = decide_ratios(ratios, reports)
-        return decisions._replace(past=list(map(self._next_past, reports))) if self._with_past else decisions
+        past = list(map(self._next_past, reports)) if self._with_past else ()
+        notes = [list(self._notes(cell)) for cell in reports]
+        return decide_ratios(ratios, reports)._replace(past=past, notes=notes if any(notes) else ())
 
     def _orders(self, reports: Reports) -> Iterator[tuple[int, list[int]]]:
-        """The rows whose slices may not be in the training scenario's order, each with the slice for every place.
+        """The rows whose slices may not be in the training scenario's order, each with the slice for every place."""
+        return ((row, order) for row, cell in enumerate(reports) if (order := self._order(cell.report)))
 
-        A slice takes the place of its namesake. The others fill the remaining places in their own order.
-        """
-        for row, cell in enumerate(reports):
-            if (labels := cell.report.labels) != self._labels and len(labels) == len(self._labels):
-                others = (index for index, label in enumerate(labels) if label not in self._labels)
-                yield row, [labels.index(label) if label in labels else next(others) for label in self._labels]
+    def _order(self, report: RanReport) -> list[int] | None:
+        """A slice takes the place of its namesake. The others fill the remaining places in their own order, but if as
+        many of them have a delay as of those places, they take the places of their own kind."""
+        if (labels := report.labels) == self._labels or len(labels) != len(self._labels):
+            return None
+        order = {place: labels.index(label) for place, label in enumerate(self._labels) if label in labels}
+        places = [place for place in range(len(labels)) if place not in order]
+        others = [index for index, label in enumerate(labels) if label not in self._labels]
+        timed = [bool(slice_.dl_delay_ms or slice_.ul_delay_ms) for slice_ in report.slices]
+        if sum(timed[index] for index in others) == sum(self._timed[place] for place in places):
+            places.sort(key=self._timed.__getitem__)
+            others.sort(key=timed.__getitem__)
+        order.update(zip(places, others, strict=True))
+        return [order[place] for place in range(len(labels))]
+
+    def _notes(self, cell: Cell) -> Iterator[str]:
+        """What had to stand in for something that the policy was trained on."""
+        report = cell.report
+        taken = zip((report.labels[index] for index in self._order(report) or ()), self._labels, strict=False)
+        if guesses := [f"{label} for {trained}" for label, trained in taken if label != trained]:
+            yield f"the policy was trained on slices of other names, and takes {', '.join(guesses)}"
+        if self._with_past and not any(slice_.past for slice_ in report.slices):
+            yield "the policy reads earlier reports, and this one has none: send back each quota's past"
+        if "offered_load" in self.depths and any(ue[0] > 0 and not ue[3] >= 0 for ue in cell.measurements.samples[0]):
+            yield f"the policy reads offered_load, but a UE has no {NAMES[0].volume}, so its throughput stands in"
 
     def _next_past(self, cell: Cell) -> list[Past | None]:
         return [

@@ -11,7 +11,7 @@ from xapp.problems.arrays import Bools, Floats
 from xapp.problems.base import Problem, Size, SliceView
 from xapp.problems.ran.batch import Cell, Decisions, Reports
 from xapp.problems.ran.codec import RatioCodec
-from xapp.problems.ran.decisions import UNMEASURED, add_past, write_decision
+from xapp.problems.ran.decisions import UNMEASURED, add_from_codec, write_decision
 from xapp.problems.ran.feature_codec import FeatureCodec
 from xapp.problems.ran.features import LAYOUT
 from xapp.problems.ran.indication import Block, Indication
@@ -86,7 +86,9 @@ class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
 
     def write_decisions(self, decisions: Decisions, reports: Reports) -> list[RanDecision]:
         messages = list(map(write_decision, _whole(decisions.ratios), _whole(decisions.ue_caps), reports, strict=True))
-        return list(map(add_past, messages, decisions.past, reports, strict=True)) if decisions.past else messages
+        if decisions.past or decisions.notes:
+            add_from_codec(messages, decisions)
+        return messages
 
     def read_decisions(self, decisions: Sequence[RanDecision], reports: Reports) -> Decisions:
         caps = {}
@@ -133,7 +135,7 @@ class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
             return decisions
         asked = [[(low, high) for low, high in rows] for rows in _whole(decisions.ratios)]
         ratios = [within_bounds(own, cell) if cell.targets else own for own, cell in zip(asked, cells, strict=True)]
-        return as_decisions(ratios, cells)._replace(past=decisions.past)
+        return as_decisions(ratios, cells)._replace(past=decisions.past, notes=decisions.notes)
 
     def outcomes(self, decisions: Decisions, reports: Reports, targets: Targets) -> list[tuple[SliceTarget, Outcome]]:
         """What the reports measured decides, and not what the decisions intend."""

@@ -13,6 +13,7 @@ from xapp.policy.training_ranges import Bounds
 from xapp.problems import get_codec, get_problem
 from xapp.problems.ran import PROBLEM
 from xapp.problems.ran.actions import FORMS, action_form, splits
+from xapp.problems.ran.decisions import UNMEASURED
 from xapp.problems.ran.features import FEATURES
 from xapp.problems.ran.heuristic import Heuristic
 
@@ -75,8 +76,17 @@ def test_only_a_policy_that_reads_earlier_reports_writes_a_past_and_asks_for_it(
 
     with_past = report(UES, VIDEO | {"past": {"prbs": [30]}}, ROBOTS)
     assert b"past" not in msgspec.json.encode(decided("prbs", with_past))
-    assert "send back each quota's past" in decided("prbs:2", CELL).notes[-1]
+    assert "send back each quota's past" in decided("prbs:2", CELL).notes[0]
     assert not any("past" in note for note in decided("prbs:2", with_past).notes)
+    assert decided("prbs:2", report({}, VIDEO, ROBOTS)).notes[-1] == UNMEASURED
+
+
+def test_a_decision_says_where_the_throughput_stood_in_for_the_offered_load():
+    def notes(ues):
+        return codec("offered_load").decode(np.zeros((1, 4)), PROBLEM.stack([report(ues, VIDEO, ROBOTS)])).notes
+
+    assert "its throughput stands in" in notes(UES)[0][0]
+    assert notes({0: UES[0], 2: UES[2]}) == ()
 
 
 @pytest.mark.parametrize(
