@@ -113,7 +113,7 @@ class Recipe:
     """How long it trains by default."""
     config: Config
     scenario: Any = None
-    """What it trains on when no file is given. None is the problem's default."""
+    """What it trains on, but for the keys in a scenario file. None is the problem's default."""
     paper_settings: Mapping[str, Any] = field(default_factory=dict)
     """The paper's value of each hyperparameter that it gives, and of `rounds`. Any other value is a departure."""
     ablation: bool = False

@@ -96,8 +96,8 @@ def plan_job(
     config = changed(
         chosen.config, {key: recorded[key] for key in keys(chosen.config) if key in recorded} | {**settings}
     )
-    if scenario_file or not (scenario := scenario or chosen.scenario):
-        scenario = load_scenario(kind, scenario_file)
+    if scenario_file or not scenario:
+        scenario = load_scenario(kind, scenario_file, chosen.scenario)
     return Job(problem, recipe, scenario, seed, rounds or chosen.rounds, config=config, start=start)
 
 

@@ -10,7 +10,9 @@ from xapp.errors import BadInput
 from xapp.parsing import convert, quoted
 
 
-def read_toml[T](path: Path | str, kind: type[T], name: str, max_bytes: int) -> T:
+def read_toml[T](
+    path: Path | str, kind: type[T], name: str, max_bytes: int, defaults: dict[str, Any] | None = None
+) -> T:
     """Return the file's content, or raise BadInput. Keys may be in any letter case. `name` says what it holds."""
     try:
         with Path(path).open("rb") as file:
@@ -18,7 +20,7 @@ def read_toml[T](path: Path | str, kind: type[T], name: str, max_bytes: int) -> 
         if len(content) > max_bytes:
             raise BadInput(f"a {name} file holds at most {max_bytes // 1024} KiB")
         text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
-        return convert(_lower_keys(tomllib.loads(text)), kind, name)
+        return convert((defaults or {}) | _lower_keys(tomllib.loads(text)), kind, name)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:

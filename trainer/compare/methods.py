@@ -5,6 +5,7 @@ import inspect
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from trainer import methods
 from trainer.compare.runs import SHIPPED, Run, baselines
@@ -28,7 +29,8 @@ class Candidate:
         self._problem, self._policy = get_problem(problem), None
         name, *pairs = _BEFORE_A_KEY.split(text)
         self._settings, recipes = read_pairs(pairs), get_recipes(problem)
-        self.recipe, self._run = recipes.get(name), Run(problem, name)
+        self.recipe = recipes.get(name)
+        self._run = Run(problem, name, _version(type(self.recipe.config)) if self.recipe else "")
         if self.recipe or text in baselines(problem):
             return
         if not (":" in text or text in shipped_files() or Path(text).is_file()):
@@ -56,8 +58,8 @@ class Candidate:
         return replace(self._run, scenario=scenario, rounds=rounds, config=changed(config, settings))
 
 
-def _version(source: methods.Source) -> str:
-    """Return a policy's version, or a hash of the file that defines a function."""
+def _version(source: Any) -> str:
+    """Return a policy's version, or a hash of the file that defines a function or a recipe's settings."""
     if isinstance(source, Policy):
         return source.version
     path = getattr(inspect.getmodule(source), "__file__", None)

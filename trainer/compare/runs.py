@@ -43,7 +43,7 @@ class Run:
     method: str
     """A recipe, a baseline, or the text that names a policy or a function."""
     version: str = ""
-    """Of a policy, or of a function's file."""
+    """Of a policy, or of the file that defines a function or a recipe."""
     seed: int = 0
     scenario: ScenarioConfig | None = None
     rounds: int = 0

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from xapp.problems.base import Problem, ScenarioConfig
 from xapp.toml_file import read_toml
 
@@ -10,7 +12,9 @@ MAX_BYTES = 256 * 1024
 
 
 def load_scenario[ScenarioT: ScenarioConfig](
-    problem: Problem[ScenarioT, Any, Any, Any], path: Path | str | None
+    problem: Problem[ScenarioT, Any, Any, Any], path: Path | str | None, base: ScenarioT | None = None
 ) -> ScenarioT:
-    """Return the scenario in a TOML file, or the problem's default scenario for None."""
-    return problem.scenario_type() if path is None else read_toml(path, problem.scenario_type, "scenario", MAX_BYTES)
+    """Return `base`, or the problem's default scenario, with the keys of a TOML file if there is one."""
+    if path is None:
+        return base or problem.scenario_type()
+    return read_toml(path, problem.scenario_type, "scenario", MAX_BYTES, msgspec.to_builtins(base))

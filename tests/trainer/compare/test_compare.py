@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 from tests.support.processes import free_port
 from trainer import cli
+from trainer.backhaul import rapo
 from trainer.compare import report, runs, workers
 from xapp.errors import Unavailable, XappError
 from xapp.policy.policy import Policy
@@ -118,10 +119,16 @@ def test_a_methods_name_stays_text(whole):
 
 
 def test_a_change_reruns_only_what_it_touches(again):
-    assert "6 of 6 runs are already finished" in compare().stderr
-    assert "6 of 8 runs" in compare("optimum --jobs 1").stderr
+    assert "6 of 8 runs are already finished" in compare("optimum --jobs 1").stderr
     assert "4 of 6 runs" in compare("--set gamma=0 --jobs 1").stderr
     shutil.copy(shipped_files()["backhaul"], HOSTILE)
+    assert "4 of 6 runs" in compare().stderr
+
+
+def test_a_recipe_trains_again_when_its_code_changes(again, monkeypatch):
+    monkeypatch.setattr(rapo, "__file__", shutil.copy(rapo.__file__, "copy.py"))
+    assert "6 of 6 runs" in compare().stderr
+    Path("copy.py").write_text("# Changed.")
     assert "4 of 6 runs" in compare().stderr
 
 

@@ -34,6 +34,12 @@ def test_a_baseline_exports_a_file_that_the_service_accepts(problem, name, tmp_p
     assert exported(problem, name, scenario, tmp_path).metadata.evaluation["results"][0]["infeasible"] == 0
 
 
+def test_a_scenario_file_changes_only_its_own_keys_of_a_recipes_cell(tmp_path):
+    (tmp_path / "mine.toml").write_text("radius_m = 300")
+    scenario = run.plan_job("cell", "dnsie", {}, tmp_path / "mine.toml", 0, 1).scenario
+    assert (scenario.radius_m, scenario.prbs, scenario.sul_prbs) == (300, 275, 0)
+
+
 def test_the_fair_policy_is_proportional_fair(tmp_path):
     scenario = Scenario(nodes=(Node(rate_bps=1e6), Node(rate_bps=2e6)))
     reports = first_reports("aoi", scenario)
