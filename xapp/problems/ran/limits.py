@@ -7,16 +7,14 @@
   what the others do not need.
 - Unless another slice weighs more, a slice gets a maximum only for taking more than its need, and keeps the lesser of
   its need and an even share.
-- While every SLA is met without it, a slice gets no maximum that would move its PRBs to a weaker channel.
-- By UE, a slice gets no maximum if its UEs' small grants would keep the other slices out of a slot.
+- No maximum is so low that it costs throughput or a need, and helps no SLA.
 - No slice is starved: the minimums leave `RESERVE` of the cell, and every maximum holds a few PRBs.
 """
 
-from math import sqrt
-
 from xapp.problems.ran.batch import Cell, Limits
-from xapp.problems.ran.load import DRAINING, FULL_SHARE, Link, SliceLoad
+from xapp.problems.ran.load import DRAINING, Link, SliceLoad
 from xapp.problems.ran.messages import RanSlice
+from xapp.problems.ran.useful_maximums import lowest_useful_maximums
 
 RESERVE = 10
 """The percent of the cell that minimums leave to all slices."""
@@ -30,10 +28,6 @@ FULL_QUEUE_MS = 50.0
 _CATCHING_UP = 2.0
 """A slice with a delay that has fallen behind gets a minimum of this many times what it wants. A policy that looks one
 period ahead sees no gain in a queue that takes longer to drain."""
-_SAME_CHANNEL = 1.05
-"""Moving PRBs between channels that differ by less than this factor costs the cell almost nothing."""
-_PRBS_PER_GRANT = 13
-"""srsRAN begins no slice's turn once a slot has a grant for every so many PRBs, and at least four."""
 _LOWEST_MAX_PRBS = 3
 _LOWEST_MAX = 5.0
 _UNTOUCHED = Limits(0.0, 100.0, 100.0)
@@ -52,87 +46,23 @@ def limits_of(cell: Cell) -> list[Limits]:
         active += load.active > 0
         queues += load.backlogged
     lowest = min(max(100 * _LOWEST_MAX_PRBS / report.prbs, _LOWEST_MAX), 100.0)
-    limits, spared = [], _costly_to_cap(cell) if queues > 1 else set()
-    if report.steer == "ue":
-        spared |= _crowding(cell)
-    for index, (slice_, load) in enumerate(zip(report.slices, loads, strict=True)):
+    limits = []
+    for slice_, load, useful in zip(report.slices, loads, lowest_useful_maximums(cell), strict=True):
         flood, own = floods(slice_, load), Limits(0.0, 100.0, 100.0)
         if load.urgency and load.present and report.steer == "slice":
             own.highest_min = min(kept_share(load) * (load.active > 1) if flood else 100, 100 - RESERVE)
             own.lowest_min = _CATCHING_UP * load.wanted if load.backlogged and not flood else 0.0
-        if index not in spared and (flood or (queues and not load.urgency and slice_.weight < heaviest)):
+        if flood or (queues and not load.urgency and slice_.weight < heaviest):
             owed = min(MARGIN * kept_share(load), 100 - RESERVE)
             if not (load.urgency and load.need_share):
                 owed = min(owed, 100 / active) if slice_.weight == heaviest else 0.0
-            own.lowest_max = max(lowest, owed)
+            own.lowest_max = max(lowest, owed, useful)
             if load.urgency:
                 own.highest_max = max(
                     99 - MARGIN * (all_wanted - load.wanted), min(kept_share(load), 99), own.lowest_max
                 )
         limits.append(own)
     return limits
-
-
-def _costly_to_cap(cell: Cell) -> set[int]:
-    """The slices on which a maximum would cost throughput, and help no SLA.
-
-    A maximum in force may be why every SLA is met, and an idle UE may wake. In both cases, a slice is spared only if
-    even shares would meet every need.
-    """
-    spared: set[int] = set()
-    slices, by_ue = cell.report.slices, cell.report.steer == "ue"
-    for slice_, load in zip(slices, cell.slices, strict=True):
-        if load.short or (load.late and (by_ue or slice_.min_prb_ratio)):  # A late slice first gets a minimum.
-            return spared
-    idle = [len(slice_.ues) - load.active for slice_, load in zip(slices, cell.slices, strict=True)]
-    needless = all(_even_shares_suffice(link, idle) for link in cell.links)
-    for link in cell.links:
-        channels = {
-            index: load.throughput_bps / load.share
-            for index, load in enumerate(link.slices)
-            if load.backlogged and load.share
-        }
-        weakest = min(channels.values(), default=0)
-        for index, channel in channels.items():
-            costly = channel > _SAME_CHANNEL * weakest and not cell.slices[index].urgency
-            capped = (slices[index].max_prb_ratio or 100) < 100
-            if costly and (needless or not (capped or any(idle))):
-                spared.add(index)
-    return spared
-
-
-def _even_shares_suffice(link: Link, idle: list[int]) -> bool:
-    """Whether each slice that queues would get what it wants with no maximums, even if the idle UEs woke. The scheduler
-    may share by slice or by UE."""
-    left, ues, queues = 0.0, 0, []
-    for load, count in zip(link.slices, idle, strict=True):
-        if load.backlogged:
-            left += load.share
-            ues += load.active
-            queues.append((load.wanted + count * load.mean_need_share, load.active))
-        else:
-            left -= count * load.mean_need_share
-    return all(wanted <= left * min(1 / len(queues), active / ues) for wanted, active in queues)
-
-
-def _crowding(cell: Cell) -> set[int]:
-    """The slices with so many queues that their capped grants would shut the other slices out of every second slot.
-
-    That takes a scheduler that gives each slice a turn. One that shares among UEs shows itself: it gives a slice more
-    for having more UEs, and fills the cell under caps.
-    """
-    link, found = cell.links[0], set()
-    for index, (slice_, load) in enumerate(zip(cell.report.slices, link.slices, strict=True)):
-        if load.backlogged < max(cell.report.prbs // _PRBS_PER_GRANT, 4):
-            continue
-        if (slice_.max_prb_ratio or 100) < 100:
-            among_ues = link.share >= FULL_SHARE
-        else:
-            smaller = (other for other in link.slices if 0 < other.backlogged < load.backlogged)
-            among_ues = any(load.share > other.share * sqrt(load.backlogged / other.backlogged) for other in smaller)
-        if not among_ues:
-            found.add(index)
-    return found
 
 
 def kept_share(load: SliceLoad) -> float:

@@ -5,8 +5,9 @@ from math import inf
 
 from msgspec.structs import replace
 
-from xapp.problems.ran.indication import NAMES, Indication, Measurements
+from xapp.problems.ran.indication import NAMES, Indication
 from xapp.problems.ran.messages import RanDecision, RanSlice, UeQuota
+from xapp.problems.ran.stacking import read_cell
 from xapp.service.cells.config import CellConfig
 from xapp.service.cells.controls import UNCAPPED, Changes
 from xapp.service.kpm import KpmRequest, Previous
@@ -60,14 +61,12 @@ class Reports:
     def straddles(self, report: KpmRequest) -> bool:
         """Whether a new report has its PRB counts from one side of a control and its throughputs from the other.
 
-        A slice's channel then seems to jump with its maximum, and decisions that believe it swing back and forth.
+        A channel then seems to jump when a maximum does, and decisions that believe it swing back and forth.
         """
         last, self._last = self._last, report
-        return last is not None and any(
-            _jumped(before.max_prb_ratio or 0, now.max_prb_ratio or 0)
-            and _jumped(_bps_per_prb(last, before), _bps_per_prb(report, now))
-            for before, now in zip(last.slices, report.slices, strict=True)
-        )
+        if last is None or not any(map(_jumped, _maximums(last), _maximums(report), strict=True)):
+            return False
+        return any(map(_jumped, _channels(last), _channels(report), strict=True))
 
     def report(
         self, indication: Indication, prbs: int, in_force: Changes, by_ue: bool, previous: Previous | None
@@ -126,10 +125,11 @@ def _jumped(before: float, now: float) -> bool:
     return before > JUMP * now > 0 or now > JUMP * before > 0
 
 
-def _bps_per_prb(report: KpmRequest, slice_: RanSlice) -> float:
-    """A slice's downlink channel, or 0 if it was not measured."""
-    assert report.indication is not None
-    ues = [str(ue) for ue in slice_.ues]
-    samples = Measurements(report.indication, ues, report.prbs, 1, report.gnb, False).samples[0][: len(ues)]
-    busy = [(bps, prbs + 0.5) for bps, prbs, *_ in samples if bps > 0 and prbs >= 0]
-    return sum(bps for bps, _ in busy) / (sum(prbs for _, prbs in busy) or 1)
+def _maximums(report: KpmRequest) -> list[int]:
+    return [slice_.max_prb_ratio or 0 for slice_ in report.slices]
+
+
+def _channels(report: KpmRequest) -> list[float]:
+    """Each slice's downlink throughput over its share of the PRBs, or 0 where it was not measured."""
+    slices = read_cell(report).links[0].slices
+    return [load.throughput_bps / load.share if load.share else 0.0 for load in slices]

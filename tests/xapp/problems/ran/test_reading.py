@@ -211,3 +211,12 @@ def test_a_maximum_that_a_need_rests_on_stays(decide):
     ues = {0: ue(9000, 36, QUEUE), 1: ue(8400, 12, QUEUE)}
     video = {"ues": [0], "dl_bps": 8e6, "weight": 2}
     assert ratios(answer(report(ues, video, {**LIGHT, "ues": [1], "max_prb_ratio": 25}), decide))[1][1] < 35
+
+
+@BOTH
+def test_a_slice_whose_small_counts_were_rounded_down_is_not_held_under_a_need_that_fits(decide):
+    """As srsRAN reported it: four UEs that share nine PRBs read one each."""
+    ues = {0: ue(18200, 32, 525), 1: ue(3040, 9, 15), 2: ue(530, 1, 18000)} | dict.fromkeys("345", ue(440, 1, 18000))
+    video, robots = {"ues": [0], "dl_bps": 14.7e6, "weight": 2}, {"ues": [1], "dl_bps": 3.04e6, "dl_delay_ms": 10}
+    bulk = {"ues": [2, 3, 4, 5], "dl_bps": 523e3, "max_prb_ratio": 18}
+    assert ratios(answer(report(ues, video, {**robots, "weight": 4}, bulk), decide))[2][1] >= 21
