@@ -349,3 +349,25 @@ def test_the_cap_of_a_ue_that_is_missed_in_a_report_is_sent_again_and_of_one_tha
         site.a.inbox.clear()
         await site.wait(8, LOADS[3])
         assert (site.faults(), list((site.data_dir / "restore").iterdir())) == ([], [])
+
+
+def test_the_fault_of_a_refused_twin_ends_by_itself(site):
+    @site.run
+    async def life():
+        await site.steer()
+        with pytest.raises(Conflict):
+            site.cells.admit("A")
+        await site.wait(1, CALM)
+        assert list(site.cells.faults) == ["duplicate_node"]
+        site.now_s += cells.DUPLICATE_S
+        await site.wait(1)
+        assert site.cells.faults == {}
+
+
+def test_a_slice_with_no_sla_does_not_count_as_meeting_one(site):
+    site.file.write_text(cell_text().replace("dl_bps = 3e6", ""))
+
+    @site.run
+    async def life():
+        await site.steer()
+        assert [each.status for each in site.view().slices] == ["missed", "missed", "best effort"]
