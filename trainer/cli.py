@@ -135,6 +135,9 @@ def evaluate(
     first = next((source for source in sources.values() if isinstance(source, Policy)), None)
     kind = get_problem(problem or (first.problem.name if first else plugins.names(plugins.PROBLEMS)[0]))
     settings = first.scenario if first and first.problem is kind and not scenario else load_scenario(kind, scenario)
+    for source in sources.values():
+        if isinstance(source, Policy) and source.problem is kind:
+            settings = source.codec.simulated(settings)
     prepared = {name: methods.prepare(name, source, kind, settings) for name, source in sources.items()}
     scores = evaluation.evaluate(kind.name, settings, prepared, networks, seed)
     for result, source in zip(scores.results, sources.values(), strict=False):

@@ -1,15 +1,13 @@
 """What a method's text names: a recipe with settings, a baseline, a policy or a function."""
 
-import hashlib
-import inspect
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from trainer import methods
 from trainer.compare.runs import SHIPPED, Run, baselines
 from trainer.compare.study import Budget
+from trainer.compare.versions import code_version, source_version
 from trainer.recipe import get_recipes
 from trainer.settings import Count, changed, keys, read_pairs, read_value
 from xapp.errors import BadInput
@@ -30,7 +28,7 @@ class Candidate:
         name, *pairs = _BEFORE_A_KEY.split(text)
         self._settings, recipes = read_pairs(pairs), get_recipes(problem)
         self.recipe = recipes.get(name)
-        self._run = Run(problem, name, _version(type(self.recipe.config)) if self.recipe else "")
+        self._run = Run(problem, name, code_version(self.recipe.config.__module__) if self.recipe else "")
         if self.recipe or text in baselines(problem):
             return
         if not (":" in text or text in shipped_files() or Path(text).is_file()):
@@ -42,7 +40,7 @@ class Candidate:
             if source.problem is not self._problem:
                 raise BadInput(f'{text} decides "{source.problem.name}", not "{problem}"')
             self._policy = source
-        self._run = Run(problem, text, _version(source))
+        self._run = Run(problem, text, source_version(text, source))
 
     def refusal(self, scenario: ScenarioConfig) -> str | None:
         """Return why it cannot decide at this scenario's size, if it cannot."""
@@ -56,11 +54,3 @@ class Candidate:
         settings = {key: value for key, value in budget.settings.items() if key in keys(config)} | self._settings
         rounds = read_value("rounds", settings.pop("rounds", budget.rounds or self.recipe.rounds), Count, 1)
         return replace(self._run, scenario=scenario, rounds=rounds, config=changed(config, settings))
-
-
-def _version(source: Any) -> str:
-    """Return a policy's version, or a hash of the file that defines a function or a recipe's settings."""
-    if isinstance(source, Policy):
-        return source.version
-    path = getattr(inspect.getmodule(source), "__file__", None)
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:12] if path else ""

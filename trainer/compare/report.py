@@ -1,5 +1,6 @@
 """From the findings of some studies to the files of a report."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -61,6 +62,9 @@ def write(title: str, plans: Sequence[Plan], cache: RunCache, out: Path) -> None
 
     for folder in ("plots", "tables"):
         (out / folder).mkdir(exist_ok=True)
+        for path in (out / folder).iterdir():
+            if re.fullmatch(plans[0].study.replaces, path.name):
+                path.unlink()
     for block in blocks:
         if isinstance(block, Figure):
             plots.draw(block, out / "plots", trial)

@@ -11,6 +11,7 @@ import torch
 from simulator.ran.baselines import even_minimums, no_quotas
 from trainer import methods
 from trainer.compare.metrics import EvalSet, Metrics, Result, measure
+from trainer.compare.versions import source_version
 from trainer.evaluation import RULE, Decide
 from trainer.export import TorchPolicy
 from trainer.recipe import Artifact, Config, Row
@@ -139,6 +140,8 @@ def _test(task: Task, eval_set: EvalSet) -> Result:
     if not run.version and run.method in baselines(run.problem):
         return measure(run.problem, eval_set, run.seed, baselines(run.problem)[run.method])
     source = methods.find(run.method.removeprefix(SHIPPED))
+    if source_version(run.method, source) != run.version:
+        raise BadInput("its file has changed since the command began, or differs on this worker")
     trained = (source.codec, source.metadata.ranges) if isinstance(source, Policy) else None
     decide = methods.prepare(run.method, source, problem, eval_set.scenario)
     return measure(run.problem, eval_set, run.seed, decide, trained)
@@ -146,6 +149,7 @@ def _test(task: Task, eval_set: EvalSet) -> Result:
 
 def _test_actor(run: Run, artifact: Artifact, eval_set: EvalSet) -> Result:
     policy = TorchPolicy(artifact.actor, run.problem, artifact.codec)
+    policy.codec = policy.codec.trained_on(run.scenario)
     size = zip(policy.problem.size_names, policy.problem.scenario_size(eval_set.scenario), strict=True)
     if reason := out_of_range_reason(dict(size), artifact.ranges):
         raise BadInput(reason)

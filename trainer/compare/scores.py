@@ -1,6 +1,8 @@
 """The study that `xapp-train compare` runs: any methods' scores, paired differences and learning curves."""
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
@@ -34,10 +36,9 @@ def plan_comparison(
         raise BadInput(f"{len(texts)} methods were given, but a comparison takes at most {MAX_METHODS}")
     experiments = {"Scores": partial(_scores, texts, scenarios, train_on)}
     monitored = [train_on] if train_on else list(scenarios.values())
-    study = Study(
-        problem, problem, problem, experiments, budget, monitored, networks=networks, references=[RULE], exports=True
-    )
-    plan = Plan(study)
+    study = Study(problem, problem, problem, experiments, budget, monitored, networks=networks, references=[RULE])
+    files = rf"(scores|differences|details|learning|{re.escape(problem)}-outside-ranges)(-\d+)?\.(csv|tex|png|pdf)"
+    plan = Plan(replace(study, exports=True, replaces=files))
     known = {key for method in plan.methods if method.learns for key in keys(method.runs[0].config)}
     for key in budget.settings.keys() - known:
         raise BadInput(f"none of these recipes has a setting {quoted(key)}. {suggest(key, known)}")

@@ -52,5 +52,7 @@ class Study:
     """A paper's study has one, which says what a round is."""
     exports: bool = False
     """Whether each trained run leaves a policy file."""
+    replaces: str = ""
+    """A pattern for the figures and tables of an earlier report that would pass for this one's, and so are deleted."""
     trial: bool = False
     """Whether its budget is too small to judge by."""

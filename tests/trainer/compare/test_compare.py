@@ -15,9 +15,14 @@ from tests.support.processes import free_port
 from trainer import cli
 from trainer.backhaul import rapo
 from trainer.compare import report, runs, workers
+from trainer.compare.methods import Candidate
+from trainer.compare.metrics import EvalSet
+from trainer.recipe import Artifact
 from xapp.errors import Unavailable, XappError
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
+from xapp.problems.ran import PROBLEM
+from xapp.problems.ran.scenario import Scenario
 
 HOSTILE = "=<b>|$_.onnx"
 TRAINED = "ppo,net_arch=4,4,n_steps=20,batch_size=20,n_epochs=1"
@@ -130,6 +135,39 @@ def test_a_recipe_trains_again_when_its_code_changes(again, monkeypatch):
     assert "6 of 6 runs" in compare().stderr
     Path("copy.py").write_text("# Changed.")
     assert "4 of 6 runs" in compare().stderr
+
+
+def test_a_partial_function_and_a_policy_are_tested_again_when_their_module_or_a_plug_in_changes(again, monkeypatch):
+    code = "import functools\ndecide = functools.partial(print)\nENTRY_POINTS = {}\n"
+    Path("my_changing.py").write_text(code)
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setenv("XAPP_PLUGINS", "my_changing")
+
+    def planned():
+        return [Candidate("backhaul", text).run(None, None) for text in ("my_changing:decide", HOSTILE)]
+
+    before = planned()
+    Path("my_changing.py").write_text(f"{code}# Changed.")
+    assert not set(before) & set(planned())
+    for run in before:
+        assert "has changed since the command began" in runs.work(runs.Task(run, [None], False)).error
+
+
+def test_no_table_or_figure_of_an_earlier_comparison_is_left(again):
+    Path("results/tables/scores-final.tex").touch()
+    xapp_train("compare backhaul rule --scenario usual.toml --networks 30 --seeds 2 --jobs 1")
+    left = {path.stem for path in Path("results").glob("[pt]*/*")}
+    assert left == {"scores", "differences", "details", "scores-final"}
+
+
+def test_a_trained_actor_knows_its_slices_by_name_in_another_scenario(monkeypatch):
+    scenario, codecs = Scenario(), []
+    turned = Scenario(slices=scenario.slices[::-1])
+    artifact = Artifact(None, {"slices": (3, 3)}, codec="weight -> maximums")
+    monkeypatch.setattr(runs, "measure", lambda *arguments: codecs.append(arguments[-1][0]))
+    monkeypatch.setattr(runs.methods, "unaided", lambda *_: None)
+    runs._test_actor(runs.Run("ran", "ppo", scenario=scenario), artifact, EvalSet(turned, 1, 1))
+    assert codecs[0].encode(PROBLEM.stack([PROBLEM.example(turned)])).tolist() == [[2, 4, 1]]
 
 
 def test_a_damaged_test_is_made_again_from_the_kept_actor(whole, again, monkeypatch):

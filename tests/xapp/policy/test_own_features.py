@@ -10,6 +10,7 @@ import pytest
 from onnx.helper import make_node
 from typer.testing import CliRunner
 
+import trainer.cli
 from simulator.nodes import Nodes
 from simulator.ran.world import RanWorld
 from tests.support.policy_files import graph_model
@@ -113,6 +114,15 @@ def test_under_other_names_the_slice_with_a_delay_keeps_its_place_and_the_decisi
     decisions = policy.decide(cells := PROBLEM.stack(renamed))
     assert decisions.ratios.tolist() == policy.decide(world.reports()).ratios[:, order].tolist()
     assert "takes a for video, b for robots, c for bulk" in PROBLEM.write_decisions(decisions, cells)[0].notes[0]
+
+
+def test_evaluate_measures_what_a_policy_reads_in_any_scenario(path, tmp_path):
+    def score(keys):
+        (tmp_path / "cell.toml").write_text(f"episode_periods = 4\nqueue_bytes = 100_000\n{keys}")
+        words = ["evaluate", str(path), "--networks=30", "--json", f"--scenario={tmp_path / 'cell.toml'}"]
+        return json.loads(CliRunner().invoke(trainer.cli.app, words).stdout)["results"][0]
+
+    assert score("") == score('measurements = "all"')
 
 
 def test_the_api_and_the_command_list_the_files_layout(xapp, path, policy):
