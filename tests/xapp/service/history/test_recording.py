@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from typer.testing import CliRunner
 
-from tests.support.e2_node import CALM, CONTENDED, ScriptedNode, cell_toml
+from tests.support.e2_node import CONTENDED, ScriptedNode, cell_toml
 from tests.support.history import GOOD, ONE_ROBOT_LATE, History, body, local_zone
 from tests.support.processes import TOKEN, Xapp, eventually
 from xapp.cli import commands
@@ -122,7 +122,7 @@ def test_an_e2_cells_indications_controls_and_acknowledgements_are_kept(xapp):
             lambda: "acknowledged" in xapp.admin.get("/cells/on E2/history").text and run(xapp, "why", "on E2")
         )
         assert re.search(rf"is connected\n.*sent: .*robots {sent[0]} to {sent[1]}%.*\n.* acknowledged\n", why.stdout)
-        node.obey(node.report(CALM))
+        node.obey(node.report(CONTENDED))
     eventually(lambda: "the link is down" in xapp.admin.get("/cells/on E2/history").text)
     lines = [json.loads(line) for line in run(xapp, "export", "on E2").stdout.splitlines()]
     robots = [line["request"]["slices"][1] for line in lines]
