@@ -15,7 +15,9 @@ from xapp.service.kpm import KpmRequest, Previous
 REPEAT_S = 5.0
 """For this long, a report with the values of the one before is taken for the same measurement."""
 JUMP = 1.15
-"""A maximum or a channel that changes by this factor from one report to the next has jumped."""
+"""A maximum that changes by this factor from one report to the next has jumped."""
+CHANNEL_JUMP = 1.3
+"""The same for a channel, which fading alone often moves by a fifth."""
 
 
 class Reports:
@@ -66,7 +68,7 @@ class Reports:
         last, self._last = self._last, report
         if last is None or not any(map(_jumped, _maximums(last), _maximums(report), strict=True)):
             return False
-        return any(map(_jumped, _channels(last), _channels(report), strict=True))
+        return _channel_jumped(last, report)
 
     def report(
         self, indication: Indication, prbs: int, in_force: Changes, by_ue: bool, previous: Previous | None
@@ -121,15 +123,32 @@ class Reports:
         self._ues, self.unsliced = ues, members.get(None, [])
 
 
-def _jumped(before: float, now: float) -> bool:
-    return before > JUMP * now > 0 or now > JUMP * before > 0
+def _jumped(before: float, now: float, factor: float = JUMP) -> bool:
+    return before > factor * now > 0 or now > factor * before > 0
 
 
 def _maximums(report: KpmRequest) -> list[int]:
     return [slice_.max_prb_ratio or 0 for slice_ in report.slices]
 
 
-def _channels(report: KpmRequest) -> list[float]:
-    """Each slice's downlink throughput over its share of the PRBs, or 0 where it was not measured."""
-    slices = read_cell(report).links[0].slices
-    return [load.throughput_bps / load.share if load.share else 0.0 for load in slices]
+def _channel_jumped(before: KpmRequest, now: KpmRequest) -> bool:
+    """Whether a slice used far more or fewer PRBs than its throughputs would have taken on its UEs' channels before.
+
+    Each UE is held against itself, since a slice's mean channel also moves when one wakes or gets a larger share.
+    """
+    earlier, later = _busy_ues(before), _busy_ues(now)
+    for slice_ in now.slices:
+        expected = used = 0.0
+        for ue in map(str, slice_.ues):
+            if ue in earlier and ue in later:
+                expected += later[ue][0] * earlier[ue][1] / earlier[ue][0]
+                used += later[ue][1]
+        if _jumped(expected, used, CHANNEL_JUMP):
+            return True
+    return False
+
+
+def _busy_ues(report: KpmRequest) -> dict[str, tuple[float, float]]:
+    """The downlink throughput and PRBs of each UE with so many PRBs that their rounding down matters little."""
+    samples = zip(report.listed_ues, read_cell(report).measurements.samples[0], strict=False)
+    return {ue: (bps, prbs + 0.5) for ue, (bps, prbs, *_) in samples if bps > 0 and prbs >= 4}

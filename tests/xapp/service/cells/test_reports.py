@@ -1,10 +1,14 @@
 """A report carries what a decision needs to know of the controls in force."""
 
 import msgspec
+import numpy as np
 import pytest
 
+from simulator.ran.world import RanWorld
 from tests.support.ran import QUEUE, answer, ue
+from xapp.policy.resolve import resolve_policy
 from xapp.problems.ran.indication import Indication
+from xapp.problems.ran.scenario import Scenario
 from xapp.service.cells.config import CellConfig, SliceConfig
 from xapp.service.cells.reports import Reports
 
@@ -27,6 +31,16 @@ def test_only_the_first_report_in_which_a_channel_jumps_with_its_maximum_is_wait
     assert not reports.straddles(reports.report(indication_of(full, full), 52, {}, False, None))
     after = reports.report(indication_of(full, ue(kbps, prbs, QUEUE)), 52, {(2, None): (0, maximum)}, False, None)
     assert [reports.straddles(after), reports.straddles(after)] == [straddles, False]
+
+
+def test_a_simulated_cell_whose_windows_are_in_phase_has_under_one_report_in_a_hundred_waited_out():
+    world, policy = RanWorld(Scenario(), 40, np.random.default_rng(0)), resolve_policy("ran")
+    world.reset()
+    cells, waited = [two_slices() for _ in range(world.count)], []
+    for _ in range(15):
+        waited += [own.straddles(cell.report) for own, cell in zip(cells, world.reports(), strict=True)]
+        world.step(policy.decide(world.reports()))
+    assert np.mean(waited) < 0.01
 
 
 def test_by_ue_a_slices_maximum_is_in_force_while_its_caps_are():
