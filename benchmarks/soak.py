@@ -1,15 +1,18 @@
-"""A long run with swaps, restarts of Redis and nodes that come and go. Everything that could leak should stay level."""
+"""A long run with swaps, restarts of Redis, and nodes and E2 cells that come and go. Nothing should leak."""
 
 import itertools
 import sys
 import time
-from collections import Counter
+from collections import Counter, deque
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 
-from benchmarks.harness import resident_mb, xapp_on_redis
+from benchmarks.harness import children, print_table, resident_mb, xapp_on_redis
 from benchmarks.scale import scaled
+from benchmarks.support.e2_nodes import Node, cells_options
+from benchmarks.support.processes import eventually
 from benchmarks.support.variants import blended
 from benchmarks.tables import record
 from xapp import wire
@@ -22,13 +25,19 @@ EACH_STEP = 100
 STEP_S = 0.1
 SWAP_S = scaled(10, 0)
 RESTART_S = 170
-SAMPLES = scaled(10, 1)
+SAMPLES = scaled(11, 1)
+CELLS = scaled(20, 2)
+"""Each reports in every step."""
 
 
 def main(minutes: float = MINUTES) -> None:
     counts, rows = Counter[str](), []
     file = shipped_files()["rapo-td3"].read_bytes()
-    with xapp_on_redis() as (xapp, redis, client):
+    with (
+        TemporaryDirectory() as folder,
+        xapp_on_redis(*cells_options(Path(folder), CELLS, 12)) as (xapp, redis, client),
+    ):
+        cells = deque(Node(Path(folder), number, 12) for number in range(CELLS))
         report, pid = xapp.client.policy("rapo-td3")["example"]["report"], xapp.process.pid
         started, done = time.monotonic(), Counter[str]()
 
@@ -55,6 +64,14 @@ def main(minutes: float = MINUTES) -> None:
             except NoAnswer:
                 counts["unanswered"] += len(requests)
             xapp.client.decide_batch(requests)
+            for cell in cells:
+                cell.socket.send(next(cell.indications))
+            for cell in cells:
+                counts["E2 controls"] += cell.obey()
+            if due("reconnect", SWAP_S):
+                cells.popleft().socket.close()
+                eventually(lambda: xapp.metric("xapp_e2_nodes") < CELLS)
+                cells.append(Node(Path(folder), (done["reconnect"] - 1) % CELLS, 12))
             if due("swap", SWAP_S):
                 try:
                     xapp.client.push("rapo-td3", blended(file, 0, step), ("live", "canary", "shadow")[done["swap"] % 3])
@@ -63,16 +80,22 @@ def main(minutes: float = MINUTES) -> None:
             if due("sample", minutes * 60 / SAMPLES):
                 minute = (time.monotonic() - started) / 60
                 handles, files = len(list(Path(f"/proc/{pid}/fd").iterdir())), len(list(xapp.data_dir.glob("files/*")))
-                rows.append((minute, resident_mb(pid), handles, len(xapp.samples()), redis.client.dbsize(), files))
+                memory = [resident_mb(pid), sum(map(resident_mb, children(pid)))]
+                history_mb = xapp.metric("xapp_history_bytes") / 1e6
+                rows.append((minute, memory, handles, len(xapp.samples()), redis.client.dbsize(), files, history_mb))
                 if done["sample"] == SAMPLES:
                     break
             if due("restart", RESTART_S):
                 redis.stop()
                 redis.start()
             time.sleep(max(started + step * STEP_S - time.monotonic(), 0))
-    head = ("Minute", "Resident MB", "File handles", "Metric series", "Redis keys", "Stored files")
-    record("soak", head, rows)
-    print(f"\n{done['swap']} swaps and {done['restart']} restarts of Redis. Reports through Redis: {dict(counts)}")
+        for cell in cells:
+            cell.socket.close()
+        assert not xapp.metric("xapp_history_lost_entries_total")
+    head = ("Minute", "xApp / writer, MB", "File handles", "Metric series", "Redis keys", "Stored files", "History, MB")
+    print_table("every sample", head, rows)
+    record("soak", head, rows[:: max(len(rows) // 2, 1)])
+    print(f"\n{done['swap']} swaps and {done['restart']} restarts of Redis. Reports: {dict(counts)}")
 
 
 if __name__ == "__main__":

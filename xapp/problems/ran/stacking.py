@@ -15,18 +15,23 @@ from xapp.problems.targets import SliceTarget, Targets
 _EMPTY = Indication()
 
 
-def read_cell(report: RanReport, targets: Sequence[SliceTarget | None] = ()) -> Cell:
-    """Read a report's KPM, and work out what a policy may choose for it."""
-    listed, indication = report.listed_ues, report.indication or _EMPTY
+def read_measurements(report: RanReport, targets: Sequence[SliceTarget | None] = ()) -> Measurements:
+    """Read a report's KPM: the downlink's, and the uplink's if an SLA or a target speaks of it."""
+    listed = report.listed_ues
     uplink = one_slice = False
     for slice_ in report.slices:
         uplink |= slice_.has_uplink
         one_slice |= 0 < len(slice_.ues) == len(listed)
     for target in targets:
         uplink |= target is not None and target.has_uplink
-    measurements = Measurements(indication, listed, report.prbs, 1 + uplink, report.gnb, one_slice)
+    return Measurements(report.indication or _EMPTY, listed, report.prbs, 1 + uplink, report.gnb, one_slice)
+
+
+def read_cell(report: RanReport, targets: Sequence[SliceTarget | None] = ()) -> Cell:
+    """Read a report's KPM, and work out what a policy may choose for it."""
+    measurements = read_measurements(report, targets)
     links = [read_link(report, samples, bool(index)) for index, samples in enumerate(measurements.samples)]
-    slices = list(map(_larger, links[0].slices, links[1].slices, strict=True)) if uplink else links[0].slices
+    slices = list(map(_larger, links[0].slices, links[1].slices, strict=True)) if len(links) > 1 else links[0].slices
     cell = Cell(report, measurements, links, slices, targets)
     cell.limits = limits_of(cell)
     return cell

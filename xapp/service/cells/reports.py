@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from xapp.problems.ran.indication import NAMES, Indication
 from xapp.problems.ran.messages import RanDecision, RanSlice, UeQuota
-from xapp.problems.ran.stacking import read_cell
+from xapp.problems.ran.stacking import read_measurements
 from xapp.service.cells.config import CellConfig
 from xapp.service.cells.controls import UNCAPPED, Changes
 from xapp.service.kpm import KpmRequest, Previous
@@ -150,5 +150,5 @@ def _channel_jumped(before: KpmRequest, now: KpmRequest) -> bool:
 
 def _busy_ues(report: KpmRequest) -> dict[str, tuple[float, float]]:
     """The downlink throughput and PRBs of each UE with so many PRBs that their rounding down matters little."""
-    samples = zip(report.listed_ues, read_cell(report).measurements.samples[0], strict=False)
-    return {ue: (bps, prbs + 0.5) for ue, (bps, prbs, *_) in samples if bps > 0 and prbs >= 4}
+    samples = zip(report.listed_ues, read_measurements(report).samples[0], strict=False)
+    return {ue: (bps, prbs + 0.5) for ue, (bps, prbs, _, _, _) in samples if bps > 0 and prbs >= 4}
