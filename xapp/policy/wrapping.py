@@ -25,6 +25,8 @@ _SAMPLE_STATES = 64
 _KEPT_STATES = 4
 _EXPORT_HINT = 'Export it in eval mode, from an example with two rows, with dynamic_shapes=({0: "batch"},).'
 
+_WORDS_HINT = "Give the --problem, --scenario, and --codec or --action that it was trained on."
+
 
 @dataclass(frozen=True, kw_only=True)
 class WrapOptions:
@@ -133,7 +135,7 @@ def _check_span(option: str, low: float, high: float) -> None:
 def _check_input(actor: onnx.GraphProto, codec: AnyCodec, size: Size, normalise: Normalisation | None) -> None:
     shape, tensor = codec.state_shape(size), actor.input[0].type.tensor_type
     axes = [axis.dim_value or None for axis in tensor.shape.dim]
-    if len(axes) == len(shape):
+    if len(axes) == 1 or (len(axes) == len(shape) and axes[-1] == shape[-1]):
         raise BadInput(f"the model's input has no batch axis. {_EXPORT_HINT}")
     if axes and not shape_fits(axes[1:], shape):
         raise BadInput(
@@ -167,6 +169,7 @@ def _shape_action(graph: GraphBuilder, outputs: Floats, codec: AnyCodec, size: S
     advice = ["That may be a critic's value."] * (given == 1)
     if others:
         advice.append(f"Name the action with --output. The model also has: {', '.join(map(quoted, others[:10]))}.")
+        advice += [_WORDS_HINT] * (given > 1)
     elif given == 1:
         advice.append("Export the actor. If you export both, name the action with --output.")
     elif given == 2 * wanted and not choices:
@@ -175,7 +178,7 @@ def _shape_action(graph: GraphBuilder, outputs: Floats, codec: AnyCodec, size: S
             f"means, output[..., :{shape[-1]}], and for RLlib add --rescale -1 1 --clip."
         )
     else:
-        advice.append("Give the --problem, --scenario, and --codec or --action that it was trained on.")
+        advice.append(_WORDS_HINT)
     raise BadInput(f'the model gives {found} for a state, but codec "{codec.name}" needs {needed}. {" ".join(advice)}')
 
 

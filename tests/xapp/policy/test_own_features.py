@@ -146,5 +146,7 @@ def test_wrap_refuses_other_features_than_the_models_and_a_missing_model(path):
     words = ("policy", "wrap", "--problem", "ran", "--features", "throughput", "--out", path.with_name("other.onnx"))
     with pytest.raises(BadInput, match=r"takes states of shape \(12,\).* gives \(3,\).*--features"):
         xapp_command(*words, path.with_name("model.onnx"))
+    with pytest.raises(BadInput, match=r'codec "ratios".*--features'):
+        xapp_command(*words[:4], *words[6:], path.with_name("model.onnx"))
     with pytest.raises(BadInput, match="give the model to wrap"):
         xapp_command(*words)
