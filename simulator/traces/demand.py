@@ -89,11 +89,13 @@ def offers_of(rows: Readings, share: Floats) -> tuple[Floats, Bools]:
     # A UE that starts or stops sends for only a part of that report.
     goes_on, idle = np.diff(rows.ue) == 0, rows.bps == 0
     held &= ~(np.append(False, goes_on & idle[:-1]) | np.append(goes_on & idle[1:], False))
-    queue_moves = (rows.drop_rate >= 0) & (abs(rows.admitted_bps - rows.bps) > 0.1 * rows.bps)
+    # A deep queue that is full admits nothing for seconds on end, and its drop rate then reads 0.
+    queue_moves = (rows.drop_rate >= 0) & (rows.admitted_bps > 0) & (abs(rows.admitted_bps - rows.bps) > 0.1 * rows.bps)
     assumed = held & ~(((rows.drop_rate >= _DROPPING) & (rows.admitted_bps >= 0)) | queue_moves)
 
     offered_bps = rows.admitted_bps * (1 + np.nan_to_num(rows.drop_rate))
-    offered_bps = np.where(np.isnan(offered_bps), rows.bps, offered_bps)
+    # What a queue gave up was offered earlier, but a replay's queue may be too short to have kept it.
+    offered_bps = np.where(held | np.isnan(offered_bps), np.fmax(offered_bps, rows.bps), offered_bps)
     # A spell is one UE's reports in a row that are assumed, and the one before them.
     begins = ~assumed | np.append(True, ~goes_on)
     most_bps = np.maximum.reduceat(np.where(assumed, HEADROOM * rows.bps, offered_bps), np.flatnonzero(begins))

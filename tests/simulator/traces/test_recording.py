@@ -44,6 +44,8 @@ def test_throughput_is_demand_unless_the_ue_was_held_back(tmp_path):
         ((4000, 10, 5000, 4000, 50), 20, 6, False),  # A third was dropped.
         ((4000, 10, 5000, 7000, 0), 20, 7, False),  # The queue grows.
         ((4000, 10, 5000, 4100, 0), 20, 10, True),  # The sender slows down.
+        ((4000, 10, None, 0, 0), 20, 10, True),  # A deep queue is full, and admits nothing.
+        ((4000, 10, 5000, 1000, 0), 20, 4, False),  # The queue drains.
         ((0, 0, None, 3000, 0), 1, 3, False),
     ],
 )
