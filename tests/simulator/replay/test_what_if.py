@@ -91,6 +91,13 @@ def test_frames_are_found_from_delays_so_that_other_ratios_miss_as_they_truly_wo
     assert results["no quotas"]["delay_ms_by_slice"]["robots"] == pytest.approx(truth.delay_ms[0, 1], rel=0.1)
 
 
+def test_a_sensors_packets_are_found_to_be_small_so_that_it_is_not_late_under_a_low_maximum(tmp_path, short_search):
+    sensor = Slice(sst=2, name="sensors", traffic="sensor", dl_bps=4e4, dl_delay_ms=6, **ALWAYS)
+    path = write_recording(tmp_path / "run.jsonl", replace(CELL, slices=(BULK, sensor)), 12, [[0, 100], [0, 4]])
+    results = replayed(path, "--policy", "rule")["results"]
+    assert [results[row]["misses_by_slice"]["sensors"] for row in ("recorded grants", "recorded split")] == [0, 0]
+
+
 def test_the_best_static_ratios_meet_every_sla_within_the_operators_bounds(tmp_path):
     video = replace(BULK, sst=2, name="video", dl_bps=27e6, offer=1, floor_prb_ratio=0)
     cell = replace(CELL, slices=(replace(BULK, dl_bps=2e6, offer=20, ceiling_prb_ratio=15), video))
