@@ -36,23 +36,27 @@ def write_trace(folder, slices=2, most=9000):
     return folder
 
 
+def train(folder, trace, *options):
+    """Train for one short round, and write `mine.onnx`."""
+    (scenario := folder / "short.toml").write_text("episode_periods = 2")
+    words = ["run", "ran", "--trace", trace, "--scenario", scenario, "--rounds", 1, "--out", folder / "mine.onnx"]
+    words += [*options, "--json", *(f"--set={key}={value}" for key, value in CUTS.items())]
+    return CliRunner().invoke(cli.app, list(map(str, words)), env={"XAPP_TOKEN": TOKEN}, catch_exceptions=False)
+
+
 def test_training_starts_from_the_live_policy_holds_the_end_out_and_pushes_no_loser(tmp_path, start_xapp, caplog):
     write_trace(tmp_path / "sliced")
     write_trace(tmp_path / "unsliced", slices=1)
     (tmp_path / "sliced/9_metrics.csv").write_text("")
-    (tmp_path / "short.toml").write_text("episode_periods = 2")
     xapp, shipped = start_xapp(), Policy(content := shipped_files()["ran"].read_bytes())
     live = with_evaluation(content, shipped.metadata, {"note": "Another version of the same network."})
     with Client(xapp.url, TOKEN) as client:
         client.push("mine", live)
-    out = tmp_path / "mine.onnx"
-    words = ["run", "ran", "--trace", tmp_path, "--scenario", tmp_path / "short.toml", "--rounds", 1, "--out", out]
-    words += ["--push", xapp.url, "--name", "mine", "--json", *(f"--set={key}={value}" for key, value in CUTS.items())]
-    result = CliRunner().invoke(cli.app, list(map(str, words)), env={"XAPP_TOKEN": TOKEN}, catch_exceptions=False)
+    result = train(tmp_path, tmp_path, "--push", xapp.url, "--name", "mine")
 
     assert f"skipped {tmp_path}/sliced/9_metrics.csv" in result.stderr
     assert "unsliced: has one slice" in result.stderr
-    trained = Policy(out.read_bytes())
+    trained = Policy((tmp_path / "mine.onnx").read_bytes())
     assert (trained.metadata.settings["trace_rows"], trained.metadata.settings["started_from"]) == (
         56,
         version_of(live),
@@ -64,15 +68,20 @@ def test_training_starts_from_the_live_policy_holds_the_end_out_and_pushes_no_lo
     assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
 
 
-def test_a_policy_wins_only_if_it_misses_fewer_slas_in_the_later_part(tmp_path):
+def write_late_contention(folder):
+    """Video needs most of the cell, and shares it with bulk only from second 70 on."""
+
     def line(second):
-        """Video needs most of the cell, and shares it with bulk only from second 70 on."""
         ues = {0: (17000, 24, 900), 1: (17000, 24, 900)} if second >= 70 else {0: (24000, 34, 12), 1: (0, 0, None)}
         slices = [{"sst": 1, "ues": [0], "dl_bps": 24e6, "weight": 2}, {"sst": 2, "ues": [1], "dl_bps": 3e6}]
         return recorded(second, ues, slices=slices)
 
-    (tmp_path / "run.jsonl").write_text("\n".join(map(line, range(100))))
-    [earlier], later = own_cell.split(read_traces([tmp_path]), {})
+    (path := folder / "run.jsonl").write_text("\n".join(map(line, range(100))))
+    return path
+
+
+def test_a_policy_wins_only_if_it_misses_fewer_slas_in_the_later_part(tmp_path):
+    [earlier], later = own_cell.split(read_traces([write_late_contention(tmp_path)]), {})
     assert not earlier.assumed.any()
     good, idle = (Policy(shipped_files()["ran"].read_bytes()) for _ in range(2))
     idle.act = lambda states: np.tile(np.float32([0, 1]), (*states.shape[:2], 1))
@@ -80,6 +89,21 @@ def test_a_policy_wins_only_if_it_misses_fewer_slas_in_the_later_part(tmp_path):
     assert (better.reports, better.start_misses, better.wins) == (30, pytest.approx(2 / 3), True)
     assert not own_cell.judge(later, good, idle).wins
     assert not own_cell.judge(later, good, good).wins
+
+
+def test_a_winner_is_pushed_as_a_canary_beside_the_live_policy(tmp_path, start_xapp, monkeypatch):
+    def judge_against_no_quotas(later, start, trained, judge=own_cell.judge):
+        """One round cannot beat the shipped policy."""
+        start.act = lambda states: np.tile(np.float32([0, 1]), (*states.shape[:2], 1))
+        return judge(later, start, trained)
+
+    monkeypatch.setattr(own_cell, "judge", judge_against_no_quotas)
+    xapp = start_xapp()
+    result = train(tmp_path, write_late_contention(tmp_path), "--push", xapp.url)
+    assert json.loads(result.stdout)["results"][0]["about"]["held_out"]["wins"]
+    policy = xapp.http.get("/policies/ran").json()
+    versions = [version_of(path.read_bytes()) for path in (shipped_files()["ran"], tmp_path / "mine.onnx")]
+    assert ([policy["live"], policy["candidate"]["version"]], policy["candidate"]["stage"]) == (versions, "canary")
 
 
 def test_a_trained_actor_waits_for_its_new_critic():
