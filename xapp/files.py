@@ -14,7 +14,11 @@ def write_atomically(path: Path, content: bytes | Iterable[bytes], mode: int = 0
 def write_draft(path: Path, content: bytes | Iterable[bytes], mode: int) -> Path:
     """Write a hidden file `.partial-*` beside `path`, and return it. This is the step that a full disk refuses."""
     draft = path.with_name(f".partial-{secrets.token_hex(8)}")
-    handle = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    try:
+        handle = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    except OSError as error:
+        error.filename = str(path)  # The user has never heard of the draft.
+        raise
     try:
         with os.fdopen(handle, "wb") as file:
             file.writelines([content] if isinstance(content, bytes) else content)

@@ -86,10 +86,13 @@ def export(name: Cell, since: Since = None, until: Until = None, out: Out = None
         echo(f"Indications: {lines:,}, the last at {local(after_s)}", err=True)
 
     with Client(url) as xapp:
-        if out:
-            write_atomically(out, pages(xapp))
-        else:
+        if not out:
             sys.stdout.buffer.writelines(pages(xapp))
+        elif out.exists() and not out.is_file():  # A pipe or a device must not be replaced.
+            with out.open("wb") as stream:
+                stream.writelines(pages(xapp))
+        else:
+            write_atomically(out.resolve(), pages(xapp))
 
 
 def _json(reply: bytes) -> str:

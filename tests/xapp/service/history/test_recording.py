@@ -112,6 +112,12 @@ def test_the_commands_use_the_readers_time_zone_and_write_files(xapp, tmp_path):
         run(xapp, "export", "zones", "--until", "1h", "--out", path)
     assert path.read_text() == run(xapp, "export", "zones").stdout
     assert not list(tmp_path.glob(".*"))
+    with pytest.raises(FileNotFoundError, match="missing/zones"):
+        run(xapp, "export", "zones", "--out", tmp_path / "missing/zones")
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        run(xapp, "export", "zones", "--out", pipe)
+        assert reader.read() == path.read_text()
 
 
 def test_an_e2_cells_indications_controls_and_acknowledgements_are_kept(xapp):
