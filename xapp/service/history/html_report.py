@@ -22,7 +22,7 @@ body { font: 16px/1.5 system-ui, sans-serif; max-width: 68rem; margin: auto; pad
 h2 { margin: 2rem 0 .5rem } p { margin: .3rem 0 } small, .note { color: var(--soft); font: .9rem/1.5 system-ui }
 .table { overflow-x: auto; margin: 1rem 0 } table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .3rem .6rem; border-bottom: 1px solid var(--rule); text-align: left; white-space: pre }
-th, td, figcaption { font-size: .9rem }
+td:first-child, td:last-child { white-space: pre-wrap } th, td, figcaption { font-size: .9rem }
 .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr)); gap: 1rem 2rem }
 figure { margin: 0; break-inside: avoid } figcaption span { margin-left: .7rem }
 svg text { font-size: 12px; fill: var(--soft) } svg line { stroke: var(--rule) }
