@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -14,6 +15,7 @@ from tests.test_examples import run
 PAGE = ROOT / "docs/tutorial-operator.md"
 A_MINUTE = 12
 """Reports."""
+SRSRAN_ID = 411
 LAB = """
 prbs = 52
 slices = [
@@ -35,12 +37,14 @@ class Operator:
         if file:
             Path(file).write_text(run(command))
         elif line.startswith("xapp serve"):
-            self._stack.close()
-            self.xapp = self._start_xapp(*shlex.split(re.sub(r"sctp:\S+", "unix:lab.sock", line))[2:])
+            self._stack.close()  # Against the page's advice the gNB stops first, which leaves ratios to restore.
+            options = shlex.split(re.sub(r"sctp:\S+", "unix:lab.sock", line))[2:]
+            self.xapp = self._start_xapp(*options, "--data-dir", "data")
+            self._stack.callback(self.xapp.stop, signal.SIGINT)
             self._monkeypatch.setenv("XAPP_URL", self.xapp.url)
             if "sctp:" in line:
                 Path("lab.toml").write_text(LAB)
-                self.type("xapp-sim gnb --scenario lab.toml --e2 unix:lab.sock")
+                self.type(f"xapp-sim gnb --gnb-id {SRSRAN_ID} --scenario lab.toml --e2 unix:lab.sock")
         elif line.startswith("xapp-sim gnb"):
             words = [sys.executable, "-m", "simulator", *shlex.split(line)[1:], "--speed", "10"]
             gnb = self._stack.enter_context(subprocess.Popen(words, env=environment()))

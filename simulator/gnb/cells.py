@@ -22,7 +22,8 @@ from xapp.problems.ran.projection import padded_caps
 from xapp.problems.ran.scenario import Scenario, Sla
 from xapp.problems.targets import slice_key
 
-FIRST_GNB_ID = 411
+FIRST_GNB_ID = 0x100000
+"""Far from srsRAN's default of 411, so that a real gNB never gets the ratios that a simulated one is owed."""
 """srsRAN's default."""
 
 

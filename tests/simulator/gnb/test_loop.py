@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from simulator.gnb.cells import SimulatedCells
+from simulator.gnb.cells import FIRST_GNB_ID, SimulatedCells
 from simulator.gnb.loop import Gnbs
 from simulator.nodes import Nodes
 from simulator.ran.world import RanWorld, held
@@ -56,7 +56,7 @@ def test_the_command_prints_the_score_that_the_same_cells_get_over_rest(site):
 
 
 def test_a_node_without_ccc_is_steered_by_ue_and_its_twin_is_the_world_of_its_seed(site):
-    cells = SimulatedCells(BY_UE, seed=3, first_gnb_id=413)
+    cells = SimulatedCells(BY_UE, seed=3, first_gnb_id=FIRST_GNB_ID + 2)
     results = run_in_lockstep(cells, site[1], 40)
     world = RanWorld(BY_UE, 1, np.random.default_rng(3))
     world.reset()
@@ -68,7 +68,7 @@ def test_a_node_without_ccc_is_steered_by_ue_and_its_twin_is_the_world_of_its_se
 
 def test_a_node_in_real_time_connects_again_after_the_xapp_restarts(site):
     (xapp, address), said = site, []
-    cells = SimulatedCells(DEMO, first_gnb_id=414)
+    cells = SimulatedCells(DEMO, first_gnb_id=FIRST_GNB_ID + 3)
     with Gnbs(cells, address, speed=2, say=said.append) as gnbs:
         (thread := threading.Thread(target=lambda: list(gnbs.periods()))).start()
         try:

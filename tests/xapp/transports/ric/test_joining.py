@@ -70,7 +70,7 @@ def steer(ric, xapp):
 
 
 def test_the_loop_closes_and_beats_the_static_ratios(ric, join):
-    simulated, results = SimulatedCells(Scenario(), seed=3), Results()
+    simulated, results = SimulatedCells(Scenario(), seed=3, first_gnb_id=411), Results()
     [ric.gnb] = simulated.agents
     ric.set_up_again()
     xapp = join(cells=simulated.cells_toml("lab"))
