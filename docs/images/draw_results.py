@@ -17,7 +17,7 @@ DOCS = Path(__file__).parents[1]
 SHOWN = ("rapo-surge", "qgjra-load", "d3qn-convergence")
 INTRODUCTION = (
     "These are the headline comparisons of [`xapp-train reproduce`](reproduce.md), each at its paper's budget. Its own"
-    " report has every figure, and the sweeps."
+    " report has every figure, and the sweeps. [The glossary](glossary.md) explains the terms."
 )
 
 
