@@ -27,7 +27,7 @@ def test_messages_are_left_to_gather_only_while_a_crowd_of_nodes_reports(monkeyp
 
     async def run(stack):
         monkeypatch.setattr(asyncio.get_running_loop(), "call_later", lambda _, resume: pauses.append(resume))
-        links, nodes = stack.enter_context(closing(poller.Poller(lambda: None))), []
+        links, nodes = stack.enter_context(closing(poller.Poller(lambda: None, lambda: 1.0))), []
         for _ in range(count):
             ours, theirs = map(stack.enter_context, socket.socketpair(type=socket.SOCK_SEQPACKET))
             links.add(ours.fileno(), partial(lambda link: read.append(link.recv(8)), ours))

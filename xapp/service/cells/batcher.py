@@ -17,7 +17,7 @@ from xapp.service.engine import Engine
 from xapp.service.kpm import KpmRequest
 from xapp.wire import Answer, Refusal, Request
 
-MAX_REPORTS = 16
+MAX_REPORTS = 32
 """A larger batch saves little, and holds up whoever comes next."""
 
 log = logging.getLogger(__name__)

@@ -201,6 +201,7 @@ class Cells:
 
     def _take(self, configs: dict[str, CellConfig]) -> None:
         before, self.configs = self.configs, configs
+        self.shortest_period_s = min((config.period_ms for config in configs.values()), default=0) / 1e3
         for name, cell in self.controllers.items():
             self._choices.drop_overtaken(name)
             link, new = cell.connection, configs.get(name)

@@ -10,16 +10,18 @@ from xapp.service.pacing import TIME_BUDGET_S
 CROWD = 40
 WINDOW_S = 0.1
 """From `CROWD` nodes heard within this time, as from 400 that report once a second, messages are left to gather."""
-GATHER_S = 0.01
-"""For this long. A report then costs half as much, since the process wakes once and runs each step for many."""
+GATHER_SHARE = 0.04
+MAX_GATHER_S = 0.04
+"""For this share of the shortest report period, and at most this long. A report then costs far less, since the process
+wakes once and runs each step for many."""
 LINKS_AT_ONCE = 16
 
 
 class Poller:
     """Calls each link's reader while it has a message, and then `decide`."""
 
-    def __init__(self, decide: Callable[[], None]) -> None:
-        self._decide = decide
+    def __init__(self, decide: Callable[[], None], shortest_period_s: Callable[[], float]) -> None:
+        self._decide, self._shortest_period_s = decide, shortest_period_s
         self._epoll = select.epoll()
         self._readers: dict[int, Callable[[], None]] = {}
         self._heard: set[int] = set()
@@ -52,12 +54,12 @@ class Poller:
                 self._heard.add(descriptor)
                 if read := self._readers.get(descriptor):  # One link's message may close another.
                     read()
-            if not self._is_crowded or perf_counter() > started_s + TIME_BUDGET_S / 2:
+            if not self._is_crowded or perf_counter() > started_s + TIME_BUDGET_S:
                 break
         self._decide()
         if self._is_crowded and not ready:
             self._loop.remove_reader(self._epoll.fileno())
-            self._loop.call_later(GATHER_S, self._listen)
+            self._loop.call_later(min(GATHER_SHARE * self._shortest_period_s(), MAX_GATHER_S), self._listen)
         if started_s > self._window_end_s:
             self._is_crowded = len(self._heard) >= CROWD and started_s < self._window_end_s + WINDOW_S
             self._heard, self._window_end_s = set(), started_s + WINDOW_S
