@@ -11,6 +11,7 @@ from trainer.compare import formats, plots, report
 from trainer.compare.cache import RunCache
 from trainer.compare.findings import Figure, Table
 from trainer.compare.formats import Heading
+from trainer.compare.plan import Plan
 from trainer.reproduce import TITLE, plans
 
 DOCS = Path(__file__).parents[1]
@@ -21,19 +22,31 @@ INTRODUCTION = (
 )
 
 
+def headlines(study):
+    """Plan the experiments that train something and are no sweeps."""
+    asked = {
+        heading: Plan(replace(study, experiments={heading: each})).methods
+        for heading, each in study.experiments.items()
+    }
+    kept = {
+        heading: study.experiments[heading] for heading, methods in asked.items() if methods and not methods[0].sweep
+    }
+    return Plan(replace(study, experiments=kept, sweep_budget=None))
+
+
 def main(folder):
-    planned, cache = plans(None, "default"), RunCache(Path(folder))
-    chapters = [report.chapter(plan, cache, sweeps=False) for plan in planned]
+    planned, cache = [headlines(plan.study) for plan in plans(None, "default")], RunCache(Path(folder))
+    chapters = [report.chapter(plan, cache) for plan in planned]
     method = [report.VERDICTS, report.STATISTICS.format(networks=planned[0].study.networks)]
     blocks = [Heading(1, TITLE), report.summary(planned, chapters), "INTRODUCTION", *method]
     (DOCS / "images/results").mkdir(exist_ok=True)
-    for plan, (claims, departures, sections) in zip(planned, chapters, strict=True):
+    for plan, (claims, departures, sections, _) in zip(planned, chapters, strict=True):
         shown = [each for each in sections if isinstance(each, Figure | Table) and each.name in SHOWN]
         for figure in (each for each in shown if isinstance(each, Figure)):
             plots.draw(figure, DOCS / "images/results", trial=False)
             (DOCS / f"images/results/{figure.name}.pdf").unlink()
         found = [report.claims_table(plan, claims), *shown] if claims else [report.UNFINISHED]
-        budget = report.budgets(replace(plan.study, sweep_budget=None))
+        budget = report.budgets(plan.study)
         blocks += [Heading(2, plan.study.title), budget, *found, report.DEPARTURES, departures]
     page = formats.markdown(blocks).replace("INTRODUCTION", INTRODUCTION).replace("](plots/", "](images/results/")
     (DOCS / "results.md").write_text(page, "utf-8")

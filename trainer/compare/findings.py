@@ -100,6 +100,8 @@ class Claim:
             return "does not hold"
         if np.isnan(margins.samples).any():
             return "not settled: it could not be measured"
+        if len(margins.samples) == 1:
+            return "not settled: one seed"
         return f"not settled: {np.count_nonzero(margins.samples > 0)} of {len(margins.samples)} agree"
 
 

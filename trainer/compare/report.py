@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,6 +42,8 @@ class Chapter(NamedTuple):
     claims: list[Claim]
     departures: list[str]
     sections: list[Block]
+    unfinished: list[str]
+    """The headings of the experiments that lack runs."""
 
 
 def write(title: str, plans: Sequence[Plan], cache: RunCache, out: Path) -> None:
@@ -51,7 +54,7 @@ def write(title: str, plans: Sequence[Plan], cache: RunCache, out: Path) -> None
     if any(each.claims for each in chapters):
         blocks += [_TRIAL] if trial else [summary(plans, chapters), VERDICTS]
     blocks.append(STATISTICS.format(networks=plans[0].study.networks))
-    for plan, (claims, departures, sections) in zip(plans, chapters, strict=True):
+    for plan, (claims, departures, sections, _) in zip(plans, chapters, strict=True):
         head: list[Block] = [Heading(2, plan.study.title), budgets(plan.study)] if plan.study.note else []
         tables = [claims_table(plan, claims)] if claims else []
         listed: list[Block] = [DEPARTURES, departures] if departures else []
@@ -76,9 +79,10 @@ def write(title: str, plans: Sequence[Plan], cache: RunCache, out: Path) -> None
     (out / "results.md").write_text(formats.markdown(blocks), "utf-8")
 
 
-def chapter(plan: Plan, cache: RunCache, sweeps: bool = True) -> Chapter:
+def chapter(plan: Plan, cache: RunCache) -> Chapter:
     """Return what a study's experiments found, each on the seeds that it has finished."""
     claims, sections, outside = list[Claim](), list[Block](), dict[tuple[str, str], None]()
+    unfinished = []
     for heading in plan.study.experiments:
         sections.append(Heading(3, heading))
         try:
@@ -86,8 +90,7 @@ def chapter(plan: Plan, cache: RunCache, sweeps: bool = True) -> Chapter:
             flagged = [method for method in methods if method.outside_ranges]
         except Unfinished:
             sections.append(UNFINISHED)
-            continue
-        if not sweeps and any(method.sweep for method in methods):
+            unfinished.append(heading)
             continue
         sections += [f"Seeds: {len(method.runs)}.{' It is a sweep.' * method.sweep}" for method in methods[:1]]
         sections += [finding for finding in findings if not isinstance(finding, Claim)]
@@ -98,17 +101,21 @@ def chapter(plan: Plan, cache: RunCache, sweeps: bool = True) -> Chapter:
             f"{FLAG.strip()} marks a policy that was scored outside its ranges, where the service lets the rule decide."
         )
         sections.append(Table(f"{plan.study.name}-outside-ranges", caption, ["Method", "Why"], list(outside)))
-    return Chapter(claims, departures(plan), sections)
+    return Chapter(claims, departures(plan), sections, unfinished)
 
 
 def summary(plans: Sequence[Plan], chapters: Sequence[Chapter]) -> list[str]:
-    """Return a line for each study's claims that held, that did not, and that its seeds leave open."""
+    """Return a line for each study's claims that held, that did not, that its seeds leave open, and that lack runs."""
     lines = []
     for plan, each in zip(plans, chapters, strict=True):
-        texts: dict[str, list[str]] = {"held": [], "did not hold": [], "not settled": []}
+        texts = defaultdict(list, {"held": list[str](), "did not hold": []})
         for claim in each.claims:
-            in_sign = " (in sign)" * ("sign" in claim.verdict)
-            texts[_OUTCOMES.get(claim.verdict, "not settled")].append(f"{claim.text}{in_sign}.")
+            # One seed has no interval, so its number is judged as it stands.
+            alone = len(claim.ours.samples) == 1
+            verdict = replace(claim, ours=Estimate(claim.ours.samples.repeat(1 + alone))).verdict
+            outcome = _OUTCOMES.get(verdict, "not settled") + " on one seed, which settles nothing" * alone
+            texts[outcome].append(f"{claim.text}{' (in sign only)' * ('sign' in verdict)}.")
+        texts["not tested, since the runs have not finished"] = [f"{heading}." for heading in each.unfinished]
         lines += [f"{plan.study.title}, {outcome}: {' '.join(found)}" for outcome, found in texts.items() if found]
     return lines
 

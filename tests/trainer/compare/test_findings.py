@@ -17,7 +17,7 @@ def test_an_interval_is_students():
         ([2.0, 2.1, 2.2], {"threshold": 1, "below": True}, "does not hold"),
         ([1.0, 1.0, 1.0], {"threshold": 1}, "does not hold"),
         ([1.1, 2.0, 3.0], {"threshold": 1}, "not settled: 3 of 3 agree"),
-        ([9.0], {"threshold": 1}, "not settled: 1 of 1 agree"),
+        ([9.0], {"threshold": 1}, "not settled: one seed"),
         ([2.0, np.nan], {}, "not settled: it could not be measured"),
         ([0.22, 0.22, 0.23], {"effect": 0.23}, "holds"),
         ([0.0004, 0.0005, 0.0006], {"effect": 0.23}, "only the sign holds"),

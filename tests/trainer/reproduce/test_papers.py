@@ -45,7 +45,8 @@ def test_every_experiment_is_reported_and_every_link_leads_to_a_file(whole):
 
 def test_one_seed_settles_no_claim(whole):
     page = (whole / "index.html").read_text("utf-8")
-    assert "not settled: 1 of 1" in page
+    assert "not settled: one seed" in page
+    assert all("one seed, which settles nothing" in line for line in re.findall("<li>[^<]*(?:held|hold)[^<]*", page))
     assert not re.search('class="(holds|fails)"', page)
 
 
