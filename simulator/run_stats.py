@@ -41,7 +41,8 @@ class RunStats:
         self.steps += 1
         outcome = period.outcome
         # The gap to the best varies far less between nodes than the best does, so a sample of nodes gives it closely.
-        best = period.best_score + (outcome.score.mean() - outcome.score[: len(period.best_score)].mean())
+        gap = (period.best_score - outcome.score[: len(period.best_score)]).mean()
+        best = np.minimum([outcome.score.mean() + gap], max(period.best_score.max(), outcome.score.max()))
         scores = {"score": outcome.score, "rule_score": period.rule_score, "best_score": best}
         for group, columns in (("", scores), ("satisfaction", outcome.satisfaction), ("details", outcome.details)):
             for name, values in columns.items():
