@@ -27,7 +27,7 @@ def get_reward(reward: str | Reward | None, named: Mapping[str, Reward]) -> Rewa
 def _call(function: Reward, outcome: Outcome) -> Floats:
     count = len(outcome.score)
     try:
-        result = function(_copied(outcome, slice(None)))
+        result: Any = function(_copied(outcome, slice(None)))
     except (TypeError, ValueError, IndexError) as error:
         if count == 1:
             error.add_note(_HINT)

@@ -125,7 +125,7 @@ def _slice(slice_: Json) -> tuple[str, ...]:
     sla, needs = slice_["sla"], []
     for prefix, direction in (("dl", ""), ("ul", " up")):
         rate, delay = sla.get(f"{prefix}_bps"), sla.get(f"{prefix}_delay_ms")
-        if parts := [text for text in (rate and f"{rate / 1e6:g} Mbit/s", delay and f"in {delay:g} ms") if text]:
+        if parts := [text for text in (rate and f"{rate / 1e6:.4g} Mbit/s", delay and f"in {delay:g} ms") if text]:
             needs.append(" ".join(parts) + direction)
     ratios = [
         f"{p['min_prb_ratio']}-{p['max_prb_ratio']}%" if p else "-" for p in (slice_["in_force"], slice_["decided"])

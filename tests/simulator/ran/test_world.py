@@ -113,7 +113,7 @@ def test_with_no_contention_the_scheduler_is_left_alone(decide, gnb):
     slices = always_on(VIDEO, dl_load=0.4), always_on(BULK, traffic="steady", dl_load=0.03)
     world = world_of(Scenario(slices=slices, **gnb), 8)
     play(world, decide, 2)
-    ratios, caps, _ = world.current_allocation()
+    ratios, caps, *_ = world.current_allocation()
     assert (ratios == [0, 100]).all()
     assert (caps == 100).all()
 

@@ -41,14 +41,16 @@ def sums_of(xapp, after, problem):
 def test_every_decision_and_fallback_is_counted_once(own):
     start, report = settled(own), own.client.policy("rapo-td3")["example"]["report"]
     five = {**report, "gain": [1] * 5, "demand_bps": {name: [1e5] * 5 for name in report["demand_bps"]}}
+
+    def counted(least=730):
+        ticks = live(own, start)["ticks"]
+        return ticks if sum(sum(tick["latencies"]) for tick in ticks) >= least else None
+
     for _ in range(30):
         own.client.decide(policy="rapo-td3", report=report)
+    eventually(lambda: counted(30))
+    settled(own)  # Reasons come from a sample of the batches, which must not be drawn from those 30 too.
     own.client.decide_batch([Request("rapo-td3", "big", report=five)] * 700)
-
-    def counted():
-        ticks = live(own, start)["ticks"]
-        return ticks if sum(sum(tick["latencies"]) for tick in ticks) >= 730 else None
-
     eventually(counted)
     settled(own)
     ticks = counted()
