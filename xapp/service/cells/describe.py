@@ -6,7 +6,7 @@ from time import perf_counter
 from msgspec.structs import asdict, replace
 
 from xapp.problems.ran.batch import Cell
-from xapp.problems.ran.load import DATA_PRBS
+from xapp.problems.ran.load import DATA_PRBS, LONGEST_MS
 from xapp.problems.ran.messages import RanDecision
 from xapp.service.cells.cells import Cells
 from xapp.service.cells.config import SliceConfig
@@ -94,7 +94,7 @@ def slice_view(cell: Controller, config: SliceConfig) -> SliceView:
     view.status = status_of(view.misses, is_idle(measured, index), has_sla(config))
     view.prb_percent = round(load.share * DATA_PRBS, 1)
     view.dl_bps = load.throughput_bps if load.measured or not load.present else None
-    view.dl_delay_ms = round(load.longest_delay_ms, 2) or None
+    view.dl_delay_ms = round(load.longest_delay_ms, 2) if 0 < load.longest_delay_ms < LONGEST_MS else None
     return view
 
 

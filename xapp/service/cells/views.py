@@ -68,7 +68,7 @@ class SliceView(Struct, kw_only=True):
     dl_bps: float | None = None
     """The throughput of all its UEs together."""
     dl_delay_ms: float | None = None
-    """The longest mean delay among its UEs. It is 10,000 where the gNB's counter overflowed."""
+    """The longest mean delay among its UEs. It is null from 10 s on, and where the gNB's counter overflowed."""
 
 
 class ControlCounts(Struct):

@@ -138,3 +138,9 @@ def test_an_empty_slice_on_oai_is_subscribed_to_again_and_the_others_stay(site):
         eventually(lambda: node.report({1: CALM[1]}, subscription=(2, None)) or node.unread)
         assert node.expect(e2ap.SubscriptionDeleteRequest).request_id == node.subscriptions[1, "000001"]
         assert "Traceback" not in site.xapp.log()
+
+
+def test_a_delay_that_overflowed_is_not_shown_as_a_number(site):
+    with site.node(site.add("overflow")) as node:
+        node.admit().report({**CONTENDED, 2: (14000, 21, -3807.9)}, fresh=False)
+        assert [each["dl_delay_ms"] for each in site.xapp.client.cell("overflow")["slices"]] == [69, 7.2, None]
