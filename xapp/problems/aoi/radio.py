@@ -13,6 +13,8 @@ _LIGHT_MPS = 299_792_458.0
 _MIN_GAIN = 1e-60
 MAX_NATS = 200.0
 """An SNR of exp(200) is past any cap, so demands are cut off there and stay finite."""
+_USUALLY_FILLED = 24
+"""Water seldom covers more floors than this, however wide the band."""
 
 
 def mean_gain(distance_m: Floats, carrier_hz: float, exponent: float) -> Floats:
@@ -35,13 +37,36 @@ def water_fill_w(floors_w: Floats, nats: Floats) -> Floats:
 
     Filling the k lowest floors to one level fixes that level, and the right k is the one that makes it lowest.
     """
+    if floors_w.shape[-1] > 2 * _USUALLY_FILLED:
+        return _water_fill_wide_band_w(floors_w, nats)
     logs = np.log(floors_w)
     # Plain ufuncs, since on one small report the wrappers `np.sort`, `min` and `clip` cost more than their work.
     (rising := logs.copy()).sort()
-    levels = (np.add.accumulate(rising, -1) + nats[..., None]) / np.arange(1.0, logs.shape[-1] + 1)
-    depth = np.minimum.reduce(levels, -1, keepdims=True) - logs
-    power_w: Floats = floors_w * np.expm1(np.minimum(np.maximum(depth, 0.0), MAX_NATS))
+    return _filled_w(floors_w, _log_level(rising, nats) - logs)
+
+
+def _water_fill_wide_band_w(floors_w: Floats, nats: Floats) -> Floats:
+    """Return the same powers, with no logarithm or exponential for the many floors that stay dry."""
+    rising_w = np.sort(floors_w)
+    lowest = np.log(rising_w[..., :_USUALLY_FILLED])
+    if ((level := _log_level(lowest, nats)) > lowest[..., -1:]).any():
+        level = _log_level(np.log(rising_w), nats)
+    # The margin takes in a floor that only rounding would leave out.
+    wet = np.flatnonzero(floors_w < np.exp(np.minimum(level + 1e-9, MAX_NATS)))
+    wet_w, power_w = floors_w.take(wet), np.zeros(floors_w.shape)
+    power_w.put(wet, _filled_w(wet_w, level.take(wet // floors_w.shape[-1]) - np.log(wet_w)))
     return power_w
+
+
+def _log_level(rising_logs: Floats, nats: Floats) -> Floats:
+    """Return the logarithm of the water level, as (..., 1), from those of the floors in rising order."""
+    levels = (np.add.accumulate(rising_logs, -1) + nats[..., None]) / np.arange(1.0, rising_logs.shape[-1] + 1)
+    lowest: Floats = np.minimum.reduce(levels, -1, keepdims=True)
+    return lowest
+
+
+def _filled_w(floors_w: Floats, depth_nats: Floats) -> Floats:
+    return floors_w * np.expm1(np.minimum(np.maximum(depth_nats, 0.0), MAX_NATS))
 
 
 def next_source_age(source_age: Floats, arrived: Bools) -> Floats:

@@ -1,10 +1,12 @@
 """PRB assignment and power allocation for one slot, under the power cap."""
 
+from collections.abc import Sequence
 from heapq import heapify, heappop, heapreplace
 from math import exp, log
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xapp.problems.aoi.batch import Decisions, Reports
 from xapp.problems.aoi.radio import MAX_NATS, floor_w, water_fill_w
@@ -59,29 +61,41 @@ def on_best_prbs(reports: Reports, updates: Updates, bid_w: Floats, slack: Float
     if np.count_nonzero(sends) < 2:
         return decisions
 
-    wanted_twice = np.logical_or.reduce(np.add.reduce(power_w > 0, 1) > 1, 1)
+    wanted_twice = np.logical_or.reduce(np.add.reduce(power_w > 0, 1, np.uint8) > 1, 1)
     total_w = np.add.reduce(decisions.power_w, 1)
     (rows,) = ((wanted_twice & (total_w > 0)) | (total_w > params.cap_w)).nonzero()
     if len(rows):
         # Senders of all those rows in one list: those of least slack first, and of those the cheapest.
         row_indices, nodes = np.nonzero(sends[rows] * cost_w[rows])
-        order = np.lexsort((cost_w[rows[row_indices], nodes], slack[rows[row_indices], nodes], row_indices))
-        at = rows[row_indices[order]], nodes[order]
+        at = rows[row_indices], nodes
+        order = np.lexsort((cost_w[at], slack[at], row_indices))
+        at = at[0][order], nodes[order]
         floors = floors_w[at]
-        columns = (at[1], cost_w[at], nats[at], floors.argsort(axis=1), floors)
-        senders = list(zip(*(column.tolist() for column in columns), strict=True))
+        lists = (column.tolist() for column in (at[1], cost_w[at], nats[at]))
+        senders = list(zip(*lists, _rows(floors.argsort(axis=1)), _rows(floors), strict=True))
+        decisions.owner[rows] = decisions.power_w[rows] = 0
+        owners, powers_w = decisions.owner.data, decisions.power_w.data  # Quicker by the item than arrays.
         ends = np.bincount(row_indices, minlength=len(rows)).cumsum().tolist()
-        shared = [_admit(senders[start:end], params.cap_w) for start, end in zip([0, *ends], ends, strict=False)]
-        decisions.owner[rows], decisions.power_w[rows] = zip(*shared, strict=True)
+        for row, start, end in zip(rows.tolist(), [0, *ends], ends, strict=False):
+            for prb, node, watts in _admit(senders[start:end], params.cap_w):
+                owners[row, prb], powers_w[row, prb] = node, watts  # type: ignore[call-overload]
     return decisions
 
 
-Sender = tuple[int, float, float, list[int], list[float]]
+def _rows(table: NDArray[Any]) -> list[Sequence[Any]]:
+    """Return a view of each row. Few of a wide row's items are read, so lists would cost more than they save."""
+    flat, width = table.ravel().data, table.shape[1]
+    return [flat[start : start + width] for start in range(0, len(flat), width)]
+
+
+Sender = tuple[int, float, float, Sequence[int], Sequence[float]]
 """A node, its power with the band to itself, its nats, its PRBs from best to worst, and the floor of each PRB."""
+Grant = tuple[int, int, float]
+"""A PRB, its node and its power."""
 
 
-def _admit(senders: list[Sender], cap_w: float) -> tuple[list[int], list[float]]:
-    """Return owners and powers that serve as many of the first senders as fit."""
+def _admit(senders: list[Sender], cap_w: float) -> list[Grant]:
+    """Return grants that serve as many of the first senders as fit."""
     prbs = len(senders[0][3])
     chosen: list[Sender] = []
     left_w = cap_w
@@ -90,14 +104,14 @@ def _admit(senders: list[Sender], cap_w: float) -> tuple[list[int], list[float]]
             chosen.append(sender)
             left_w -= sender[1]
     while True:
-        owner, power_w = _assign_greedily(sorted(chosen, key=lambda sender: -sender[1]), prbs)
-        if len(chosen) == 1 or sum(power_w) <= cap_w:
-            return owner, power_w
+        grants = _assign_greedily(sorted(chosen, key=lambda sender: -sender[1]), prbs)
+        if len(chosen) == 1 or sum([grant[2] for grant in grants]) <= cap_w:
+            return grants
         # Shedding a share, not one at a time, bounds the work on the largest reports.
         del chosen[len(chosen) * 2 // 3 :]
 
 
-def _assign_greedily(senders: list[Sender], prbs: int) -> tuple[list[int], list[float]]:
+def _assign_greedily(senders: list[Sender], prbs: int) -> list[Grant]:
     """Each sender takes its best free PRB. Then each further PRB goes to the sender whose power it cuts most.
 
     A sender takes its floors in rising order, so its water level follows from a running sum. On so few numbers plain
@@ -136,9 +150,8 @@ def _assign_greedily(senders: list[Sender], prbs: int) -> tuple[list[int], list[
         level_w = exp(log_level if log_level < MAX_NATS else MAX_NATS)
         heapreplace(offers, ((count + 1) * level_w - floor - count * levels_w[index], index, prb, log_level, level_w))
 
-    owner, power_w = [0] * prbs, [0.0] * prbs
-    for prb, index in enumerate(assigned_to):
-        if index >= 0:
-            owner[prb] = senders[index][0]
-            power_w[prb] = max(levels_w[index] - senders[index][4][prb], 0.0)
-    return owner, power_w
+    return [
+        (prb, senders[index][0], max(levels_w[index] - senders[index][4][prb], 0.0))
+        for prb, index in enumerate(assigned_to)
+        if index >= 0
+    ]

@@ -21,9 +21,10 @@ def test_least_power_matches_a_separate_implementation(prbs, power_w):
     assert radio.water_fill_w(floors_w, np.array(2e6 * TERMS.nats_per_bps)).sum() == pytest.approx(power_w, rel=2e-5)
 
 
-def test_water_filling_carries_the_rate_at_one_level_over_the_lowest_floors():
+@pytest.mark.parametrize(("prbs", "most_nats"), [(9, 100), (100, 5), (100, 1000)])
+def test_water_filling_carries_the_rate_at_one_level_over_the_lowest_floors(prbs, most_nats):
     rng = np.random.default_rng(0)
-    floors_w, nats = np.exp(rng.normal(0, 3, (500, 9))), np.exp(rng.normal(0, 2, 500)).clip(max=100)
+    floors_w, nats = np.exp(rng.normal(0, 3, (500, prbs))), np.exp(rng.normal(0, 2, 500)).clip(max=most_nats)
     power_w = radio.water_fill_w(floors_w, nats)
     np.testing.assert_allclose(radio.carried_nats(power_w, floors_w).sum(axis=1), nats)
     level_w = (floors_w + power_w).min(axis=1, keepdims=True)
