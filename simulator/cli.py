@@ -1,5 +1,6 @@
 """The `xapp-sim` command."""
 
+import gc
 import itertools
 import json
 import os
@@ -56,6 +57,8 @@ def run_nodes(
 ) -> None:
     """Report to the xApp, apply its decisions, and send the KPIs back."""
     kind = get_world(problem)
+    # A period's messages are many small objects in no cycle, which the collector would scan again and again.
+    gc.set_threshold(gc.get_threshold()[0] + 200 * nodes)
     seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed
     world = kind(load_scenario(kind.problem, scenario), nodes, np.random.default_rng(seed))
     pace_s = period or (world.period_s if realtime else 0.0)

@@ -15,7 +15,7 @@ from xapp.client import Answer, BaseClient, Kpi, NoAnswer, Refusal, Refused, Req
 from xapp.problems.arrays import Floats
 
 MANY_NODES = 10_000
-"""With this many, the twin takes its step while the xApp decides. With fewer, that would show in the latency."""
+"""With this many, the yardsticks are computed while the xApp decides. With fewer, that would show in the latency."""
 
 
 class Nodes:
@@ -46,11 +46,10 @@ class Nodes:
         """Run one period, and return its results."""
         world, problem = self.world, self.world.problem
         starts = self._seq % world.episode_steps == 0
-        step_twin: Callable[[], Floats] = partial(self._step_twin, starts)
-        if world.count >= MANY_NODES:
-            step_twin = self._thread.submit(step_twin).result
+        step_twin = self._begin(partial(self._step_twin, starts))
         if starts:
             world.reset()
+        find_best = self._begin(world.best_score_sample)
         reports = world.reports()
         requests = [
             Request(self.policy, name, self._seq, report=report)
@@ -63,8 +62,7 @@ class Nodes:
         answers = [result if isinstance(result, Answer) else None for result in results]
         in_force = () if all(answers) else problem.write_decisions(world.current_allocation(), reports)
         chosen = [self._decision_in(answer) if answer else in_force[row] for row, answer in enumerate(answers)]
-        rule_score = step_twin()
-        best_score = world.best_score_sample()
+        rule_score, best_score = step_twin(), find_best()
         outcome = world.step(problem.read_decisions(chosen, reports))
 
         columns = {name: values.tolist() for name, values in outcome.satisfaction.items()}
@@ -87,6 +85,10 @@ class Nodes:
         kpi_error = self._send_kpis(kpis)
         self._seq += 1
         return Period(outcome, rule_score, best_score, answers, latency_s, kpi_error)
+
+    def _begin(self, job: Callable[[], Floats]) -> Callable[[], Floats]:
+        """Return a function that gives the job's result."""
+        return self._thread.submit(job).result if self.world.count >= MANY_NODES else job
 
     def _step_twin(self, starts: bool) -> Floats:
         if starts:

@@ -1,9 +1,13 @@
 """The cell in the fluid limit: traffic flows evenly, and round robin holds as an average over time."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from simulator.cell.mobility import in_blocks
 from xapp.problems.arrays import Bools, Floats, Ints
 from xapp.problems.cell import radio
 from xapp.problems.cell.allocation import THRESHOLD, CellParams
@@ -12,6 +16,8 @@ from xapp.problems.cell.batch import Reports, table_of
 # The need of the arrays' padding, and an empty pool's size. They keep 0 / 0 away, and the need is always met.
 _NO_NEED = 1e-20
 _NO_PRBS = 1e-9
+_MAX_THREADS = 4
+_BANDS = ((radio.DL_PRB_DBM, radio.NR_HZ), (radio.UL_PRB_DBM, radio.NR_HZ), (radio.UL_PRB_DBM, radio.SUL_HZ))
 
 
 class SliceQos(NamedTuple):
@@ -24,18 +30,39 @@ class SliceQos(NamedTuple):
 
 
 class Links:
-    """The channel of each UE in many cells. Needs are in PRBs that transmit all the time."""
+    """The channel of each UE in many cells. Needs are in PRBs that transmit all the time.
+
+    `distance_m` and `rsrp_dbm` are (cells, slices, UEs). The other arrays are (cells, bands, slices, UEs), where the
+    bands are the downlink, the uplink and SUL. Each is made on first use, since `serve` needs only a block at a time.
+    """
 
     def __init__(self, params: CellParams, distance_m: Floats, ues: Ints) -> None:
         self.params = params
+        self.distance_m = distance_m
         self.ues = ues
-        self.rsrp_dbm: Floats = radio.rsrp_dbm(distance_m)  # (cells, slices, UEs)
-        bands = ((radio.DL_PRB_DBM, radio.NR_HZ), (radio.UL_PRB_DBM, radio.NR_HZ), (radio.UL_PRB_DBM, radio.SUL_HZ))
-        # From here on, (cells, bands, slices, UEs): downlink, uplink and SUL.
-        self.bps_per_prb = np.stack([radio.bps_per_prb(distance_m, *band, params.scenario.prb_hz) for band in bands], 1)
-        present = np.arange(distance_m.shape[2]) < ues[:, None, :, None]
-        self.offered_bps = present * (radio.OFFERED * params.required_bps[[0, 1, 1], :, None]).astype(np.float32)
-        self.need_prbs = self.offered_bps / self.bps_per_prb
+
+    @cached_property
+    def rsrp_dbm(self) -> Floats:
+        return radio.rsrp_dbm(self.distance_m)
+
+    @cached_property
+    def bps_per_prb(self) -> Floats:
+        prb_hz = self.params.scenario.prb_hz
+        return radio.capacity_bps(radio.linear(self.rsrp_dbm)[:, None] * _snr_per_rsrp(prb_hz), prb_hz)
+
+    @cached_property
+    def offered_bps(self) -> Floats:
+        present = np.arange(self.distance_m.shape[2]) < self.ues[:, None, :, None]
+        offered: Floats = present * (radio.OFFERED * self.params.required_bps[[0, 1, 1], :, None]).astype(np.float32)
+        return offered
+
+    @cached_property
+    def need_prbs(self) -> Floats:
+        return self.offered_bps / self.bps_per_prb
+
+    def only(self, cells: slice) -> Links:
+        """Return the links of these cells."""
+        return Links(self.params, self.distance_m[cells], self.ues[cells])
 
     def carried(self, threshold_dbm: Floats) -> Bools:
         """Return (1): which bands carry each UE, from thresholds of (cells,)."""
@@ -62,6 +89,10 @@ class Links:
 
     def serve(self, capacity_prbs: Floats, threshold_dbm: Floats) -> SliceQos:
         """Return the slices' QoS. Capacities are (cells, directions, slices), and need not be whole."""
+        if len(blocks := in_blocks(self.distance_m)) > 1:
+            with ThreadPoolExecutor(min(os.process_cpu_count() or 1, _MAX_THREADS)) as threads:
+                parts = threads.map(lambda at: self.only(at).serve(capacity_prbs[at], threshold_dbm[at]), blocks)
+            return SliceQos(*map(np.concatenate, zip(*parts, strict=True)))
         need_prbs = self.need_prbs * self.carried(threshold_dbm) + _NO_NEED
         granted_prbs = self.grant(need_prbs, capacity_prbs)
         return self.summarise(granted_prbs, radio.shortfall(granted_prbs / need_prbs), capacity_prbs)
@@ -74,6 +105,14 @@ class Links:
         """Return what the cells report about the allocation in force."""
         table = table_of(in_force, *service[:3], weight, self.ues.astype(float), service.sul_load)
         return Reports(self.params, table)
+
+
+@lru_cache(maxsize=64)
+def _snr_per_rsrp(prb_hz: float) -> Floats:
+    """Return each band's SNR for an RSRP of 1 mW, as (bands, 1, 1). It is the same at any distance."""
+    anywhere_m = np.full((1, 1), radio.NEAREST_M)
+    snr_db = np.stack([radio.snr_db(anywhere_m, *band, prb_hz) for band in _BANDS])
+    return radio.linear(snr_db - radio.rsrp_dbm(anywhere_m)).astype(np.float32)
 
 
 def _by_direction(by_band: Floats) -> Floats:

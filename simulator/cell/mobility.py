@@ -8,6 +8,15 @@ from numpy.typing import NDArray
 from xapp.problems.arrays import Floats, Ints
 from xapp.problems.cell.radio import NEAREST_M
 
+UES_AT_ONCE = 250_000
+"""More UEs than this are taken a block of cells at a time, which bounds the memory and keeps it in the caches."""
+
+
+def in_blocks(per_ue: NDArray[np.generic]) -> list[slice]:
+    """Return runs of cells that together cover an array of (cells, slices, UEs)."""
+    step = max(UES_AT_ONCE // per_ue[0].size, 1)
+    return [slice(first, first + step) for first in range(0, len(per_ue), step)]
+
 
 class UePopulation:
     """The UEs of many cells, in arrays of (cells, slices, UEs) that are padded to the largest slice.
@@ -33,16 +42,18 @@ class UePopulation:
 
     def move(self, distance_m: float) -> None:
         """Move each UE. One that would leave the cell stays, and turns to a random direction that leads back in."""
-        ahead = self.position_m + distance_m * self._heading
-        reach_m = abs(ahead)
-        leaving = (reach_m > self._radius_m) | (reach_m < NEAREST_M)
-        if leaving.any():
-            here = ahead[leaving] = self.position_m[leaving]
-            back = np.where(reach_m[leaving] > self._radius_m, -here, here) / abs(here)
-            # The sine of the angle is uniform. A uniform angle would gather UEs at the edge.
-            sine = self._rng.uniform(-1, 1, len(here))
-            self._heading[leaving] = back * (np.sqrt(1 - sine**2) + 1j * sine)
-        self.position_m = ahead
+        moved_m = np.empty_like(self.position_m)
+        for cells in in_blocks(moved_m):
+            position_m, heading = self.position_m[cells], self._heading[cells]
+            ahead = np.add(position_m, distance_m * heading, out=moved_m[cells])
+            reach_m = abs(ahead)
+            if len(leaving := np.flatnonzero((reach_m > self._radius_m) | (reach_m < NEAREST_M))):
+                ahead.put(leaving, here := position_m.take(leaving))
+                back = np.where(reach_m.take(leaving) > self._radius_m, -here, here) / abs(here)
+                # The sine of the angle is uniform. A uniform angle would gather UEs at the edge.
+                sine = self._rng.uniform(-1, 1, len(here))
+                heading.put(leaving, back * (np.sqrt(1 - sine**2) + 1j * sine))
+        self.position_m = moved_m
 
     @property
     def distance_m(self) -> Floats:

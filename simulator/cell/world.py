@@ -88,7 +88,7 @@ class CellWorld(World[Scenario, Reports, Floats]):
         if self.count <= SEARCHED_CELLS:
             return self.best_score()
         first, cells = copy(self), slice(SEARCHED_CELLS)
-        first.links = Links(self.params, self.population.distance_m[cells], self.population.ues[cells])
+        first.links = self.links.only(cells)
         first._weight, first._queued_bits = self._weight[cells], self._queued_bits[cells]
         return first.best_score()
 

@@ -15,6 +15,7 @@ BENCHMARKS = {
     "deciding": [],
     "e2": [],
     "e2_decoding": [],
+    "emulated_nodes": [],
     "footprint": [],
     "history": [],
     "keep_warm": [],

@@ -166,3 +166,17 @@ def test_of_many_cells_only_the_first_are_searched_for_a_run(monkeypatch):
     cells = CellWorld(Scenario(ues=60), 5, np.random.default_rng(0))
     cells.reset()
     assert cells.best_score_sample() == pytest.approx(cells.best_score()[:3])
+
+
+@pytest.mark.parametrize("ues_at_once", [1, 500])
+def test_cells_fare_the_same_when_they_are_taken_in_blocks(monkeypatch, ues_at_once):
+    def episode():
+        cells = world(11, speed_mps=200)
+        scores = [cells.step(PROBLEM.rule(cells.reports())).score for _ in range(cells.episode_steps)]
+        return np.array(scores), cells.population.position_m
+
+    scores, position_m = episode()
+    monkeypatch.setattr("simulator.cell.mobility.UES_AT_ONCE", ues_at_once)
+    in_blocks = episode()
+    np.testing.assert_allclose(in_blocks[0], scores, rtol=1e-6)
+    np.testing.assert_array_equal(in_blocks[1], position_m)

@@ -22,7 +22,8 @@ _SUBCARRIERS = 12
 def path_loss_db(distance_m: Floats, carrier_hz: float) -> Floats:
     """Return the path loss of TR 38.901's urban macro cell with no line of sight, at a distance along the ground."""
     squared_m = distance_m * distance_m + HEIGHT_GAP_M**2
-    return 39.08 / 2 * np.log10(squared_m) + (13.54 + 20 * math.log10(carrier_hz / 1e9))
+    # On float32, NumPy's `log` is several times as fast as its `log10` and `log1p`.
+    return 39.08 / 2 / math.log(10) * np.log(squared_m) + (13.54 + 20 * math.log10(carrier_hz / 1e9))
 
 
 def rsrp_dbm(distance_m: Floats) -> Floats:
@@ -30,10 +31,27 @@ def rsrp_dbm(distance_m: Floats) -> Floats:
     return DL_PRB_DBM - 10 * math.log10(_SUBCARRIERS) - path_loss_db(distance_m, NR_HZ)
 
 
+def snr_db(distance_m: Floats, power_dbm: float, carrier_hz: float, prb_hz: float) -> Floats:
+    """Return the SNR on one PRB."""
+    return power_dbm - NOISE_DBM_PER_HZ - 10 * math.log10(prb_hz) - path_loss_db(distance_m, carrier_hz)
+
+
+def linear(decibels: Floats) -> Floats:
+    """Return a power ratio."""
+    return np.exp(decibels * (math.log(10) / 10))
+
+
+def capacity_bps(snr: Floats, prb_hz: float) -> Floats:
+    """Return Shannon's capacity of one PRB."""
+    # This is `log1p`: the last term gives back what rounding took from a weak signal.
+    rounded = 1 + snr
+    bps: Floats = (np.log(rounded) + (snr - (rounded - 1)) / rounded) * (prb_hz / math.log(2))
+    return bps
+
+
 def bps_per_prb(distance_m: Floats, power_dbm: float, carrier_hz: float, prb_hz: float) -> Floats:
     """Return the rate, by (2) and (3), of one PRB if it transmits all the time."""
-    snr_db = power_dbm - NOISE_DBM_PER_HZ - 10 * math.log10(prb_hz) - path_loss_db(distance_m, carrier_hz)
-    return np.log1p(np.exp(snr_db * (math.log(10) / 10))) * (prb_hz / math.log(2))
+    return capacity_bps(linear(snr_db(distance_m, power_dbm, carrier_hz, prb_hz)), prb_hz)
 
 
 def round_robin_level(need_prbs: Floats, pool_prbs: Floats) -> Floats:

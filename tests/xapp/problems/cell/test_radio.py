@@ -26,6 +26,11 @@ def test_rates_agree_with_a_separate_implementation(power_dbm, carrier_hz, expec
     assert radio.bps_per_prb(DISTANCE_M, power_dbm, carrier_hz, 360e3).tolist() == pytest.approx(expected, 1e-5)
 
 
+def test_a_weak_signals_capacity_keeps_its_digits_in_float32():
+    snr = np.logspace(-12, 8, 200, dtype=np.float32)
+    np.testing.assert_allclose(radio.capacity_bps(snr, np.log(2)), np.log1p(snr.astype(float)), rtol=1e-6)
+
+
 def test_round_robin_hands_on_what_a_ue_does_not_need():
     assert radio.round_robin(np.array([9.0, 1, 6, 2]), np.array(12.0)).tolist() == [4.5, 1, 4.5, 2]
 
