@@ -1,6 +1,9 @@
 """What the ratios in force achieved, as far as KPM shows it. A UE whose SLA cannot be judged is left out."""
 
+from itertools import repeat
+
 from xapp.problems.ran.batch import Cell
+from xapp.problems.ran.busy_time import busy_shares
 from xapp.problems.ran.load import MET
 from xapp.problems.ran.messages import RanKpis
 from xapp.problems.ran.targets import MIN_GRANT_PRBS, ratio_for
@@ -35,8 +38,8 @@ def cut_off_ues(cell: Cell, index: int) -> list[str]:
 
 
 def _satisfactions(cell: Cell, index: int) -> list[float]:
-    """For each active UE that can be judged: its throughput over its target up to 1, or 0 if it is late. The worse
-    direction counts."""
+    """For each active UE that can be judged: its throughput while it had data, over its target, up to 1, or 0 if it is
+    late. The worse direction counts."""
     worst: dict[int, float] = {}
     doubtful: set[int] = set()
     blind = bool(cut_off_ues(cell, index))
@@ -44,8 +47,9 @@ def _satisfactions(cell: Cell, index: int) -> list[float]:
         load = link.slices[index]
         # A direction that the SLA speaks of and the report does not may hide any UE's miss.
         blind |= not load.measured and bool(load.mean_need_share or load.urgency)
-        for ue in link.ues[index]:
-            own = 0.0 if ue.late else ue.throughput_bps / ue.target_bps if ue.target_bps else 1.0
+        busy = busy_shares(cell, index) if load.short and link is cell.links[0] else repeat(1.0)
+        for ue, share in zip(link.ues[index], busy, strict=False):
+            own = 0.0 if ue.late else ue.throughput_bps / (share * ue.target_bps) if ue.target_bps else 1.0
             before = worst.get(ue.index, 1.0)
             worst[ue.index] = own if own < before else before
             if not ue.certain:
