@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
+import msgspec
 from typer import Argument, echo
 
 from xapp.cli import history
@@ -12,6 +13,7 @@ from xapp.cli.options import AsJson, Url
 from xapp.client import DEFAULT_URL, Client
 from xapp.commands import command_group
 from xapp.errors import Unavailable
+from xapp.service.history.entries import Sla
 from xapp.text import columns, printable
 
 RESTORE_S = 3.0
@@ -122,17 +124,15 @@ def _slas(cell: Json) -> str:
 
 
 def _slice(slice_: Json) -> tuple[str, ...]:
-    sla, needs = slice_["sla"], []
-    for prefix, direction in (("dl", ""), ("ul", " up")):
-        rate, delay = sla.get(f"{prefix}_bps"), sla.get(f"{prefix}_delay_ms")
-        if parts := [text for text in (rate and f"{rate / 1e6:.4g} Mbit/s", delay and f"in {delay:g} ms") if text]:
-            needs.append(" ".join(parts) + direction)
+    from xapp.service.history.wording import needs
+
+    sla = needs(msgspec.convert(slice_["sla"], Sla))
     ratios = [
         f"{p['min_prb_ratio']}-{p['max_prb_ratio']}%" if p else "-" for p in (slice_["in_force"], slice_["decided"])
     ]
     used = _number(slice_["prb_percent"], "{:.0f}%")
     rate = _number(slice_["dl_bps"], "{:.2f}", 1e6)
-    return slice_["name"], ", ".join(needs) or "best effort", slice_["status"], *ratios, used, rate, slice_["why"] or ""
+    return slice_["name"], sla, slice_["status"], *ratios, used, rate, slice_["why"] or ""
 
 
 def _ue(ue: Json) -> tuple[str, ...]:
