@@ -5,6 +5,7 @@ They share one process and have no simulated cell, since user-mode Linux is slow
 
 import asyncio
 import json
+import os
 import socket
 from pathlib import Path
 
@@ -20,7 +21,7 @@ SCTP_RECVRCVINFO = 32
 IDLE_UES = 900
 
 
-def run_node(address):
+def run_node(address, nodes):
     agent = Agent(1, 52, MEASURED, {(sst, "000001" if sst == 1 else None): pair for sst, pair in STATIC.items()})
     ues = CONTENDED | dict.fromkeys(range(100, 100 + IDLE_UES), (0, 0, None))
     agent.ues = {str(ue): dict(zip(MEASURED, values, strict=True)) for ue, values in ues.items()}
@@ -41,7 +42,9 @@ def run_node(address):
         serve(lambda: len(agent.subscriptions) == 2)
         sizes = [link.send(e2ap.encode(indication)) for indication in agent.indications(0, 400)]
         serve(lambda: agent.controls)
-    return {"protocols": sorted(protocols), "largest": max(sizes), "ratios": list(agent.ratios.values())}
+        knows_cores = [node.link.host_cores for node in nodes.values()] == [os.cpu_count()]
+    ratios = list(agent.ratios.values())
+    return {"protocols": sorted(protocols), "largest": max(sizes), "ratios": ratios, "knows_cores": knows_cores}
 
 
 async def main():
@@ -49,7 +52,8 @@ async def main():
     options = Options("127.0.0.1", 0, Path("data"), None, None, 1.0, False, False, True, 0, cells=Path("cells.toml"))
     service, address = Service(options), Address.parse("sctp://127.0.0.1:36499")
     async with service.running(), accepting_nodes(service.cells, address):
-        Path("result.json").write_text(json.dumps(await asyncio.to_thread(run_node, address)))
+        result = await asyncio.to_thread(run_node, address, service.cells.nodes)
+        Path("result.json").write_text(json.dumps(result))
 
 
 asyncio.run(main())

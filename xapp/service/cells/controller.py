@@ -75,7 +75,8 @@ class Controller:
         if self.connection is None or self.config.gnb == "oai":
             return None
         node, asked = self.connection.node, self.config.control
-        if asked != "rc" and node.ccc is not None:
+        would_freeze = node.has_one_worker or self.connection.controls.froze_before
+        if node.ccc is not None and (asked == "ccc" or not (asked or would_freeze)):
             return "ccc"
         return "rc" if asked != "ccc" and node.rc is not None else None
 
@@ -139,6 +140,7 @@ class Controller:
         if (link := self.connection) is None:
             return
         self._catch_up()
+        link.controls.set_frozen(is_frozen(self.config, link.subscriptions, link.controls, perf_counter()))
         for request_id in link.controls.pending:
             self._ended(request_id, "unanswered", why)
         if unsubscribe:

@@ -57,6 +57,8 @@ class Controls:
         self._absences: dict[str, int] = {}
         """For each UE in `_told`, the reports in a row that have lacked it."""
         self._answered = self._frozen = False
+        self.froze_before = note.froze
+        """Whether a CCC control froze the node on an earlier link, and it has answered none since."""
         self._refusals = 0
         self._cell = note.cell or _cell_of(node, config)
         self.configure(config)
@@ -149,6 +151,9 @@ class Controls:
             causes = ccc.refusals(answer.outcome) if answer.outcome and answer.function_id == self._node.ccc else []
             acted = not causes or len(causes) < len(self.pending[answer.request_id].changes)
         self._answered = True
+        if self.froze_before and answer.function_id == self._node.ccc:
+            self.froze_before = False
+            self._keep_note()
         if not causes:
             self._acknowledged(answer.request_id)
             return "acknowledged", ""
@@ -236,7 +241,8 @@ class Controls:
         if not (keys := self._slices()):
             self._cell, self._refusals = self._named_cell, 0
         slices = [] if self._frozen else [(*key, *self._static[key]) for key in keys]
-        note = Note(slices, bool(self._doubtful_reports or self._absences), self._cell if slices else None)
+        caps, froze = bool(self._doubtful_reports or self._absences), self._frozen or self.froze_before
+        note = Note(slices, caps, self._cell if slices else None, froze)
         if note != self._note:
             self._note = note
             self._files.keep(self._node.name, note)

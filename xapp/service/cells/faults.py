@@ -21,7 +21,7 @@ _FROZEN = Fault(
     "frozen",
     "the DU did not answer a control, and has reported nothing since",
     "srsRAN 25.10 freezes at its first CCC control if it has one worker thread, as on a host of up to four cores. "
-    'Restart it with five cores or more, or set control = "rc" and restart it. OCUDU mended this after 26.04.',
+    "Restart it. Unless the file sets control, the xApp then caps its UEs by E2SM-RC. CCC needs five cores or more.",
 )
 STILL_STEERED = Fault(
     "ratios_left",
@@ -84,7 +84,7 @@ def diagnose(
         faults = [_FROZEN]
     else:
         faults = [*_of_reporting(config, subscriptions, silent, now_s), *_of_answers(controls)]
-    faults += _of_control(config, node, control)
+    faults += _of_control(config, node, controls, control)
     if not silent:
         faults += _of_steering(config, symptoms)
     if subscriptions.prbs not in (None, config.prbs):
@@ -133,11 +133,16 @@ def _of_reporting(config: CellConfig, subscriptions: Subscriptions, silent: bool
         yield Fault("silent", "the KPM subscription is admitted, but reports no UE", fix)
 
 
-def _of_control(config: CellConfig, node: Node, control: str | None) -> Iterator[Fault]:
+def _of_control(config: CellConfig, node: Node, controls: Controls, control: str | None) -> Iterator[Fault]:
     enable = "Set e2.e2sm_ccc_enabled to true in srsRAN 25.10 or later"
     if config.gnb == "oai":
         return
-    if control is None and config.control == "rc":
+    if node.ccc is not None and control != "ccc" and config.control is None:
+        why = "froze this DU before" if controls.froze_before else "would freeze srsRAN 25.10 on this host's few cores"
+        so = "E2SM-RC caps its UEs, which protects a delay less well" if control else "the cell can only be watched"
+        fix = 'Run the gNB on five cores or more, and set control = "ccc". Or accept E2SM-RC with control = "rc".'
+        yield Fault("ccc_withheld", f"a CCC control {why}, so {so}", fix)
+    elif control is None and config.control == "rc":
         fix = "Set e2.e2sm_rc_enabled to true in the gNB's configuration."
         yield Fault("no_rc", "the node has no E2SM-RC, so the cell can only be watched", fix)
     elif control is None:

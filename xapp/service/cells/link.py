@@ -11,6 +11,8 @@ class Link(Protocol):
 
     address: str
     """Where the node is, for people."""
+    host_cores: int | None
+    """How many cores the node's host has, where that is known."""
 
     def send(self, message: e2ap.Message) -> None:
         """Send a subscription request, a subscription delete request or a control request. It never raises or blocks,

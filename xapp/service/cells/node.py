@@ -14,6 +14,8 @@ UE_STYLE, CELL_STYLE = 4, 1
 
 _PLACEHOLDER = ccc.Cell("00101", "00066C000")
 """srsRAN 25.10 lists this cell whatever its own is, and refuses a control for any but its own."""
+_ONE_WORKER_CORES = 4
+"""srsRAN keeps three cores spare, so with this many it has one worker thread."""
 
 log = logging.getLogger(__name__)
 
@@ -91,6 +93,9 @@ class Node:
                 self.count_bad("malformed")
                 about = {"e2_node": self.name, "function": function.id, "detail": str(error)}
                 log.warning("a RAN function's definition is unusable", extra=about)
-        if self._id and list(self.cells) == [_PLACEHOLDER]:
+        is_srsran, cores = list(self.cells) == [_PLACEHOLDER], self.link.host_cores
+        self.has_one_worker = is_srsran and cores is not None and cores <= _ONE_WORKER_CORES
+        """srsRAN 25.10's worker waits for another to carry out a CCC control, so a lone one waits for good."""
+        if self._id and is_srsran:
             # An NR cell identity is the gNB's id and then the cell's number, which srsRAN counts from 0.
             self.cells = [ccc.Cell(self._id.plmn, f"{self._id.id << 36 - self._id.bits:09X}")]

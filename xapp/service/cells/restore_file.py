@@ -22,6 +22,8 @@ class Note(msgspec.Struct, frozen=True):
     caps: bool
     cell: ccc.Cell | None = None
     """Whose slices they are."""
+    froze: bool = False
+    """Whether a CCC control froze the node, which has answered none since."""
 
 
 NOTHING = Note([], False)
@@ -47,8 +49,9 @@ class RestoreFiles:
         return self._notes.get(_file_name(node), NOTHING)
 
     def has(self, node: str | None) -> bool:
-        """Whether there is a note of this node, or with no name of any."""
-        return bool(self._notes) and (node is None or _file_name(node) in self._notes)
+        """Whether there is something to restore on this node, or with no name on any."""
+        notes = [self.note_of(node)] if node and self._notes else self._notes.values()
+        return any(note.slices or note.caps for note in notes)
 
     def keep(self, node: str, note: Note) -> None:
         name = _file_name(node)

@@ -3,10 +3,12 @@
 import asyncio
 import errno
 import logging
+import os
 import socket
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from ipaddress import ip_address
 from pathlib import Path
 from time import perf_counter
 
@@ -44,9 +46,15 @@ class Association:
     """One node's link."""
 
     def __init__(
-        self, connection: socket.socket, address: str, cells: Cells, links: set[Association], poller: Poller
+        self,
+        connection: socket.socket,
+        address: str,
+        host_cores: int | None,
+        cells: Cells,
+        links: set[Association],
+        poller: Poller,
     ) -> None:
-        self.address = address
+        self.address, self.host_cores = address, host_cores
         self._socket, self._cells, self._links, self._poller = connection, cells, links, poller
         self._in_parts = connection.family != socket.AF_UNIX
         """SCTP may deliver a message in parts, and marks the last."""
@@ -191,10 +199,13 @@ async def accepting_nodes(cells: Cells, address: Address) -> AsyncIterator[None]
             if len(links) >= MAX_NODES:
                 cells.count_bad("refused")
                 connection.close()
-            else:
+            elif isinstance(peer, tuple):
+                is_local = ip_address(peer[0]).is_loopback or peer[0] == connection.getsockname()[0]
                 Association(
-                    connection, f"{peer[0]}:{peer[1]}" if isinstance(peer, tuple) else address.url, cells, links, poller
+                    connection, f"{peer[0]}:{peer[1]}", os.cpu_count() if is_local else None, cells, links, poller
                 )
+            else:  # A Unix socket has a simulator or a relay at its other end.
+                Association(connection, address.url, None, cells, links, poller)
 
     try:
         async with in_background(accept):

@@ -23,14 +23,15 @@ CCC = e2ap.RanFunction(
 
 def cell_text(name="lab", node="a", cell_id=CELL_IDS[0], control="ccc", apply=True):
     named = f'e2_node = "{node}"\n' if node else ""
-    keys = f'prbs = 52\nperiod_ms = 500\nnr_cell_id = "{cell_id}"\ncontrol = "{control}"\napply = {str(apply).lower()}'
+    keys = f'prbs = 52\nperiod_ms = 500\nnr_cell_id = "{cell_id}"\napply = {str(apply).lower()}'
+    keys += f'\ncontrol = "{control}"' if control else ""
     return f'[[cell]]\nname = "{name}"\n{named}{keys}\n{SLICES}'
 
 
 class Gnb:
     """A node of two cells, and its link. `inbox` waits for the node, and `answers` for the xApp."""
 
-    address = "a model"
+    address, host_cores = "a model", None
 
     def __init__(self, name, site):
         self.name, self.site, self.session, self.functions = name, site, None, (KPM, RC, CCC)

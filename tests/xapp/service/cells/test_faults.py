@@ -25,6 +25,7 @@ def test_silence_is_told_apart_from_an_empty_cell_and_from_a_frozen_du(site):
         assert "five cores" in explained(site, "frozen", "frozen")
         shown = command("xapp", "cell", "show", "frozen", "--url", site.xapp.url).stdout
         assert "Fault: the DU did not answer a control" in shown
+        assert "4 Mbit/s, 10 ms" in shown
 
 
 def test_a_refused_subscription_is_explained_and_tried_again(site):

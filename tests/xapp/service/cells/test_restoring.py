@@ -9,12 +9,14 @@ import pytest
 from msgspec.structs import astuple
 
 from tests.support.e2_node import CALM, CONTENDED, KPM, RC, STATIC
+from tests.support.e2_node import CCC as SRSRAN_CCC
 from tests.support.processes import options_for
 from tests.xapp.service.cells.model import CCC, CELL_IDS, Site, cell_text
 from xapp.e2 import ccc, rc
 from xapp.errors import Conflict, StorageFailed
 from xapp.service.cells import cells, controller, describe, restorer
 from xapp.service.cells.controls import GONE_REFUSALS
+from xapp.service.cells.restore_file import RestoreFiles
 from xapp.service.service import Service
 
 LOADS = (CONTENDED, CALM, {0: CONTENDED[0], 1: CALM[1], 2: (26000, 38, 690)}, {0: CONTENDED[0], 1: CONTENDED[1]})
@@ -148,7 +150,7 @@ def test_whatever_happens_the_static_ratios_return_and_no_other_goes_astray(site
 
     assert wrong == []
     assert len(site.a.controls + site.b.controls) > 10
-    assert list((site.data_dir / "restore").glob("*.json")) == []
+    assert not RestoreFiles(site.data_dir).has(None)
 
 
 def test_an_acknowledgement_that_is_overtaken_does_not_count_as_the_last_word(site):
@@ -207,18 +209,41 @@ def test_after_a_kill_a_capped_ue_is_freed_although_the_first_report_lacks_it(si
         assert site.a.is_static
 
 
-def test_a_frozen_du_is_not_frozen_again_after_its_restart(site):
+def test_a_frozen_du_gets_no_ccc_control_after_its_restart_until_the_file_asks_for_it(site):
+    site.file.write_text(cell_text(control=None))
+
     @site.run
-    async def life():
+    async def freezing():
         site.a.connect()
         site.a.report()
         await site.wait(5)
         assert site.faults() == ["frozen"]
         site.a.restart()
-        await site.write(cell_text(control="rc"))
         site.a.controls.clear()
+        assert site.view().is_static
+
+    @site.run
+    async def next_life():
         await site.steer()
-        assert {each.function_id for each in site.a.controls} == {RC.id}
+        assert ({each.function_id for each in site.a.controls}, site.faults()) == ({RC.id}, ["ccc_withheld"])
+        await site.write(cell_text(control="ccc"))
+        await site.wait(2, CONTENDED)
+        await site.write(cell_text(control=None))
+        assert (site.view().control, "ccc_withheld" in site.faults()) == ("ccc", False)
+
+
+@pytest.mark.parametrize(
+    ("cores", "asked", "control"), [(4, None, "rc"), (5, None, "ccc"), (None, None, "ccc"), (4, "ccc", "ccc")]
+)
+def test_srsran_on_a_host_of_four_cores_is_steered_by_rc_unless_the_file_asks_for_ccc(site, cores, asked, control):
+    site.file.write_text(cell_text(control=asked))
+    site.a.functions, site.a.host_cores = (KPM, RC, SRSRAN_CCC), cores
+
+    @site.run
+    async def life():
+        await site.steer()
+        assert {each.function_id for each in site.a.controls} == {RC.id if control == "rc" else CCC.id}
+        assert ("ccc_withheld" in site.faults()) == (control == "rc")
 
 
 def test_a_gnb_that_falls_silent_after_it_has_answered_is_not_called_frozen(site):

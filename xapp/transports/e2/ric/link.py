@@ -26,6 +26,7 @@ class RicLink:
     """The RIC numbers subscriptions itself, so request ids are translated both ways. `spawn` runs a task."""
 
     session: Session
+    host_cores: int | None = None
 
     def __init__(
         self,
