@@ -24,6 +24,9 @@ type Json = dict[str, Any]
 COMPOSED = " -> "
 """What stands between the features and the action form in a codec's name."""
 
+LARGE_REPORT_BYTES = 16 << 10
+"""Past this, reading a report's JSON takes much of the time of its decision."""
+
 MAX_BPS = 1e13
 MAX_GAIN = 1e6
 Rate = Annotated[float, msgspec.Meta(ge=0, le=MAX_BPS)]
@@ -202,7 +205,7 @@ class Problem[ScenarioT: ScenarioConfig, ReportT: WireModel, ReportsT, Decisions
     def read_decisions(self, decisions: Sequence[Any], reports: ReportsT) -> DecisionsT:
         """Return `decision_type`s as a batch. Raise BadInput where one does not fit its report's size."""
 
-    # The rest is optional. It serves users' own features, shadows, the live page and A1.
+    # The rest is optional. It serves users' own features, shadows, the live page, A1 and speed.
 
     def compose_codec(self, features: Sequence[str] | None, action: str | None) -> Codec[ReportsT, DecisionsT]:
         """Return a codec made of named features and an action form, whose `name` is their `composed_name`."""
@@ -225,6 +228,10 @@ class Problem[ScenarioT: ScenarioConfig, ReportT: WireModel, ReportsT, Decisions
         By default there is none, and the live page shows only what the KPIs say.
         """
         return {}
+
+    def read_large_report(self, document: msgspec.Raw) -> ReportT | None:
+        """Return the report in JSON of over LARGE_REPORT_BYTES, or None to have it read as `report_type`, as usual."""
+        return None
 
     def unmeasured(self, reports: ReportsT) -> dict[int, str]:
         """Return, by row, why a report gives a policy nothing to decide on. The rule decides those."""

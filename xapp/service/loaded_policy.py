@@ -16,7 +16,7 @@ from xapp.policy.policy import Policy
 from xapp.policy.safe import SafePolicy
 from xapp.policy.training_ranges import Bounds
 from xapp.problems.arrays import Floats
-from xapp.problems.base import AnyProblem, ScenarioConfig, Size
+from xapp.problems.base import LARGE_REPORT_BYTES, AnyProblem, ScenarioConfig, Size
 from xapp.problems.targets import NO_TARGETS, Targets
 from xapp.service.cost import Cost
 from xapp.wire import Request
@@ -115,7 +115,8 @@ class LoadedPolicy:
         problem = self.policy.problem
         if type(report) is msgspec.Raw:
             try:
-                report = self._read_report.decode(report)
+                large = body_bytes > LARGE_REPORT_BYTES and problem.read_large_report(report)
+                report = large or self._read_report.decode(report)
             except DECODE_ERRORS:
                 report = self._read_report(report)
         elif not isinstance(report, problem.report_type):

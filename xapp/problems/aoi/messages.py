@@ -43,7 +43,8 @@ class AoiReport(WireModel):
         if scenario.nodes and len(scenario.nodes) != nodes:
             raise ValueError(f"source_age has {nodes} items, but the scenario has {len(scenario.nodes)} nodes")
         prbs = scenario.prbs or len(self.gain[0])
-        for node, row in enumerate(self.gain):
+        # The rows of an array are all alike.
+        for node, row in enumerate(self.gain if type(self.gain) is list else self.gain[:1]):
             if len(row) != prbs:
                 other = "the scenario" if scenario.prbs else "gain[0]"
                 raise ValueError(f"gain[{node}] has {len(row)} items, but {other} has {prbs}: one for each PRB")

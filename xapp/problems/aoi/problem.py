@@ -9,6 +9,7 @@ import numpy as np
 from xapp.errors import BadInput
 from xapp.problems.aoi.batch import Decisions, ErrorBudget, Reports
 from xapp.problems.aoi.bid_codec import BidCodec, PacedBidCodec
+from xapp.problems.aoi.large_reports import read_large_report
 from xapp.problems.aoi.messages import AoiDecision, AoiReport
 from xapp.problems.aoi.paper_codec import PaperCodec
 from xapp.problems.aoi.radio import mean_gain
@@ -34,10 +35,11 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
     washout_periods = 100  # The longest age limit that the shipped policy takes.
     codecs = by_name(PaperCodec(), BidCodec(), PacedBidCodec())
     rule = staticmethod(keep_fresh)
+    read_large_report = staticmethod(read_large_report)
 
     def size(self, report: AoiReport) -> Size:
         gain = report.gain
-        return len(gain), len(gain[0]) if gain else report.scenario.size[1]
+        return len(gain), len(gain[0]) if len(gain) else report.scenario.size[1]
 
     def scenario_size(self, scenario: Scenario) -> Size:
         return scenario.size
@@ -68,6 +70,7 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
         scenario, (nodes, prbs) = reports[0].scenario, self.size(reports[0])
         numbers: list[float] = []
         known = sending = True
+        in_lists = type(reports[0].gain) is list  # A large report's gains come as an array.
         for report in reports:
             numbers += report.source_age
             numbers += report.node_age
@@ -75,12 +78,15 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
             known = known and report.mean_gain is not None
             sending = sending and 0.0 not in report.rate_bps
             numbers += report.mean_gain or [math.nan] * nodes
-            for row in report.gain:
-                numbers += row
+            if in_lists:
+                for row in report.gain:
+                    numbers.extend(row)
         count = len(reports)
         packed = bytearray(struct.Struct(f"{len(numbers)}d").pack(*numbers))  # Twice as fast as np.fromiter.
-        table = np.ndarray((count, 4 + prbs, nodes), np.float64, packed)
-        gain = table[:, 4:].reshape(count, nodes, prbs)
+        table = np.ndarray((count, 4 + prbs * in_lists, nodes), np.float64, packed)
+        gain = (
+            table[:, 4:].reshape(count, nodes, prbs) if in_lists else np.array([each.gain for each in reports], float)
+        )
         params = params_of(scenario, nodes)
         per_node = table[:, 0], table[:, 1], table[:, 2], table[:, 3]
         return Reports(scenario, params, *per_node, gain, known, sending, _stack_budgets(reports, nodes))
