@@ -7,11 +7,12 @@ from typing import Any
 
 import msgspec
 
-from xapp.errors import BadInput, NotFound, TooLarge, Unavailable, XappError
+from xapp.errors import BadInput, Malformed, NotFound, TooLarge, Unavailable, XappError
 from xapp.parsing import Reader, quoted, suggest, whole_numbers
 from xapp.policy.limits import BATCH
+from xapp.problems.base import LARGE_REPORT_BYTES
 from xapp.problems.targets import NO_TARGETS, Targets
-from xapp.service.batches import BatchResult, Origin
+from xapp.service.batches import BatchResult, Origin, SkimmedRequest, read_request, skim_request
 from xapp.service.loaded_policy import BatchRunner, InvalidStates, WrongLength
 from xapp.service.pacing import TIME_BUDGET_S, Pacer
 from xapp.service.routing import Rollout
@@ -113,10 +114,12 @@ class Engine:
     def _read(self, body: Body, origin: Origin) -> tuple[Request, BatchRunner, Any]:
         if type(body) is not bytes and isinstance(body, Request):
             request, body_bytes = body, 0
-        elif (body_bytes := len(body)) > MAX_REQUEST_BYTES:
-            raise TooLarge(f"a request holds at most {MAX_REQUEST_BYTES} bytes")
-        else:
+        elif (body_bytes := len(body)) <= LARGE_REPORT_BYTES:
             request = origin.read(body)
+        elif body_bytes <= MAX_REQUEST_BYTES:
+            request = (origin.read is read_request and skim_request(body)) or origin.read(body)
+        else:
+            raise TooLarge(f"a request holds at most {MAX_REQUEST_BYTES} bytes")
         if (name := request.policy) is None:
             name = DEFAULT_POLICY
             if request.state is not None:
@@ -126,6 +129,10 @@ class Engine:
         try:
             runner, given = loaded.prepare(request.state, request.report, body_bytes)
             return request, runner, given
+        except Malformed:
+            if isinstance(request, SkimmedRequest):
+                return self._read(origin.read(body), origin)
+            raise
         except WrongLength as error:
             # A trial must not fail a request that the live version takes.
             if loaded is not rollout.live:

@@ -19,9 +19,11 @@ from tests.support.processes import eventually
 from tests.xapp.transports.test_protocol import Peer
 from xapp import wire
 from xapp.errors import Malformed, XappError
+from xapp.parsing import Reader
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
-from xapp.service.batches import Origin
+from xapp.problems.base import LARGE_REPORT_BYTES
+from xapp.service.batches import Origin, skim_request
 from xapp.service.cost import Cost
 from xapp.service.engine import MAX_BATCH, Engine
 from xapp.service.loaded_policy import LoadedPolicy
@@ -169,15 +171,16 @@ def test_large_reports_on_the_stream_expire_and_the_newest_go_first_behind_a_bac
 
 def outcome(read):
     try:
-        return [json.loads(bytes(body)) for body in read()]
+        return [Reader(object)(body) for body in read()]
     except XappError as error:
         return error
 
 
-def in_pieces(text, size):
+def in_pieces(text, size, large_bytes=LARGE_REPORT_BYTES):
     chunks = deque(text[start : start + size] for start in range(0, len(text), size))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(batch_body, "MAX_REQUEST_BYTES", 0)
+        patch.setattr(batch_body, "LARGE_REPORT_BYTES", large_bytes)
         return outcome(lambda: asyncio.run(batch_body.split_in_steps(chunks, Pacer())))
 
 
@@ -188,12 +191,12 @@ items = st.recursive(
 
 
 @settings(max_examples=200)
-@given(st.lists(items, max_size=6), st.integers(1, 40), st.none() | st.integers(0, 200))
-def test_a_body_read_in_pieces_gives_what_it_gives_whole_even_with_a_byte_missing(requests, size, missing):
+@given(st.lists(items, max_size=6), st.integers(1, 40), st.none() | st.integers(0, 200), st.integers(1, 30))
+def test_a_body_read_in_pieces_gives_what_it_gives_whole_even_with_a_byte_missing(requests, size, missing, large):
     text = json.dumps({"requests": requests}).encode()
     if missing is not None:
         text = text[: missing % len(text)] + text[missing % len(text) + 1 :]
-    whole, cut = outcome(lambda: batch_body.split(text)), in_pieces(text, size)
+    whole, cut = outcome(lambda: batch_body.split(text)), in_pieces(text, size, large)
     assert cut == whole if isinstance(whole, list) else isinstance(cut, XappError)
 
 
@@ -202,6 +205,45 @@ def test_a_body_is_cut_between_requests_whatever_their_strings_hold():
     text = json.dumps({"requests": requests}).encode()
     chunks = deque(text[start : start + 61] for start in range(0, len(text), 61))
     assert max(len(piece) for _, piece in batch_body._pieces(chunks)) < 3 * 61
+
+
+@pytest.mark.parametrize("size", [5, 23, 61])
+def test_only_a_single_object_between_two_cuts_is_taken_for_a_request(size):
+    requests = [{"a": [{}, "},{"]}, 1, 2, {"b": 1}, {"b": 2}, [3], "c", {"d": {}}] * 3
+    text = json.dumps({"requests": requests}).encode()
+    assert in_pieces(text, size, 1) == requests
+    assert in_pieces(text, size, 20) == requests
+    assert isinstance(in_pieces(text.replace(b"}, {", b'}], "more": [{', 2), size, 1), XappError)
+    chunks = deque([batch_of([large_request()] * 3), b" "])
+    assert [isinstance(piece, bytes) for _, piece in batch_body._pieces(chunks)] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b'"large"', b'"{large}"'),
+        (b"}}}", b'}}, "node": "}"}'),
+        (b"}}}", b'}}, "extra": {}}'),
+        (b"}}}", b'}}, "state": [1]}'),
+        (b"}}}", b'}}, "report": ' + SMALL.partition(b'"report": ')[2]),
+        (b"}}}", b"}}"),
+        (b"}}}", b"}}}}"),
+        (b"[[1, ", b"[[1 "),
+        (b"[[1, ", b"[[NaN, "),
+        (b"[[1, ", b"[[-1, "),
+        (b'"seq": 0', b'"seq": 1.0'),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_an_odd_large_request_gets_what_it_would_if_it_were_read_in_full(engine, monkeypatch, old, new):
+    plain = large_request(nodes=24)
+    assert len(plain) > LARGE_REPORT_BYTES
+    assert json.loads(bytes(skim_request(plain).report)) == json.loads(plain)["report"]
+    body = plain.replace(old, new)
+    assert body != plain
+    skimmed = engine.decide(body, REST)
+    monkeypatch.setattr("xapp.service.engine.skim_request", lambda _: None)
+    assert skimmed == engine.decide(body, REST)
 
 
 @pytest.mark.parametrize("size", [1, 3, 7])

@@ -9,6 +9,7 @@ import numpy as np
 
 from xapp.errors import Malformed, TooLarge
 from xapp.parsing import Reader
+from xapp.problems.base import LARGE_REPORT_BYTES
 from xapp.service.pacing import Pacer
 from xapp.wire import MAX_BATCH_ITEMS, MAX_REQUEST_BYTES
 
@@ -31,19 +32,22 @@ def split(batch: bytes, earlier: int = 0) -> list[msgspec.Raw]:
 
 
 async def split_in_steps(chunks: deque[bytes], pacer: Pacer) -> list[msgspec.Raw]:
-    """The same for a body in chunks, which it uses up."""
+    """The same for a body in chunks, which it uses up. A large request's own JSON is checked when it is read."""
     if sum(map(len, chunks)) <= MAX_REQUEST_BYTES:
         return split(b"".join(chunks))
     bodies: list[msgspec.Raw] = []
+    unread = len(chunks)
     for offset, piece in _pieces(chunks):
         try:
-            found = split(piece, len(bodies))
+            found = split(piece, len(bodies)) if isinstance(piece, bytes) else [piece]
         except Malformed as error:
             raise _moved(error, offset) from None
         if not found and (offset or chunks):
             raise Malformed("the body is not valid JSON: a comma in requests has no item beside it")
         bodies += found
-        await pacer.wait()
+        if len(chunks) < unread:
+            unread = len(chunks)
+            await pacer.wait()
     return bodies
 
 
@@ -51,20 +55,28 @@ def _moved(error: Malformed, offset: int) -> Malformed:
     return Malformed(re.sub(r"(?<=\(byte )\d+", lambda byte: str(int(byte[0]) + offset), str(error)))
 
 
-def _pieces(chunks: deque[bytes]) -> Iterator[tuple[int, bytes]]:
-    """Yield smaller batches that hold the same requests, each with the offset from its positions to the body's."""
-    scanner, position, offset = _Scanner(), 0, 0
-    parts: list[bytes] = []
+def _pieces(chunks: deque[bytes]) -> Iterator[tuple[int, bytes | msgspec.Raw]]:
+    """Yield smaller batches that hold the same requests, each with the offset from its positions to the body's.
+
+    A large request that stands alone between two cuts comes as itself, which saves a pass over it.
+    """
+    scanner, position, offset, opening, last_exits = _Scanner(), 0, 0, b"", 0
+    parts: list[memoryview] = []
     while chunks:
-        chunk = chunks.popleft()
+        chunk, start = chunks.popleft(), 0
         # The last chunk is left whole, so that only the last piece finds no chunks remaining.
-        if not chunks or (comma := scanner.last_comma(chunk)) is None:
-            parts.append(chunk)
-        else:
-            yield offset, b"".join([*parts, chunk[:comma], _CLOSING])
-            parts, offset = [_OPENING, chunk[comma + 1 :]], position + comma + 1 - len(_OPENING)
+        for comma, exits in scanner.cuts(chunk) if chunks else ():
+            text = b"".join([*parts, memoryview(chunk)[start:comma]])
+            alone = opening and exits == last_exits + 1 and len(text) > LARGE_REPORT_BYTES
+            if alone and (item := text.strip(b" \t\r\n")).startswith(b"{") and item.endswith(b"}"):
+                yield offset, msgspec.Raw(item)
+            else:
+                yield offset, b"".join([opening, text, _CLOSING])
+            parts, opening, last_exits, start = [], _OPENING, exits, comma + 1
+            offset = position + start - len(_OPENING)
+        parts.append(memoryview(chunk)[start:])
         position += len(chunk)
-    yield offset, b"".join(parts)
+    yield offset, b"".join([opening, *parts])
 
 
 class _Scanner:
@@ -74,9 +86,13 @@ class _Scanner:
         self._depth = 0
         self._in_string = False
         self._escaping = False
+        self._exits = 0
 
-    def last_comma(self, chunk: bytes) -> int | None:
-        """Return the position of the chunk's last comma between two requests."""
+    def cuts(self, chunk: bytes) -> list[tuple[int, int]]:
+        """Return commas between two requests: the chunk's last few, which are all of them if the requests are large.
+
+        With each position goes the count so far of *exits*: brackets and quotes after which no request is open.
+        """
         if self._escaping or b"\\" in chunk:
             blanked = (b"_" + chunk[1:] if self._escaping else chunk).replace(b"\\\\", b"__").replace(b'\\"', b"__")
             chunk, self._escaping = blanked, blanked.endswith(b"\\")
@@ -90,7 +106,9 @@ class _Scanner:
         depth = np.append(self._depth, steps).cumsum()
         self._depth, self._in_string = int(depth[-1]), bool(in_string[-1])
         edges = np.concatenate([[0], indices, [len(chunk)]])
-        for gap in np.flatnonzero((depth == _ITEM_DEPTH) & ~in_string)[:-4:-1]:
-            if (comma := chunk.rfind(b",", edges[gap], edges[gap + 1])) >= 0:
-                return comma
-        return None
+        outside = depth <= _ITEM_DEPTH
+        exits = self._exits + outside.cumsum() - outside[0]
+        self._exits = int(exits[-1])
+        gaps = np.flatnonzero((depth == _ITEM_DEPTH) & ~in_string)[-3 - len(chunk) // LARGE_REPORT_BYTES :]
+        found = [(chunk.rfind(b",", edges[gap], edges[gap + 1]), int(exits[gap])) for gap in gaps]
+        return [cut for cut in found if cut[0] >= 0]
