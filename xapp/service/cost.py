@@ -4,7 +4,7 @@ import math
 
 from xapp.problems.base import Size
 
-ELEMENT_S = 0.25e-6
+ELEMENT_S = 0.1e-6
 """The least that is charged for each element of a report, such as one node on one PRB. It bounds a batch's memory, and
 its time when hard reports follow easy ones of the same size."""
 MAX_GROWTH = 4
