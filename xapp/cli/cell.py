@@ -96,8 +96,8 @@ def assign(
     """Tell the xApp which slice a UE is in."""
     with Client(url) as xapp:
         cell = xapp.assign(name, ue, slice_name)
-    absent = ", although no such UE is attached now" * all(each["id"] != ue for each in cell["ues"])
-    _print([f"{name}: UE {ue} is in {slice_name}{absent}"])
+    is_absent = cell["link"] != "down" and all(each["id"] != ue for each in cell["ues"])
+    _print([f"{name}: UE {ue} is in {slice_name}" + ", although no such UE is attached now" * is_absent])
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:

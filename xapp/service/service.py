@@ -62,7 +62,8 @@ class Service:
         self.short_queries, self.long_queries = Queries(options.data_dir), Queries(options.data_dir)
         """Apart, so that neither the page nor `why` waits for a month's report."""
         self.kpm = KpmMonitor(engine, self.take_kpis, self.a1.decided, self.recorder.record_kpm)
-        self.cells = Cells(options.cells, self.store, Context(engine, metrics, options.data_dir, self.kpm.decided))
+        context = Context(engine, metrics, options.data_dir, self.kpm.decided)
+        self.cells = Cells(options.cells, self.store, context, has_replicas=redis is not None)
         self.cells.listeners.append(self.recorder.record)
         self.last_minute, self.recent_nodes = LastMinute(metrics), RecentNodes()
         for collector in (self.policies, self.shadows, self.a1, self.kpm, CellMetrics(self.cells), self.recorder):

@@ -27,7 +27,7 @@ def test_messages_are_left_to_gather_only_while_a_crowd_of_nodes_reports(monkeyp
 
     async def run(stack):
         monkeypatch.setattr(asyncio.get_running_loop(), "call_later", lambda _, resume: pauses.append(resume))
-        links, nodes = stack.enter_context(closing(poller.Poller(lambda: None, lambda: 1.0))), []
+        links, nodes = stack.enter_context(closing(poller.Poller(lambda: None, lambda: 1.0, waits_s.append))), []
         for _ in range(count):
             ours, theirs = map(stack.enter_context, socket.socketpair(type=socket.SOCK_SEQPACKET))
             links.add(ours.fileno(), partial(lambda link: read.append(link.recv(8)), ours))
@@ -42,5 +42,6 @@ def test_messages_are_left_to_gather_only_while_a_crowd_of_nodes_reports(monkeyp
         with ExitStack() as stack:
             return await run(stack)
 
-    pauses = []
+    pauses, waits_s = [], []
     assert asyncio.run(main()) == [True, True, True, not gathers, not gathers, True]
+    assert set(waits_s) == ({poller.MAX_GATHER_S} if gathers else set())

@@ -9,11 +9,12 @@ from pathlib import Path
 from time import perf_counter
 
 from msgspec.structs import replace
+from prometheus_client import Summary
 
 from xapp.e2 import e2ap
 from xapp.errors import BadInput, Conflict, NotFound, TooLarge, XappError
 from xapp.parsing import quoted, suggest
-from xapp.service.cells.choices import Choices, StoredChoices
+from xapp.service.cells.choices import RETRY_S, Choices, StoredChoices
 from xapp.service.cells.config import MAX_CELLS, CellConfig, read_cells
 from xapp.service.cells.context import Context
 from xapp.service.cells.controller import Controller
@@ -35,9 +36,10 @@ log = logging.getLogger(__name__)
 
 
 class Cells:
-    """The cells of the file at `path`. A file that is broken at the start raises BadInput."""
+    """The cells of the file at `path`. A file that is broken at the start raises BadInput. With `has_replicas`,
+    another xApp may hold a cell's link."""
 
-    def __init__(self, path: Path | None, store: Store, context: Context) -> None:
+    def __init__(self, path: Path | None, store: Store, context: Context, has_replicas: bool = False) -> None:
         self.listeners = context.listeners
         self.decide_waiting = context.batcher.decide
         """A transport that has read all that there is may call this, and save the reports a turn of the loop."""
@@ -47,9 +49,10 @@ class Cells:
         self.faults: dict[str, Fault] = {}
         """By kind, those of no one cell."""
         self.bad_messages = Counter(dict.fromkeys(BAD_KINDS, 0))
-        self._path, self._context = path, context
+        self.gathers = Summary("xapp_e2_gather_seconds", "Waits in which E2 messages gathered.", registry=None)
+        self._path, self._context, self._has_replicas = path, context, has_replicas
         self._choices = StoredChoices(store, lambda: self.configs, self._configure)
-        self.jobs = [self._follow_file, self._choices.save_dropped] if path else []
+        self.jobs = [self._follow_file, self._choices.save_dropped, self._store_held] if path else []
         self._duplicate_s = 0.0
         self._held: set[str] = set()
         """The cells that watch although that could not be stored."""
@@ -75,7 +78,8 @@ class Cells:
         """Return what is wrong with one cell."""
         if cell.connection:
             return cell.faults()
-        return [not_connected(cell.config, others), *[STILL_STEERED] * (not cell.is_static)]
+        is_left = not (self._has_replicas or cell.is_static)
+        return [not_connected(cell.config, others, self._has_replicas), *[STILL_STEERED] * is_left]
 
     async def set_mode(self, name: str, apply: bool) -> None:
         """Start or stop applying. Stopping takes effect even if it cannot be stored."""
@@ -91,7 +95,10 @@ class Cells:
         except XappError as error:
             if not apply:
                 self._hold(name)  # An earlier `apply` may have ended meanwhile.
-                error.args = (f"the cell is watching, but only until the xApp restarts: {error}",)
+                state = "the cell is watching, but a restart would undo that"
+                if self._has_replicas and not cell.connection:
+                    state = "another replica may hold the cell's link, so tell that one. It would not learn of this"
+                error.args = (f"{state} until it can be stored: {error}",)
             raise
         self._held.discard(name)
         self._configure(name)
@@ -178,6 +185,15 @@ class Cells:
             else:
                 self.faults.pop("broken_file", None)
                 log.info("the cells file is read again", extra={"cells": len(self.configs)})
+
+    async def _store_held(self) -> None:
+        """Store each `watch` that could not be, so that it reaches other replicas and outlasts a restart."""
+        while True:
+            await asyncio.sleep(RETRY_S)
+            for name in list(self._held):
+                with suppress(XappError):
+                    if name in self._held:
+                        await self.set_mode(name, False)
 
     def _review_faults(self) -> None:
         files = self._context.restore_files

@@ -48,7 +48,9 @@ class Controls:
         self._told: dict[Key, Pair | None] = dict.fromkeys(self._static)
         """None where a control's fate is unknown, so that it is sent again."""
         if note is UNREADABLE:
-            self._told = {slice_.key: None for slice_ in config.slices}
+            log.error("a note is unreadable, so all is restored", extra={"cell": config.name})
+            if config.control == "ccc" or not (config.control or node.has_one_worker):
+                self._told = {slice_.key: None for slice_ in config.slices}
         self._reached = set(self._told)
         """Those on which a control may have acted."""
         self._doubtful_reports = GONE_REPORTS * note.caps

@@ -101,17 +101,18 @@ class Others:
         self.unmeasuring = {node.name.lower(): node.name for node in nodes if not node.measures_ues}
 
 
-def not_connected(config: CellConfig, others: Others) -> Fault:
+def not_connected(config: CellConfig, others: Others, has_replicas: bool) -> Fault:
     anonymous = None if others.measuring else next(iter(others.unmeasuring.values()), None)
     if name := others.unmeasuring.get(config.e2_node.lower()) if config.e2_node else anonymous:
         what = f"the E2 node {name} does not offer each UE's throughput by KPM"
         fix = "Set e2.enable_du_e2 and e2.e2sm_kpm_enabled to true in the gNB's configuration, and name its DU."
         return Fault("no_kpm", what, fix)
     what = f"the E2 node {config.e2_node} is not connected" if config.e2_node else "no E2 node serves the cell"
+    what += " at this replica" * has_replicas
     if others.measuring:
         return Fault("not_connected", what, f"Set e2_node to one that is connected: {_some(others.measuring)}.")
     fix = "Give the gNB the address of --e2, or the RIC's, and start it. srsRAN 25.10 connects only as it starts."
-    return Fault("not_connected", what, fix)
+    return Fault("not_connected", what, fix + " If another replica holds the link, ask that one." * has_replicas)
 
 
 def _of_reporting(config: CellConfig, subscriptions: Subscriptions, silent: bool, now_s: float) -> Iterator[Fault]:

@@ -38,6 +38,7 @@ class CellMetrics(Collector):
         for kind, count in cells.bad_messages.items():
             bad.add_metric([kind], count)
         yield bad
+        yield from cells.gathers.collect()
         gauges = {name: GaugeMetricFamily(f"xapp_cell_{name}", text, labels=by) for name, (text, by) in _GAUGES.items()}
         controls = CounterMetricFamily("xapp_cell_controls", "Controls, by their fate.", labels=["cell", "outcome"])
         for kind in cells.faults:

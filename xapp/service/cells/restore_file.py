@@ -1,7 +1,6 @@
 """What a node must be told after the loss of its link or of the xApp: `restore/<hash>.json` in the data folder."""
 
 import hashlib
-import logging
 from pathlib import Path
 
 import msgspec
@@ -10,8 +9,6 @@ from xapp.e2 import ccc
 from xapp.errors import XappError
 from xapp.parsing import Reader
 from xapp.problems.ran.scenario import Ratio
-
-log = logging.getLogger(__name__)
 
 
 class Note(msgspec.Struct, frozen=True):
@@ -36,29 +33,27 @@ _read = Reader(Note)
 class RestoreFiles:
     """A note is written before a node's first control, and removed once its static ratios are acknowledged.
 
-    It is not flushed, since that would hold up every cell. A fault of the disk stops no control.
+    It is not flushed, since that would hold up every cell. A fault of the disk stops no control. It is read each time
+    that it is needed, since a replica that shares the folder may have written it.
     """
 
     def __init__(self, data_dir: Path) -> None:
         self.unwritten: dict[str, str] = {}
         """Why, by the file's name."""
         self._folder = data_dir / "restore"
-        self._notes = {path.name: _load(path) for path in self._folder.glob("*.json")}
+        self._notes: dict[str, Note] = {}
+        """Those that are unwritten."""
 
     def note_of(self, node: str) -> Note:
-        return self._notes.get(_file_name(node), NOTHING)
+        return self._load(_file_name(node))
 
     def has(self, node: str | None) -> bool:
         """Whether there is something to restore on this node, or with no name on any."""
-        notes = [self.note_of(node)] if node and self._notes else self._notes.values()
-        return any(note.slices or note.caps for note in notes)
+        names = [_file_name(node)] if node else [*self._notes, *(path.name for path in self._folder.glob("*.json"))]
+        return any(note.slices or note.caps for note in map(self._load, names))
 
     def keep(self, node: str, note: Note) -> None:
-        name = _file_name(node)
-        if note == NOTHING:
-            self._notes.pop(name, None)
-        else:
-            self._notes[name] = note
+        self._notes[name := _file_name(node)] = note
         self._write(name)
 
     def write_again(self) -> None:
@@ -71,7 +66,7 @@ class RestoreFiles:
     def _write(self, name: str) -> None:
         path = self._folder / name
         try:
-            if note := self._notes.get(name):
+            if (note := self._notes[name]) != NOTHING:
                 self._folder.mkdir(exist_ok=True)
                 (draft := path.with_suffix(".partial")).write_bytes(msgspec.json.encode(note))
                 draft.replace(path)
@@ -81,15 +76,16 @@ class RestoreFiles:
             self.unwritten[name] = f"{self._folder}: {error.strerror}"
         else:
             self.unwritten.pop(name, None)
+            del self._notes[name]
+
+    def _load(self, name: str) -> Note:
+        try:
+            return self._notes.get(name) or _read((self._folder / name).read_bytes())
+        except FileNotFoundError, NotADirectoryError:
+            return NOTHING
+        except OSError, XappError:
+            return UNREADABLE
 
 
 def _file_name(node: str) -> str:
     return f"{hashlib.sha256(node.lower().encode()).hexdigest()[:32]}.json"
-
-
-def _load(path: Path) -> Note:
-    try:
-        return _read(path.read_bytes())
-    except (OSError, XappError) as error:
-        log.error("a note is unreadable, so all is restored", extra={"file": path, "detail": str(error)})
-        return UNREADABLE

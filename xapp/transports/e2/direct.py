@@ -187,7 +187,8 @@ class Association:
 async def accepting_nodes(cells: Cells, address: Address) -> AsyncIterator[None]:
     """Accept E2 nodes for the length of the block. Raises Conflict if the address cannot be used."""
     links: set[Association] = set()
-    listener, poller = _listen(address, cells), Poller(cells.decide_waiting, lambda: cells.shortest_period_s)
+    listener = _listen(address, cells)
+    poller = Poller(cells.decide_waiting, lambda: cells.shortest_period_s, cells.gathers.observe)
 
     async def accept() -> None:
         nonlocal listener

@@ -18,10 +18,12 @@ LINKS_AT_ONCE = 16
 
 
 class Poller:
-    """Calls each link's reader while it has a message, and then `decide`."""
+    """Calls each link's reader while it has a message, and then `decide`. `on_gather` gets each wait's length."""
 
-    def __init__(self, decide: Callable[[], None], shortest_period_s: Callable[[], float]) -> None:
-        self._decide, self._shortest_period_s = decide, shortest_period_s
+    def __init__(
+        self, decide: Callable[[], None], shortest_period_s: Callable[[], float], on_gather: Callable[[float], None]
+    ) -> None:
+        self._decide, self._shortest_period_s, self._on_gather = decide, shortest_period_s, on_gather
         self._epoll = select.epoll()
         self._readers: dict[int, Callable[[], None]] = {}
         self._heard: set[int] = set()
@@ -59,7 +61,9 @@ class Poller:
         self._decide()
         if self._is_crowded and not ready:
             self._loop.remove_reader(self._epoll.fileno())
-            self._loop.call_later(min(GATHER_SHARE * self._shortest_period_s(), MAX_GATHER_S), self._listen)
+            wait_s = min(GATHER_SHARE * self._shortest_period_s(), MAX_GATHER_S)
+            self._loop.call_later(wait_s, self._listen)
+            self._on_gather(wait_s)
         if started_s > self._window_end_s:
             self._is_crowded = len(self._heard) >= CROWD and started_s < self._window_end_s + WINDOW_S
             self._heard, self._window_end_s = set(), started_s + WINDOW_S

@@ -16,7 +16,7 @@ from xapp.e2 import ccc, rc
 from xapp.errors import Conflict, StorageFailed
 from xapp.service.cells import cells, controller, describe, restorer
 from xapp.service.cells.controls import GONE_REFUSALS
-from xapp.service.cells.restore_file import RestoreFiles
+from xapp.service.cells.restore_file import Note, RestoreFiles
 from xapp.service.service import Service
 
 LOADS = (CONTENDED, CALM, {0: CONTENDED[0], 1: CALM[1], 2: (26000, 38, 690)}, {0: CONTENDED[0], 1: CONTENDED[1]})
@@ -338,6 +338,37 @@ def test_with_a_full_disk_the_file_is_still_followed_and_a_lost_link_still_resto
         site.a.connect()
         await site.wait(1, CALM)
         assert (site.a.is_static, site.faults()) == (True, [])
+
+
+def test_a_watch_that_could_not_be_stored_is_stored_once_it_can_be(site, monkeypatch):
+    def refuse(_):
+        raise StorageFailed("the disk is full")
+
+    @site.run
+    async def life():
+        await site.steer()
+        with monkeypatch.context() as full:
+            full.setattr(site.store.folder, "draft", refuse)
+            with pytest.raises(StorageFailed, match="is watching"):
+                await site.cells.set_mode("lab", False)
+        await site.wait(6)
+        await site.cells.assign("lab", "0", "video")  # Changes are stored in order, so the watch is stored by now.
+
+    @site.run
+    async def next_life():
+        assert site.view().mode == "watching"
+
+
+def test_a_replica_restores_what_another_with_the_same_folder_left_in_force(site):
+    site.file.write_text(cell_text(apply=False))
+
+    @site.run
+    async def life():
+        RestoreFiles(site.data_dir).keep("a", Note([(3, None, *STATIC[3])], False))
+        site.a.ratios[CELL_IDS[0]][3] = (0, 10)
+        site.a.connect()
+        await site.wait(1, CALM)
+        assert site.a.is_static
 
 
 def test_a_cell_that_either_of_two_nodes_could_serve_is_only_watched(site):
