@@ -5,7 +5,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from xapp.policy.metadata import INPUT, IR_VERSION, OPSET, OUTPUT, Check, Metadata
-from xapp.policy.policy import open_session
+from xapp.policy.session import open_session
 from xapp.policy.writing import exact_ranges, scenario_keys, write_policy
 from xapp.problems import get_problem
 

@@ -16,7 +16,8 @@ _SOFTMAX_DEPARTURE = (
 )
 _PPO_DEPARTURES = (
     "Each share is clipped alone, and the decoder scales them to the band.",
-    "The paper gives no settings for it. Its learning rate and noise were the best of four at a discount of 0.",
+    "The paper gives no settings for it. At a discount of 0.99 it takes the learning rate of RAPO-TD3's actor, which"
+    " was the best of five settings on a seed that is not judged.",
 )
 _TUNED_DEPARTURE = "Not the paper's method: one network asks for each slice's share, and the smallest asks are granted."
 _TABLE_II = {

@@ -173,7 +173,7 @@ STUDY = Study(
         "Fleet size": _fleets,
         "Traffic": _traffic,
     },
-    Budget(500, 3, {"gamma": "0.99"}),
+    Budget(500, 3, {"gamma": "0.99", "learning_rate": "5e-5"}),
     monitored=(BURSTY, CALM),
     eval_points=20,
     sweep_budget=Budget(100, 1),

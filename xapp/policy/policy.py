@@ -1,22 +1,18 @@
 """A loaded policy file."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
-from xapp.errors import BadInput, TooLarge, XappError
+from xapp.errors import BadInput
 from xapp.parsing import convert, quoted
 from xapp.policy.metadata import INPUT, OUTPUT, Check, read_metadata, version_of
+from xapp.policy.session import Actor, open_session, runtime_refusal
 from xapp.policy.training_ranges import Bounds, out_of_range_reason, size_ends
 from xapp.problems import get_codec, get_problem
 from xapp.problems.arrays import Floats
 from xapp.problems.base import ScenarioConfig, Size
-
-_OUTPUTS = [OUTPUT]
-_OUT_OF_MEMORY = re.compile(r"bad_alloc|bad allocation|Failed to allocate|Integer overflow")
 
 
 class Policy:
@@ -28,8 +24,7 @@ class Policy:
     def __init__(self, content: bytes) -> None:
         self.version = version_of(content)
         self._session = open_session(content)
-        # The public `run` first checks the input's name, as loading does once, which adds a twentieth to a decision.
-        self._run = self._session._sess.run
+        self._act = Actor(self._session).act
         self.metadata = read_metadata(self._session.get_modelmeta().custom_metadata_map)
         self.problem = get_problem(self.metadata.problem)
         self.scenario: ScenarioConfig = convert(self.metadata.scenario, self.problem.scenario_type, "metadata.scenario")
@@ -42,8 +37,7 @@ class Policy:
 
     def act(self, states: Floats) -> Floats:
         """Return the actor's actions for a batch of float32 states."""
-        actions: Floats = self._run(_OUTPUTS, {INPUT: states}, None)[0]
-        return actions
+        return self._act(states)
 
     def decide(self, reports: Any) -> Any:
         """Return the actor's own decisions for a batch of reports, with no check and no fallback."""
@@ -94,26 +88,6 @@ def same_actions(actions: Floats, expected: Floats) -> bool:
 def shape_fits(axes: Sequence[int | None], shape: Sequence[int | None]) -> bool:
     """Return whether a tensor with these axes takes `shape`. None is a free axis."""
     return len(axes) == len(shape) and all(got in (None, want) for got, want in zip(axes, shape, strict=True))
-
-
-def open_session(content: bytes) -> onnxruntime.InferenceSession:
-    """Load an ONNX model to run on one thread, or raise BadInput or TooLarge."""
-    options = onnxruntime.SessionOptions()
-    # Thread pools spin while idle, and cost more than they save on models this small.
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4
-    try:
-        # With its fallback on, onnxruntime prints a failure and then tries the same provider again.
-        return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"], enable_fallback=False)
-    except Exception as error:  # onnxruntime's errors share no narrower base.
-        raise runtime_refusal("onnxruntime cannot load the file", error) from None
-
-
-def runtime_refusal(what: str, error: Exception) -> XappError:
-    """Return an error from onnxruntime as one line for the file's owner."""
-    if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
-        return TooLarge(f"{what}: it needs too much memory")
-    return BadInput(f"{what}: {' '.join(str(error).split())[:500]}")
 
 
 def _check_tensor(role: str, tensors: list[Any], name: str, shape: tuple[int, ...], codec: str) -> None:

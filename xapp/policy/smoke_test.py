@@ -12,7 +12,8 @@ from xapp.errors import BadInput, TooLarge
 from xapp.policy import limits
 from xapp.policy.graph import check_graph, parse_model
 from xapp.policy.metadata import read_metadata
-from xapp.policy.policy import Policy, runtime_refusal
+from xapp.policy.policy import Policy
+from xapp.policy.session import runtime_refusal
 from xapp.problems import get_codec, get_problem
 from xapp.problems.base import Size
 

@@ -11,7 +11,7 @@ from trainer.algorithms.replay_buffer import Batch
 from trainer.aoi.d3qn import D3qn, summed_gains
 from trainer.export import export
 from xapp.policy.metadata import Metadata
-from xapp.policy.policy import open_session
+from xapp.policy.session import open_session
 from xapp.policy.writing import scenario_keys
 from xapp.problems.aoi import PROBLEM
 from xapp.problems.aoi.paper_codec import allocations

@@ -10,7 +10,7 @@ from tests.support.edited_files import constant
 from tests.support.policy_files import graph_model
 from xapp.errors import BadInput
 from xapp.policy.graph import check_graph
-from xapp.policy.policy import open_session
+from xapp.policy.session import open_session
 
 
 def cast(source, name, to=TensorProto.INT64):
@@ -67,7 +67,7 @@ def run_on_extremes(models):
     program = f"""
 import contextlib, sys, numpy as np
 from numpy import inf, nan
-from xapp.policy.policy import open_session
+from xapp.policy.session import open_session
 for line in sys.stdin:
     session = open_session(bytes.fromhex(line))
     for value in {EXTREMES}:

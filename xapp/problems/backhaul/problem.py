@@ -64,10 +64,9 @@ class Backhaul(Problem[Scenario, BackhaulReport, Reports, Floats]):
         ]
 
     def feasible(self, decisions: Floats, reports: Reports) -> Bools:
-        flat = decisions.reshape(len(decisions), -1)
-        band_hz = reports.scenario.bandwidth_hz
-        valid: Bools = (np.minimum.reduce(flat, 1) >= 0) & (abs(np.add.reduce(flat, 1) - band_hz) <= band_hz * 1e-6)
-        return valid
+        # For one report, NumPy's reductions along an axis take three times as long as this.
+        band_hz, rows = reports.scenario.bandwidth_hz, decisions.reshape(len(decisions), -1).tolist()
+        return np.array([min(row) >= 0 and abs(sum(row) - band_hz) <= band_hz * 1e-6 for row in rows])
 
     def write_decisions(self, decisions: Floats, reports: Reports) -> list[BackhaulDecision]:
         band_hz = reports.scenario.bandwidth_hz
