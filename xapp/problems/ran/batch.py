@@ -5,6 +5,7 @@ through in plain Python, which for one small report is several times as fast as 
 """
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -17,6 +18,8 @@ from xapp.problems.targets import SliceTarget
 
 MIN, MAX = 0, 1
 """The last axis of `Decisions.ratios`."""
+
+_MEASURED = attrgetter("measured")
 
 type Ratios = list[tuple[int, int]]
 """One cell's decision: each slice's minimum and maximum."""
@@ -47,7 +50,7 @@ class Cell(Struct, gc=False):
     @property
     def measured(self) -> bool:
         """Whether any listed UE has a throughput. If none has, the ratios in force stay."""
-        return any(load.measured for load in self.slices)
+        return any(map(_MEASURED, self.slices))
 
 
 type Reports = list[Cell]

@@ -15,11 +15,19 @@ _STANDING_MS = 500.0
 """A queue takes twice its mean delay to drain, so one with this delay fills the usual period."""
 
 
-def busy_shares(cell: Cell, index: int) -> list[float]:
-    """For each of a slice's active UEs, the estimated share of the period in which it had downlink data waiting.
-    It is 1 wherever the report cannot show that it was less."""
-    report, link = cell.report, cell.links[0]
+def busy_shares(cell: Cell, index: int) -> dict[int, float]:
+    """By `UeLoad.index`, the estimated share of the period in which a slice's UE had downlink data waiting. It has only
+    the UEs under their target, and of those only the ones for which the report can show that it was less than 1."""
+    report, link, samples = cell.report, cell.links[0], cell.measurements.samples[0]
     slice_, load, ues = report.slices[index], link.slices[index], link.ues[index]
+    unsure = [
+        ue
+        for ue in ues
+        if 0.0 < samples[ue.index][2] < _STANDING_MS and 0.0 < ue.throughput_bps < ue.target_bps and ue.share
+        if report.caps_in_force.get(ue.index, 100) == 100
+    ]
+    if not unsure:
+        return {}
     # Under a limit that is not known, nothing shows that the slice could have had more.
     limit = min(slice_.max_prb_ratio or 0, (load.backlogged < 2 and slice_.min_prb_ratio) or 100)
     free = min(FULL_SHARE - link.share, _SLACK * limit - load.share)
@@ -30,18 +38,15 @@ def busy_shares(cell: Cell, index: int) -> list[float]:
     ]
     # srsRAN's proportional fair evens out the product of share and throughput, and others even out the share.
     largest, largest_product = _largest_share(ues), max([ue.share * ue.throughput_bps for ue in ues])
-
-    def busy(ue: UeLoad) -> float:
-        delay_ms = cell.measurements.samples[0][ue.index][2]
-        is_capped = report.caps_in_force.get(ue.index, 100) < 100
-        if is_capped or not (ue.throughput_bps and ue.share and 0 < delay_ms < _STANDING_MS):
-            return 1.0
-        in_slice = min(largest, sqrt(largest_product * ue.share / ue.throughput_bps))
+    shares = {}
+    for ue in unsure:
+        fair = min(largest, sqrt(largest_product * ue.share / ue.throughput_bps))
         # A scheduler shares among slices or among UEs, so another slice shows only the lesser of the two.
-        fair = max([in_slice, *(min(ue.share + more, top) for more, top in rivals)])
-        return max(ue.share / max(ue.share + max(free, 0), _SLACK * fair), delay_ms / _STANDING_MS)
-
-    return list(map(busy, ues))
+        for more, top in rivals:
+            fair = max(fair, min(ue.share + more, top))
+        least = samples[ue.index][2] / _STANDING_MS
+        shares[ue.index] = max(ue.share / max(ue.share + max(free, 0.0), _SLACK * fair), least)
+    return shares
 
 
 def _largest_share(ues: list[UeLoad]) -> float:

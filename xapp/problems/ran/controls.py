@@ -12,9 +12,10 @@ def ignored_control(cell: Cell, index: int) -> str | None:
     slice_, prb = report.slices[index], 100 / report.prbs
     if not (slice_.min_prb_ratio or report.steer == "ue") and slice_.max_prb_ratio in (None, 100):
         return None
-    for samples, link in zip(cell.measurements.samples, cell.links, strict=True):
+    for direction, link in enumerate(cell.links):
+        samples = cell.measurements.samples[direction]
         # A count is rounded down, so the truth lies up to one PRB above it for each UE.
-        counts = {ue.index: prbs * prb for ue in link.ues[index] if (prbs := samples[ue.index][1]) >= 0}
+        counts = {ue.index: prbs * prb for ue in link.ues[index] if (prbs := samples[ue.index][1]) >= 0.0}
         if report.steer == "ue":
             for ue, share in counts.items():
                 if _is_above(share, report.caps_in_force.get(ue), prb):

@@ -1,23 +1,28 @@
 """One decision as on the wire, with its reasons and what its report showed."""
 
-from xapp.problems.ran.batch import Cell, Decisions
+from xapp.problems.ran.batch import MAX, MIN, Cell, Decisions, Reports
 from xapp.problems.ran.controls import ignored_control
 from xapp.problems.ran.indication import NAMES
 from xapp.problems.ran.kpis import cut_off_ues, kpis_of
 from xapp.problems.ran.load import DATA_PRBS, LONGEST_MS, QUEUE_MS, SliceLoad
-from xapp.problems.ran.messages import Quota, RanDecision, UeQuota
+from xapp.problems.ran.messages import Quota, RanDecision, RanKpis, UeQuota
 from xapp.problems.ran.targets import bps_per_prb
 
 UNMEASURED = "no listed UE has a throughput (DRB.UEThpDl), so the ratios in force stay"
 
 
-def write_decision(ratios: list[list[int]], caps: list[int], cell: Cell) -> RanDecision:
-    """The message for one cell's ratios and caps."""
-    report, uplink = cell.report, len(cell.links) > 1
-    quotas, ignored, notes = [], [], [*cell.measurements.notes]
-    for index, (slice_, (min_ratio, max_ratio)) in enumerate(zip(report.slices, ratios, strict=True)):
-        why = _why(cell.links[0].slices[index], len(slice_.ues))
-        if uplink and (load := cell.links[1].slices[index]).active:
+def messages_of(ratios: list[list[list[int]]], caps: list[list[int]], cells: Reports) -> list[RanDecision]:
+    """The message for each cell's ratios and caps. As in `read_cells`, each stage takes all the cells."""
+    quotas, kpis = list(map(_quotas, ratios, cells, strict=True)), list(map(kpis_of, cells))
+    return list(map(_message, quotas, caps, kpis, cells, strict=True))
+
+
+def _quotas(ratios: list[list[int]], cell: Cell) -> list[Quota]:
+    links, quotas = cell.links, []
+    uplink = len(links) > 1
+    for index, slice_ in enumerate(cell.report.slices):
+        why = _why(links[0].slices[index], len(slice_.ues))
+        if uplink and (load := links[1].slices[index]).active:
             why = f"downlink: {why}; uplink: {_why(load, len(slice_.ues))}"
         quotas.append(
             Quota(
@@ -26,26 +31,34 @@ def write_decision(ratios: list[list[int]], caps: list[int], cell: Cell) -> RanD
                 name=slice_.name,
                 ues=slice_.ues,
                 dedicated_prb_ratio=0,
-                min_prb_ratio=min_ratio,
-                max_prb_ratio=max_ratio,
+                min_prb_ratio=ratios[index][MIN],
+                max_prb_ratio=ratios[index][MAX],
                 dl_bps_per_prb=_whole(bps_per_prb(cell, 0, index)),
                 ul_bps_per_prb=_whole(bps_per_prb(cell, 1, index)) if uplink else slice_.ul_bps_per_prb,
                 why=why,
             )
         )
+    return quotas
+
+
+def _message(quotas: list[Quota], caps: list[int], kpis: RanKpis | None, cell: Cell) -> RanDecision:
+    report, ue_quotas = cell.report, None
+    ignored, notes = [], [*cell.measurements.notes]
+    for index, label in enumerate(report.labels):
         if finding := ignored_control(cell, index):
-            ignored.append(report.labels[index])
-            notes.append(f"slice {ignored[-1]} {finding}: the gNB may have ignored the control")
+            ignored.append(label)
+            notes.append(f"slice {label} {finding}: the gNB may have ignored the control")
         if cut_off := cut_off_ues(cell, index):
             notes.append(
                 f"UE {cut_off[0]} is capped under two PRBs, which carry nothing, so it may be waiting for data"
             )
-    ues = (ue for slice_ in report.slices for ue in slice_.ues)
+    if report.steer == "ue":
+        ue_quotas = list(map(UeQuota, (ue for slice_ in report.slices for ue in slice_.ues), caps, strict=False))
     return RanDecision(
         quotas=quotas,
-        ul_quotas=quotas if uplink else None,
-        ue_quotas=list(map(UeQuota, ues, caps, strict=False)) if report.steer == "ue" else None,
-        kpis=kpis_of(cell),
+        ul_quotas=quotas if len(cell.links) > 1 else None,
+        ue_quotas=ue_quotas,
+        kpis=kpis,
         ignored=ignored,
         notes=notes + _missing(cell),
         left_out=cell.measurements.left_out,
@@ -62,7 +75,7 @@ def add_from_codec(messages: list[RanDecision], decisions: Decisions) -> None:
 
 
 def _whole(value: float | None) -> float | None:
-    return value and value // 1
+    return value and value // 1.0
 
 
 def _why(load: SliceLoad, listed: int) -> str:
@@ -78,11 +91,11 @@ def _why(load: SliceLoad, listed: int) -> str:
         why = f"{load.backlogged} {ues} queue{'s' * (load.backlogged == 1)}"
         if load.target_share > 1e-6:
             whose = "its" if load.backlogged == 1 else "their"
-            why += f", at {100 * load.backlog_share / load.target_share:.0f}% of {whose} need"
+            why += f", at {round(100 * load.backlog_share / load.target_share)}% of {whose} need"
         if QUEUE_MS <= load.longest_delay_ms < LONGEST_MS:
-            why += f", for up to {load.longest_delay_ms:.0f} ms"
+            why += f", for up to {round(load.longest_delay_ms)} ms"
     else:
-        why = f"no UE queues, and it uses {load.share * DATA_PRBS:.0f}% of the PRBs"
+        why = f"no UE queues, and it uses {round(load.share * DATA_PRBS)}% of the PRBs"
     return f"{why}; {load.late} {ues} late, as estimated from the mean delay" if load.late else why
 
 
@@ -95,10 +108,10 @@ def _missing(cell: Cell) -> list[str]:
         busy = any(bps == 0 and prbs >= 1 for bps, prbs, *_ in cell.measurements.samples[0])
         hint = ". It is 0 beside busy PRBs: set metrics.layers.enable_rlc in the gNB" if busy else ""
         return [*notes, UNMEASURED + hint]
-    for names, samples in zip(NAMES, cell.measurements.samples, strict=False):
-        telling = [sample for sample in samples if sample[0] > 0] or samples
-        if telling and telling[0][1] + telling[0][2] >= 0 and telling[0][0] >= 0:  # One UE has all three.
+    for direction, samples in enumerate(cell.measurements.samples):
+        if samples[0][0] > 0.0 and samples[0][1] + samples[0][2] >= 0.0:  # As usual, the first UE has all three.
             continue
+        names, telling = NAMES[direction], [sample for sample in samples if sample[0] > 0] or samples
         fields = range(1 if telling is samples else 3 if names is NAMES[0] else 2)
         if absent := [names[field] for field in fields if not any(sample[field] >= 0 for sample in telling)]:
             notes.append(f"no UE has {' or '.join(absent)}, so light and starved UEs are harder to tell apart")

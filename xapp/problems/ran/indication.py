@@ -218,7 +218,7 @@ def _usual_sample(data: dict[str, Any], prbs: int, period_ms: Any) -> Sample | N
             return 0.0, 0.0, nan, admitted_bps, drop_rate
         counted = 0 < used <= prbs or (used == 0 and kbps <= _MAX_BPS_PER_PRB / 1e3)
         if counted and type(delay) is float and 0.0 <= delay <= _MAX_DELAY_MS and 0.0 <= kbps <= _MAX_KBPS:
-            return 1e3 * kbps, used, 0.1 * delay, admitted_bps, drop_rate
+            return 1e3 * kbps, 1.0 * used, 0.1 * delay, admitted_bps, drop_rate
     return None
 
 

@@ -1,7 +1,5 @@
 """What the ratios in force achieved, as far as KPM shows it. A UE whose SLA cannot be judged is left out."""
 
-from itertools import repeat
-
 from xapp.problems.ran.batch import Cell
 from xapp.problems.ran.busy_time import busy_shares
 from xapp.problems.ran.load import MET
@@ -12,9 +10,9 @@ from xapp.problems.ran.targets import MIN_GRANT_PRBS, ratio_for
 def kpis_of(cell: Cell) -> RanKpis | None:
     """A cell's KPIs, or None if no UE can be judged. A slice with no such UE is left out."""
     satisfaction, misses, weighted, weights = {}, {}, 0.0, 0.0
-    for index, (slice_, label) in enumerate(zip(cell.report.slices, cell.report.labels, strict=True)):
+    for index, slice_ in enumerate(cell.report.slices):
         if judged := _satisfactions(cell, index):
-            missed = sum([value < MET for value in judged]) / len(judged)
+            missed, label = len([value for value in judged if value < MET]) / len(judged), cell.report.labels[index]
             satisfaction[label], misses[label] = _rounded(sum(judged) / len(judged)), _rounded(missed)
             weighted += slice_.weight * missed
             weights += slice_.weight
@@ -41,19 +39,25 @@ def _satisfactions(cell: Cell, index: int) -> list[float]:
     """For each active UE that can be judged: its throughput while it had data, over its target, up to 1, or 0 if it is
     late. The worse direction counts."""
     worst: dict[int, float] = {}
-    doubtful: set[int] = set()
+    doubtful = []
     blind = bool(cut_off_ues(cell, index))
     for link in cell.links:
         load = link.slices[index]
         # A direction that the SLA speaks of and the report does not may hide any UE's miss.
-        blind |= not load.measured and bool(load.mean_need_share or load.urgency)
-        busy = busy_shares(cell, index) if load.short and link is cell.links[0] else repeat(1.0)
-        for ue, share in zip(link.ues[index], busy, strict=False):
-            own = 0.0 if ue.late else ue.throughput_bps / (share * ue.target_bps) if ue.target_bps else 1.0
-            before = worst.get(ue.index, 1.0)
-            worst[ue.index] = own if own < before else before
+        if not load.measured and (load.mean_need_share or load.urgency):
+            blind = True
+        busy = busy_shares(cell, index) if load.short and link is cell.links[0] else {}
+        for ue in link.ues[index]:
+            at, own = ue.index, 1.0
+            if ue.late:
+                own = 0.0
+            elif ue.throughput_bps < ue.target_bps:
+                own = min(ue.throughput_bps / (busy.get(at, 1.0) * ue.target_bps), 1.0)
+            if at not in worst or own < worst[at]:
+                worst[at] = own
             if not ue.certain:
-                doubtful.add(ue.index)
+                doubtful.append(at)
     if not (blind or doubtful):
         return list(worst.values())
-    return [value for ue, value in worst.items() if value < MET or not (blind or ue in doubtful)]
+    unsure = set(worst if blind else doubtful)
+    return [value for at, value in worst.items() if value < MET or at not in unsure]

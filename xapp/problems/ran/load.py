@@ -1,9 +1,11 @@
 """What KPM says of one direction of a cell: who queues, who is late, and the share of the cell that each need takes.
 
 A *share* is in percent of the PRBs that carry data, so that it compares directly with a PRB ratio. Every comparison
-with NaN is false, so a missing value never counts as evidence.
+with NaN is false, so a missing value never counts as evidence. The loops over UEs compare floats only with floats,
+which CPython does several times as fast as with integers.
 """
 
+from functools import lru_cache
 from math import inf, log1p, sqrt
 
 from msgspec import Struct
@@ -94,6 +96,7 @@ class Link(Struct, gc=False):
     """The mean channel."""
 
 
+@lru_cache(maxsize=1024)
 def urgency_of(due_ms: float, reliability: float) -> float:
     """1 over the longest mean delay in ms at which enough packets are taken to be on time."""
     # A frame's last packet waits about twice the mean, which fixes the limit at 99%. The tail is taken as exponential.
@@ -104,7 +107,7 @@ def read_link(report: RanReport, samples: list[Sample], uplink: bool) -> Link:
     """Estimate the load from one direction's samples."""
     cell_bps = cell_prbs = 0.0
     for sample in samples:
-        if sample[0] > 0 and sample[1] >= 0:
+        if sample[0] > 0.0 and sample[1] >= 0.0:
             cell_bps += sample[0]
             cell_prbs += sample[1] + 0.5
     bps_per_prb = max(cell_bps / cell_prbs, 1.0) if cell_prbs else TYPICAL_BPS_PER_PRB
@@ -112,8 +115,8 @@ def read_link(report: RanReport, samples: list[Sample], uplink: bool) -> Link:
     shares = []
     for bps, prbs, _, _, _ in samples:
         # Counts are rounded down. Within the rounding, a UE is taken to have the cell's mean channel.
-        used = bps / bps_per_prb if bps > 0 else 0.0
-        shares.append(share_per_prb * (prbs if used < prbs else prbs + 1 if used > prbs + 1 else used))
+        used = bps / bps_per_prb if bps > 0.0 else 0.0
+        shares.append(share_per_prb * (prbs if used < prbs else prbs + 1.0 if used > prbs + 1.0 else used))
     link, first = Link([], [], sum(shares), bps_per_prb / share_per_prb), 0
     for slice_ in report.slices:
         _add_slice(link, report, slice_, first, samples, shares, uplink)
@@ -135,15 +138,15 @@ def _add_slice(
     urgency = urgency_of(due_ms, slice_.reliability) if due_ms else 0.0
     load, ues = SliceLoad(), []
     load.mean_need_share, load.urgency = need_bps / link.bps_per_share, urgency
-    held_share = None
+    held_share, flood_bps = None, FLOOD * need_bps
     most_growth, least_growth, roots, largest_root = 0.0, inf, 0.0, 0.0
     for index in range(first, first + len(slice_.ues)):
         bps, prbs, delay_ms, admitted_bps, drop_rate = samples[index]
-        if not (bps >= 0 or prbs >= 0):
+        if not (bps >= 0.0 or prbs >= 0.0):
             continue
         load.present += 1
         share = shares[index]
-        if not bps > 0 and (bps != 0 or prbs >= 1):  # Zero beside busy PRBs means that the gNB's RLC metrics are off.
+        if not bps > 0.0 and (bps != 0 or prbs >= 1):  # Zero beside busy PRBs means that RLC metrics are off.
             load.share += share
             continue
         load.measured += 1
@@ -152,33 +155,39 @@ def _add_slice(
         if not (bps or backlogged):
             continue
         if backlogged:
-            if link.share < 20 and not overflowing and not _limit_explains(report, slice_, link.share) and prbs >= 0:
+            if link.share < 20.0 and not overflowing and not _limit_explains(report, slice_, link.share) and prbs >= 0:
                 backlogged, certain = False, bps >= MET * need_bps  # In a cell this empty, a delay is a passing burst.
-        elif uplink or not delay_ms >= 0:  # An uplink's queue is in the UE, where the gNB's delay does not show it.
+        elif uplink or not delay_ms >= 0.0:  # An uplink's queue is in the UE, where the gNB's delay does not show it.
             if held_share is None:
                 held_share = _held_share(link, report, slice_, first, shares)
             backlogged = share >= held_share or share >= 0.9 * report.caps_in_force.get(index, inf) - 1
             spare = link.share < FULL_SHARE and (slice_.max_prb_ratio or 100) == 100
             certain = not urgency and (backlogged or spare or admitted_bps >= 0 or bps >= MET * need_bps)
-        share_per_bps = share / bps if bps >= 1 else 1 / link.bps_per_share
-        late, target_bps = urgency > 0 and (overflowing or delay_ms * urgency > 1), 0.0
+        share_per_bps = share / bps if bps >= 1.0 else 1 / link.bps_per_share
+        late, target_bps = urgency > 0.0 and (overflowing or delay_ms * urgency > 1.0), 0.0
         if backlogged:
             # What RLC took in and dropped is the offer. A sender that backs off has no such limit.
             offer_bps = admitted_bps * (1 + drop_rate) if overflowing else 0.0
-            target_bps = offer_bps if 0 < offer_bps < need_bps else need_bps
+            target_bps = offer_bps if 0.0 < offer_bps < need_bps else need_bps
             load.backlogged += 1
             load.backlog_share += share
             load.target_share += target_bps * share_per_bps
-            load.short += bps < MET * target_bps
-            load.flooding += bps > FLOOD * need_bps or offer_bps > FLOOD * need_bps
-            growth, root = target_bps / (bps + 1), sqrt(target_bps * share_per_bps)
+            if bps < MET * target_bps:
+                load.short += 1
+            if bps > flood_bps or offer_bps > flood_bps:
+                load.flooding += 1
+            growth, root = target_bps / (bps + 1.0), sqrt(target_bps * share_per_bps)
             roots += root
-            most_growth = growth if growth > most_growth else most_growth
-            least_growth = growth if growth < least_growth else least_growth
-            largest_root = root if root > largest_root else largest_root
+            if growth > most_growth:
+                most_growth = growth
+            if growth < least_growth:
+                least_growth = growth
+            if root > largest_root:
+                largest_root = root
         if delay_ms > load.longest_delay_ms:
             load.longest_delay_ms = delay_ms if delay_ms < LONGEST_MS else LONGEST_MS
-        load.late += late
+        if late:
+            load.late += 1
         load.throughput_bps += bps
         load.share += share
         load.need_share += need_bps * share_per_bps

@@ -11,7 +11,7 @@ from xapp.problems.arrays import Bools, Floats
 from xapp.problems.base import Problem, Size, SliceView
 from xapp.problems.ran.batch import Cell, Decisions, Reports
 from xapp.problems.ran.codec import RatioCodec
-from xapp.problems.ran.decisions import UNMEASURED, add_from_codec, write_decision
+from xapp.problems.ran.decisions import UNMEASURED, add_from_codec, messages_of
 from xapp.problems.ran.feature_codec import FeatureCodec
 from xapp.problems.ran.features import LAYOUT
 from xapp.problems.ran.indication import Block, Indication
@@ -19,7 +19,7 @@ from xapp.problems.ran.messages import RanDecision, RanReport, RanSlice
 from xapp.problems.ran.projection import as_decisions, padded_caps, within_bounds
 from xapp.problems.ran.rule import share_by_need
 from xapp.problems.ran.scenario import Scenario, Sla, ends
-from xapp.problems.ran.stacking import read_cell, with_targets
+from xapp.problems.ran.stacking import read_cell, read_cells, with_targets
 from xapp.problems.ran.targets import outcomes
 from xapp.problems.targets import Outcome, SliceTarget, Targets
 
@@ -71,7 +71,7 @@ class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
         return RanReport(prbs=106, indication=Indication(ue_meas_data=blocks), slices=slices)
 
     def stack(self, reports: Sequence[RanReport]) -> Reports:
-        return list(map(read_cell, reports))
+        return read_cells(reports)
 
     def unstack(self, reports: Reports) -> list[RanReport]:
         return [cell.report for cell in reports]
@@ -85,7 +85,7 @@ class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
         )
 
     def write_decisions(self, decisions: Decisions, reports: Reports) -> list[RanDecision]:
-        messages = list(map(write_decision, _whole(decisions.ratios), _whole(decisions.ue_caps), reports, strict=True))
+        messages = messages_of(_whole(decisions.ratios), _whole(decisions.ue_caps), reports)
         if decisions.past or decisions.notes:
             add_from_codec(messages, decisions)
         return messages
