@@ -25,7 +25,10 @@ class _Binding(NamedTuple):
 
 
 class Actor:
-    """Runs a policy's graph. For a lone state it reuses an I/O binding, which saves a tenth of a whole decision."""
+    """Runs a policy's graph. For a lone state it reuses an I/O binding, which saves a tenth of a whole decision.
+
+    `check_flow` sees to it that the shape of the states fixes that of the actions.
+    """
 
     def __init__(self, session: onnxruntime.InferenceSession) -> None:
         # The session's public methods first check their arguments, which adds a twentieth to a decision.

@@ -11,7 +11,6 @@ from xapp.service.engine import Engine
 from xapp.service.routing import Rollout
 from xapp.service.sampler import DecisionSampler
 
-AWAKE_S = 0.5
 WARM_S = 2.0
 """Long enough for KPM's usual period of a second."""
 PAUSE_S = 0.002
@@ -63,22 +62,3 @@ class CacheWarmer:
             self._stand_in.rollouts = {name: Rollout(rollout.live)}
             msgspec.json.encode(self._stand_in.decide(msgspec.json.encode(rollout.live.example), _ORIGIN))
             self._stand_in.rollouts = {}
-
-
-class BusyPoll:
-    """Keeps the loop polling, which saves each report a wake-up, for those who can spare a core."""
-
-    def __init__(self) -> None:
-        self._until = 0.0
-        self._polling = False
-        self._call_soon = asyncio.get_running_loop().call_soon
-
-    def decided(self, _: BatchResult) -> None:
-        self._until = perf_counter() + AWAKE_S
-        if not self._polling:
-            self._poll()
-
-    def _poll(self) -> None:
-        self._polling = perf_counter() < self._until
-        if self._polling:
-            self._call_soon(self._poll)

@@ -14,7 +14,7 @@ from xapp.service.engine import MAX_BATCH, Engine
 from xapp.service.history.queries import Queries
 from xapp.service.history.recorder import Recorder
 from xapp.service.jobs import Job, in_background
-from xapp.service.keep_warm import BusyPoll, CacheWarmer
+from xapp.service.keep_warm import CacheWarmer
 from xapp.service.kpm import KpmMonitor
 from xapp.service.logs import DecisionLog
 from xapp.service.metrics import Metrics
@@ -22,6 +22,7 @@ from xapp.service.options import Options
 from xapp.service.page.last_minute import CELLS, LastMinute
 from xapp.service.page.recent_nodes import RecentNodes
 from xapp.service.policies import Policies
+from xapp.service.polling import BUSY_POLL_S, Polling
 from xapp.service.rollout.guard import Guard
 from xapp.service.rollout.shadow import Shadows
 from xapp.service.sampler import DecisionSampler
@@ -74,7 +75,8 @@ class Service:
         if options.keep_warm:
             sampler.listeners.append(CacheWarmer(engine, sampler).decided)
         if options.busy_poll:
-            sampler.listeners.append(BusyPoll().decided)
+            polling = Polling(BUSY_POLL_S)
+            sampler.listeners.append(lambda _: polling.renew())
 
         self._jobs: list[Job] = [self.guard.run, self.a1.run, *self.cells.jobs]
         if options.watch_dir:

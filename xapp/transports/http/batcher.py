@@ -15,11 +15,14 @@ from xapp.service.batches import Origin
 from xapp.service.engine import MAX_BATCH, Engine
 from xapp.service.metrics import Metrics
 from xapp.service.pacing import LARGE_BYTES
+from xapp.service.polling import Polling
 from xapp.wire import Answer, Refusal, details_of
 
 MAX_WAITING = 4096
 """Of more than this at once, the oldest are turned away, since a node has by then sent a newer report."""
 QUIET_S = 100e-6
+POLL_S = 200e-6
+"""A caller that came back this soon after its answer is likely to do so again, so the loop polls for as long."""
 
 _encode = msgspec.json.Encoder().encode
 _OVERLOADED = _encode(details_of(Overloaded(f"over {MAX_WAITING} requests are waiting. Send fewer.")))
@@ -47,6 +50,7 @@ class Batcher:
         self._engine = engine
         self._metrics = metrics
         self._loop = asyncio.get_running_loop()
+        self._polling = Polling(POLL_S)
         self._last_caller = 0
         self._answered_s = 0.0
         self._count = 0
@@ -70,6 +74,8 @@ class Batcher:
             # One request is probably alone in its turn if it follows a lull, or its own caller's last.
             if count == 1 and (last == self._last_caller or received > self._answered_s + QUIET_S):
                 self._reply(caller, self._engine.decide(body, origin), origin, received)
+                if received < self._answered_s + POLL_S:
+                    self._polling.renew()
                 self._answered_s = perf_counter()
                 return
             self._loop.call_soon(self._answer_new)
