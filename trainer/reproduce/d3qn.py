@@ -45,8 +45,10 @@ def _slots(method: Method) -> Floats:
     return method.rounds(D3qn.round_steps)
 
 
-def _slots_until(metric: str, level: Any, method: Method) -> Floats:
-    return converged_at(method.curve(metric) >= level, _slots(method)) if method.learns else np.array([np.nan])
+def _slots_to_converge(low_cost: Floats, method: Method) -> Floats:
+    if not method.learns:
+        return np.array([np.nan])
+    return converged_at((method.curve(_FRESH) >= _RELIABILITY) & (method.curve("score") >= low_cost), _slots(method))
 
 
 def _convergence(plan: Plan) -> Findings:
@@ -56,18 +58,18 @@ def _convergence(plan: Plan) -> Findings:
     yield Figure("d3qn-convergence", "The greedy policy as it learns (the paper's Fig. 3).", subplots)
 
     low_cost = 1.1 * np.min([methods[name].curve("score")[:, -1:] for name in _LEARNERS], axis=0)
-    reliable, cheap = partial(_slots_until, _FRESH, _RELIABILITY), partial(_slots_until, "score", low_cost)
+    slots = partial(_slots_to_converge, low_cost)
     columns: dict[str, Column] = {
-        "Slots to reliability": (reliable, ",.0f"),
-        "Slots to low cost": (cheap, ",.0f"),
+        "Slots to converge": (slots, ",.0f"),
         "Power, W": ("power_w", ".3f"),
         "Slice 1": (_FRESH, ".4f"),
         "Slice 2": ("satisfaction_slice2", ".4f"),
         "Training, CPU s": (Method.cpu_s, ".0f"),
     }
     caption = (
-        "Slots until slice 1 stays at 0.99, which is the paper's measure, and until the cost (power and the price of"
-        " stale slots) stays within 10% of the worst learner's last. A run that never does counts as its whole length."
+        "A run has converged once slice 1 stays at 0.99, and the cost (power and the price of stale slots) within 10%"
+        " of the worst learner's last. The paper asks only the first, which an untrained network that always sends"
+        " meets. A run that never converges counts as its whole length."
     )
     yield method_table("d3qn-convergence", caption, methods, columns)
 
@@ -77,9 +79,7 @@ def _convergence(plan: Plan) -> Findings:
         ("It converges sooner than D3QN", improved, plain, 100_000 - 45_000),
         ("D3QN converges sooner than DQN", plain, dqn, 150_000 - 100_000),
     ):
-        yield Claim(
-            text, "slots saved to reliability", Estimate(reliable(slow) - reliable(quick), "+,.0f"), effect=theirs
-        )
+        yield Claim(text, "slots saved", Estimate(slots(slow) - slots(quick), "+,.0f"), effect=theirs)
     for name, label in ((FAIR, "proportional fair"), ("plain-d3qn", "D3QN"), ("dqn", "DQN")):
         yield Claim(
             f"It uses less power than {label}", "saving", Estimate(_saving(methods, name), "+.1%"), effect=NO_SIZE
