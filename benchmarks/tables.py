@@ -2,7 +2,7 @@
 
 A run writes its tables to `.bench-results/`, or to the folder in `BENCH_RESULTS`.
 `python -m benchmarks.tables` moves them to `benchmarks/results/`, and rewrites each table of the docs that follows a
-line such as `<!-- benchmarks/results/servers.json -->`.
+line such as `<!-- benchmarks/results/servers.json -->`. The README's tables are then made from those results.
 """
 
 import json
@@ -13,9 +13,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from benchmarks.headlines import headline_tables
+
 ROOT = Path(__file__).parents[1]
 PUBLISHED = ROOT / "benchmarks/results"
 MARKED_TABLE = re.compile(r"^(<!-- benchmarks/results/(\w+\.json) -->\n\n)(?:\|.*\n)*", re.MULTILINE)
+HEADLINE_TABLE = re.compile(r"^(<!-- benchmarks/headlines\.py: (\w+) -->\n\n)(?:\|.*\n)*", re.MULTILINE)
 
 type Column = str | tuple[str, str]
 """A heading, or a heading and the format specification of its numbers."""
@@ -62,6 +65,11 @@ def with_published_tables(page: str) -> str:
     return MARKED_TABLE.sub(lambda found: found[1] + markdown(**json.loads((PUBLISHED / found[2]).read_text())), page)
 
 
+def with_headline_tables(readme: str) -> str:
+    """Return the README with each marked table made anew from the published results."""
+    return HEADLINE_TABLE.sub(lambda found: found[1] + markdown(**headline_tables(PUBLISHED)[found[2]]), readme)
+
+
 def publish() -> None:
     """Publish the results that the docs show, and leave the others where they are."""
     for path in sorted(ROOT.glob("docs/*.md")):
@@ -71,6 +79,8 @@ def publish() -> None:
                 shutil.move(results_folder() / name, PUBLISHED / name)
                 print(f"{name} is published. Check the sentences around it in docs/{path.name}")
         path.write_text(with_published_tables(page))
+    readme = ROOT / "README.md"
+    readme.write_text(with_headline_tables(readme.read_text()))
 
 
 if __name__ == "__main__":

@@ -32,6 +32,7 @@ BENCHMARKS = {
     "scores_aoi": [],
     "scores_backhaul": [],
     "scores_cell": [],
+    "scores_learners": [],
     "scores_ran": [],
     "servers": [],
     "soak": [],

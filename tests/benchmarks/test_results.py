@@ -19,10 +19,17 @@ def test_the_docs_show_each_published_result_once_and_as_it_is():
     assert sorted(shown) == sorted(path.name for path in tables.PUBLISHED.iterdir())
 
 
+def test_the_readme_repeats_the_published_results_as_they_are():
+    readme = (tables.ROOT / "README.md").read_text()
+    assert [name for _, name in tables.HEADLINE_TABLE.findall(readme)] == ["cells", "problems"]
+    assert tables.with_headline_tables(readme) == readme, "run `python -m benchmarks.tables`"
+
+
 def test_a_run_changes_the_docs_only_once_it_is_published(tmp_path, monkeypatch):
     monkeypatch.setenv("BENCH_RESULTS", str(tmp_path / "new"))
     monkeypatch.setattr(tables, "ROOT", tmp_path)
     monkeypatch.setattr(tables, "PUBLISHED", tmp_path)
+    (tmp_path / "README.md").touch()
     (page := tmp_path / "docs/speed.md").parent.mkdir()
     page.write_text(before := "Above.\n\n<!-- benchmarks/results/a.json -->\n\n| Old |\n|---|\n\nBelow.\n")
 
