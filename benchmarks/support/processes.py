@@ -54,9 +54,7 @@ class Xapp:
 
     def start(self, ready=True):
         with self._log.open("w") as log:
-            words = [*map(str, self._command), "--port", str(self.port)]
-            pipe = subprocess.PIPE
-            self.process = subprocess.Popen(words, env=self._environment, stdin=pipe, stdout=pipe, stderr=log)
+            self.process = self._spawn([*map(str, self._command), "--port", str(self.port)], log)
         self.url = eventually(self._serving)
         self.port = int(self.url.rpartition(":")[2])
         connect = partial(httpx.Client, base_url=self.url, timeout=60, verify=False, trust_env=False)
@@ -91,6 +89,9 @@ class Xapp:
     def metric(self, name, **labels):
         """Return the sum of the series that have these labels."""
         return sum(s.value for s in self.samples() if s.name == name and labels.items() <= s.labels.items())
+
+    def _spawn(self, words, log):
+        return subprocess.Popen(words, env=self._environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
 
     def _serving(self):
         assert self.process.poll() is None, self.log()

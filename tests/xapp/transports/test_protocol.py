@@ -146,7 +146,7 @@ def test_a_head_without_end_is_cut_off(xapp):
 
 
 def test_sigterm_answers_a_request_that_is_half_sent(start_xapp, example):
-    xapp = start_xapp()
+    xapp = start_xapp(new_interpreter=True)
     with Peer(xapp) as peer, Peer(xapp) as idle:
         idle.socket.sendall(post(example, 0))
         idle.replies(1)

@@ -157,7 +157,7 @@ def test_losing_redis_loses_no_policy_and_an_absent_replica_revives_nothing(repl
 
 def test_a_replica_is_not_ready_until_it_has_caught_up(replica, redis_server):
     redis_server.stop()
-    xapp = replica(ready=False)
+    xapp = replica(ready=False, new_interpreter=True)
     assert "caught up" in xapp.http.get("/readyz").json()["detail"]
     redis_server.start()
     eventually(lambda: xapp.http.get("/readyz").is_success)
