@@ -24,7 +24,6 @@ from xapp.problems.targets import slice_key
 
 FIRST_GNB_ID = 0x100000
 """Far from srsRAN's default of 411, so that a real gNB never gets the ratios that a simulated one is owed."""
-"""srsRAN's default."""
 
 
 class Results:
