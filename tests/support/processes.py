@@ -66,7 +66,7 @@ class Xapp(processes.Xapp):
 
 
 def _pipe():
-    return map(open, os.pipe(), ("rb", "wb"))
+    return map(open, os.pipe(), ("rb", "wb"), strict=True)
 
 
 class RedisServer(processes.RedisServer):
