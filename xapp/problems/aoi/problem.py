@@ -84,9 +84,7 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
         count = len(reports)
         packed = bytearray(struct.Struct(f"{len(numbers)}d").pack(*numbers))  # Twice as fast as np.fromiter.
         table = np.ndarray((count, 4 + prbs * in_lists, nodes), np.float64, packed)
-        gain = (
-            table[:, 4:].reshape(count, nodes, prbs) if in_lists else np.array([each.gain for each in reports], float)
-        )
+        gain = table[:, 4:].reshape(count, nodes, prbs) if in_lists else np.array([r.gain for r in reports], float)
         params = params_of(scenario, nodes)
         per_node = table[:, 0], table[:, 1], table[:, 2], table[:, 3]
         return Reports(scenario, params, *per_node, gain, known, sending, _stack_budgets(reports, nodes))

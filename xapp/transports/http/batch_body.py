@@ -89,7 +89,7 @@ class _Scanner:
         self._exits = 0
 
     def cuts(self, chunk: bytes) -> list[tuple[int, int]]:
-        """Return commas between two requests: the chunk's last few, which are all of them if the requests are large.
+        """Return commas between two requests: all of the chunk's if its requests are large, and else the last few.
 
         With each position goes the count so far of *exits*: brackets and quotes after which no request is open.
         """
@@ -109,6 +109,8 @@ class _Scanner:
         outside = depth <= _ITEM_DEPTH
         exits = self._exits + outside.cumsum() - outside[0]
         self._exits = int(exits[-1])
-        gaps = np.flatnonzero((depth == _ITEM_DEPTH) & ~in_string)[-3 - len(chunk) // LARGE_REPORT_BYTES :]
+        gaps = np.flatnonzero((depth == _ITEM_DEPTH) & ~in_string)
+        if len(gaps) > 3 + len(chunk) // LARGE_REPORT_BYTES:
+            gaps = gaps[-3:]
         found = [(chunk.rfind(b",", edges[gap], edges[gap + 1]), int(exits[gap])) for gap in gaps]
         return [cut for cut in found if cut[0] >= 0]
