@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 from pathlib import Path
@@ -13,6 +14,16 @@ settings.register_profile(
 settings.load_profile("quick")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["PATH"] = f"{Path(__file__).parents[1] / '.tools/bin'}{os.pathsep}{os.environ['PATH']}"
+
+
+def pytest_collection():
+    gc.disable()
+
+
+def pytest_collection_finish():
+    """The imports, torch above all, leave many objects that every full collection would go through."""
+    gc.freeze()
+    gc.enable()
 
 
 @pytest.hookimpl(wrapper=True)

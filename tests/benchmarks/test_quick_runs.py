@@ -7,8 +7,9 @@ import shutil
 
 import pytest
 
+from benchmarks.support.processes import Xapp
 from benchmarks.tables import PUBLISHED, ROOT
-from tests.support.processes import program
+from tests.support.processes import fork_xapp, program
 
 BENCHMARKS = {
     "compare": [str(ROOT), "--rounds", "2", "--policies", "backhaul"],
@@ -43,6 +44,8 @@ BENCHMARKS = {
     "validation": [],
 }
 """With the arguments of each."""
+NOT_FORKED = {"compare", "footprint"}
+"""One starts the xApps of other checkouts, and the other times a start."""
 
 
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
@@ -52,6 +55,8 @@ def test_a_benchmark_runs_and_writes_its_tables(name, tmp_path, monkeypatch):
         program(needed, needed)
     monkeypatch.setenv("BENCH_QUICK", "1")
     monkeypatch.setenv("BENCH_RESULTS", str(tmp_path))
+    if name not in NOT_FORKED:
+        monkeypatch.setattr(Xapp, "_spawn", fork_xapp)
     importlib.import_module(f"benchmarks.{name}").main(*BENCHMARKS[name])
 
     written = {path.name: json.loads(path.read_text()) for path in tmp_path.iterdir()}

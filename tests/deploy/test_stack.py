@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import signal
 
 import httpx
 import pytest
@@ -24,10 +25,14 @@ PANELS = {
 
 
 @pytest.fixture(scope="module")
-def stack(tmp_path_factory):
+def stack(tmp_path_factory, http):
     stack = Stack(tmp_path_factory.mktemp("stack"))
     try:
-        stack.up("prometheus", "xapp", "replica", "sim-gnb", *SIMULATORS)
+        # A new installation first compiles the cell's scheduler. The other services would only take its CPU time.
+        stack.up("xapp", "sim-gnb")
+        stack.wait_until_healthy("xapp")
+        eventually(lambda: http.get(f"{stack.url('xapp')}/cells/demo").json()["controls"].get("acknowledged"), 240)
+        stack.up("prometheus", "replica", *SIMULATORS)
         for name in ("prometheus", "replica"):
             stack.wait_until_healthy(name)
         yield stack
@@ -70,8 +75,7 @@ def test_prometheus_has_the_latency_of_every_problem(ask):
 
 
 def test_the_simulated_gnb_is_steered_over_e2(ask):
-    # A new installation first compiles the cell's scheduler.
-    eventually(lambda: "demo" in ask('xapp_cell_controls_total{outcome="acknowledged"} > 0', "cell"), seconds=240)
+    eventually(lambda: "demo" in ask('xapp_cell_controls_total{outcome="acknowledged"} > 0', "cell"))
 
 
 def test_both_replicas_are_scraped_and_both_decide(ask):
@@ -158,11 +162,13 @@ def test_the_trainer_pushes_a_canary_that_outlives_redis_and_every_replica(stack
         metrics = http.get(f"{stack.url(name)}/metrics").text
         return re.findall(r'xapp_policy_info\{policy="backhaul",stage="canary",version="(\w+)"', metrics)
 
-    # With no KPIs the guard leaves so briefly trained a canary in place.
-    stack.stop("sim-backhaul")
+    # With no KPIs the guard leaves so briefly trained a canary in place. The others would only take CPU time.
+    stack.stop("sim-backhaul", "sim-aoi", "prometheus")
+    stack.processes["sim-cell"].send_signal(signal.SIGSTOP)
     stack.services["trainer"]["command"] += ["--rounds", "1"]
     stack.up("trainer")
     stack.wait("trainer")
+    stack.processes["sim-cell"].send_signal(signal.SIGCONT)
     (version,) = canary("xapp")
     eventually(lambda: canary("replica") == [version])
 

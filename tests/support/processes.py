@@ -20,6 +20,7 @@ __all__ = [
     "command",
     "environment",
     "eventually",
+    "fork_xapp",
     "free_port",
     "options_for",
     "program",
@@ -56,13 +57,16 @@ class Xapp(processes.Xapp):
         super().__init__(folder, *options, **keywords)
 
     def _spawn(self, words, log):
-        if not self._forked:
-            return super()._spawn(words, log)
-        (stdin, to_stdin), (from_stdout, stdout) = _pipe(), _pipe()
-        with stdin, stdout:
-            fork = Fork("xapp", words[3:], self._environment, (stdin, stdout, log))
-        fork.stdin, fork.stdout = to_stdin, from_stdout
-        return fork
+        return fork_xapp(self, words, log) if self._forked else super()._spawn(words, log)
+
+
+def fork_xapp(xapp, words, log):
+    """Start an `Xapp`'s command in a fork, without its prefix."""
+    (stdin, to_stdin), (from_stdout, stdout) = _pipe(), _pipe()
+    with stdin, stdout:
+        fork = Fork("xapp", words[words.index("serve") :], xapp._environment, (stdin, stdout, log))
+    fork.stdin, fork.stdout = to_stdin, from_stdout
+    return fork
 
 
 def _pipe():
