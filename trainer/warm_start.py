@@ -18,7 +18,8 @@ from torch.overrides import TorchFunctionMode
 from trainer.export import TorchPolicy
 from xapp.errors import BadInput
 from xapp.policy.metadata import INPUT
-from xapp.policy.policy import Policy, same_actions
+from xapp.policy.policy import Policy
+from xapp.policy.session import same_actions
 
 type Layer = tuple[Tensor, Tensor | None]
 """A linear layer's weight, as (inputs, outputs), and its bias."""

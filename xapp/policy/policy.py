@@ -8,7 +8,7 @@ import numpy as np
 from xapp.errors import BadInput
 from xapp.parsing import convert, quoted
 from xapp.policy.metadata import INPUT, OUTPUT, Check, read_metadata, version_of
-from xapp.policy.session import Actor, open_session, runtime_refusal
+from xapp.policy.session import Actor, runtime_refusal, same_actions
 from xapp.policy.training_ranges import Bounds, out_of_range_reason, size_ends
 from xapp.problems import get_codec, get_problem
 from xapp.problems.arrays import Floats
@@ -23,8 +23,8 @@ class Policy:
 
     def __init__(self, content: bytes) -> None:
         self.version = version_of(content)
-        self._session = open_session(content)
-        self._act = Actor(self._session).act
+        actor = Actor(content)
+        self._session, self._act = actor.session, actor.act
         self.metadata = read_metadata(self._session.get_modelmeta().custom_metadata_map)
         self.problem = get_problem(self.metadata.problem)
         self.scenario: ScenarioConfig = convert(self.metadata.scenario, self.problem.scenario_type, "metadata.scenario")
@@ -34,6 +34,7 @@ class Policy:
         self._check_signature()
         for check in self.metadata.checks:
             self._run_check(check)
+        actor.specialise(content, np.array(self.metadata.checks[0].state[:1], np.float32))
 
     def act(self, states: Floats) -> Floats:
         """Return the actor's actions for a batch of float32 states."""
@@ -78,11 +79,6 @@ class Policy:
             raise BadInput(f'the check states or their actions contradict codec "{self.codec.name}"')
         if not same_actions(actions, expected):
             raise BadInput("the policy's actions do not match the state/action pairs in its metadata")
-
-
-def same_actions(actions: Floats, expected: Floats) -> bool:
-    """Return whether actions are equal but for the rounding in which processors and batch sizes differ."""
-    return actions.shape == expected.shape and np.allclose(actions, expected, rtol=1e-3, atol=1e-4)
 
 
 def shape_fits(axes: Sequence[int | None], shape: Sequence[int | None]) -> bool:

@@ -13,8 +13,8 @@ from xapp.policy.exported import actor_of, free_batch
 from xapp.policy.graph_builder import Axes, GraphBuilder
 from xapp.policy.metadata import INPUT, Check, Metadata
 from xapp.policy.normalisation import Normalisation
-from xapp.policy.policy import same_actions, shape_fits
-from xapp.policy.session import open_session, runtime_refusal
+from xapp.policy.policy import shape_fits
+from xapp.policy.session import open_session, runtime_refusal, same_actions
 from xapp.policy.training_ranges import Bounds, Ranges, out_of_range_reason, size_ends
 from xapp.policy.validation import validate_policy
 from xapp.policy.writing import exact_ranges, scenario_keys, write_policy

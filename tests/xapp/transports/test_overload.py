@@ -35,7 +35,8 @@ def in_one_turn(reads):
         metrics = Metrics(lambda _: None)
         batcher = Batcher(Engine(lambda *_: None), metrics)
         for index, (caller, bodies) in enumerate(reads):
-            batcher.add(caller, [(body, Origin("rest", False)) for body in bodies], index * 1e-9)
+            first, *more = [(body, Origin("rest", False)) for body in bodies]
+            batcher.add(caller, *first, index * 1e-9, more)
         while sum(len(caller.statuses) for caller in dict(reads)) < sum(len(bodies) for _, bodies in reads):
             await asyncio.sleep(0)
         return metrics.registry.get_sample_value("xapp_rejections_total", {"transport": "rest", "status": "503"})

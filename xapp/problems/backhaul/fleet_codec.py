@@ -48,7 +48,9 @@ class FleetCodec(Codec[Reports, Floats]):
     def encode(self, reports: Reports) -> Floats:
         scenario, gain, sla = reports.scenario, reports.gain, reports.sla
         slope, offset = _affine_map(scenario, gain.shape[1])
-        states = np.concatenate((gain[:, None], reports.demand_bps), axis=1).mT @ slope
+        inputs = np.empty((*gain.shape, len(slope)))
+        inputs[..., 0], inputs[..., 1:] = gain, reports.demand_bps.mT
+        states = inputs.reshape(-1, len(slope)).dot(slope).reshape(-1, *offset.shape)  # Far cheaper to call than `@`.
         states += offset
         if isinstance(sla.embb_min_bps, np.ndarray):  # A paper's state carries its own SLAs, for each HAA.
             states[:, :, RATES] = _rates(reports.demand_bps, sla, scenario)

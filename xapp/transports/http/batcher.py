@@ -4,6 +4,7 @@ What does not fit in one step joins a backlog, whose callers are served in rotat
 """
 
 import asyncio
+from collections.abc import Sequence
 from itertools import chain, islice
 from time import perf_counter
 from typing import Protocol
@@ -60,29 +61,31 @@ class Batcher:
 
     async def answer(self, body: bytes, origin: Origin) -> tuple[int, bytes]:
         """Return the status and the body of the reply to one request."""
-        self.add(waiter := _Waiter(), [(body, origin)], perf_counter())
+        self.add(waiter := _Waiter(), body, origin, perf_counter())
         return await waiter
 
-    def add(self, caller: Caller, requests: list[tuple[bytes, Origin]], received: float) -> None:
-        """Queue a caller's requests. It gets their replies in order."""
-        (body, origin), count = requests[0], len(requests)
+    def add(
+        self, caller: Caller, body: bytes, origin: Origin, received: float, more: Sequence[tuple[bytes, Origin]] = ()
+    ) -> None:
+        """Queue a caller's request, and any `more` behind it in a pipeline. It gets their replies in order."""
         last, self._last_caller = self._last_caller, id(caller)
         if caller in self._backlog or (len(body) > LARGE_BYTES and caller not in self._new):
             lines = self._backlog
             self._start_draining()
         elif not (lines := self._new):
             # One request is probably alone in its turn if it follows a lull, or its own caller's last.
-            if count == 1 and (last == self._last_caller or received > self._answered_s + QUIET_S):
+            if not more and (last == self._last_caller or received > self._answered_s + QUIET_S):
                 self._reply(caller, self._engine.decide(body, origin), origin, received)
                 if received < self._answered_s + POLL_S:
                     self._polling.renew()
                 self._answered_s = perf_counter()
                 return
             self._loop.call_soon(self._answer_new)
-        line = lines.setdefault(caller, [])
-        for body, origin in requests:
-            line.append((caller, body, origin, received))
-        self._count += count
+        lines.setdefault(caller, []).append((caller, body, origin, received))
+        self._count += 1
+        if more:
+            lines[caller] += [(caller, body, origin, received) for body, origin in more]
+            self._count += len(more)
         if self._count > 2 * MAX_WAITING:
             self._shed()
 
@@ -115,8 +118,10 @@ class Batcher:
         for caller, result, origin, received in zip(callers, results, origins, times, strict=False):
             self._reply(caller, result, origin, received)
         self._count -= (answered := len(results))
+        if answered == len(first) < MAX_BATCH:
+            lines.clear()
         index = 0
-        while index < answered:
+        while lines and index < answered:
             line = lines.pop(caller := callers[index])
             if (end := index + len(line)) > answered:
                 lines[caller] = line[answered - index :]

@@ -5,10 +5,10 @@ Anything else goes to uvicorn and FastAPI, whose routes call the same code: a ch
 """
 
 import asyncio
-import math
 import re
 from collections.abc import Callable, Coroutine
 from functools import partial
+from math import inf
 from time import perf_counter
 from typing import Any
 
@@ -67,6 +67,13 @@ class DecideProtocol(HttpToolsProtocol):
             self._after_replies(partial(self.data_received, data))
             return
         now = perf_counter()
+        if self.cycle is None and not (self._unanswered or self._held or self._in_message) and self.deadline == inf:
+            # The usual case of `_take_plain`, in half the time: a node's connection, and one whole request.
+            body = data.find(b"\r\n\r\n", 0, MAX_FAST_HEAD_BYTES) + 4
+            if (head := self._match(data[:body])) and head.origin and body + head.length == len(data):
+                self._unanswered, self._unanswered_bytes, self._since = 1, len(data), now
+                self._batcher.add(self, data[body:], head.origin, now)
+                return
         if self._held:
             self._held += data
             if len(self._held) < self._held_needs:
@@ -76,7 +83,7 @@ class DecideProtocol(HttpToolsProtocol):
         else:
             began = now
         start = 0
-        if not self._in_message and (self.cycle is None or self.cycle.response_complete) and self.deadline == math.inf:
+        if not self._in_message and (self.cycle is None or self.cycle.response_complete) and self.deadline == inf:
             start = self._take_plain(data, now)
             # A head that comes a byte at a time does not restart its own clock.
             self._since = now if start > len(self._held) else began
@@ -127,24 +134,26 @@ class DecideProtocol(HttpToolsProtocol):
             reply = _REPLY % (STATUS_LINE[status], media_type(status).encode(), len(body), self._common, body)
         else:
             reply = b"%b%b\r\n" % (STATUS_LINE[status], self._common)
-        self._replies.append(reply * times)
         self._unanswered -= times
-        if not self._unanswered:
-            self._unanswered_bytes = 0
-            self._write()
-            if self._deferred:
-                self.loop.call_soon(self._resume)
-        elif len(self._replies) == 1:
-            self.loop.call_soon(self._write)
+        if self._unanswered:
+            if not self._replies:
+                self.loop.call_soon(self._write)
+            self._replies.append(reply * times)
+            return
+        self._unanswered_bytes = 0
+        self._write(reply * times)
+        if self._deferred:
+            self.loop.call_soon(self._resume)
 
     def _close_when_answered(self) -> None:
         if not self.eof_received():
             self.transport.close()
 
-    def _write(self) -> None:
-        if self._replies and not self.transport.is_closing():
-            self.transport.write(b"".join(self._replies))
-        self._replies.clear()
+    def _write(self, last: bytes = b"") -> None:
+        if self._replies:
+            last, self._replies = b"".join([*self._replies, last]), []
+        if last and not self.transport.is_closing():
+            self.transport.write(last)
 
     def _after_replies(self, *actions: Callable[[], object]) -> None:
         """Read no more until the replies that are owed have gone, and then take these actions."""
@@ -203,7 +212,7 @@ class DecideProtocol(HttpToolsProtocol):
         if requests:
             self._unanswered += len(requests)
             self._unanswered_bytes += start
-            self._batcher.add(self, requests, now)
+            self._batcher.add(self, *requests[0], now, requests[1:])
             if self._unanswered_bytes > MAX_UNANSWERED_BYTES:
                 self._after_replies()
         if start and self.timeout_keep_alive_task:
