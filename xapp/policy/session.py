@@ -39,7 +39,7 @@ class Actor:
     def __init__(self, content: bytes) -> None:
         self.session = open_session(content)
         # The session's public methods first check their arguments, which adds a twentieth to a decision.
-        self._run = self.session._sess.run
+        self._run: Callable[..., list[Floats]] = self.session._sess.run
         self._idle: dict[tuple[int, ...], _Binding] = {}
         """By the state's shape. A binding is taken out while it runs, so that no two threads share one."""
 

@@ -50,7 +50,8 @@ class FleetCodec(Codec[Reports, Floats]):
         slope, offset = _affine_map(scenario, gain.shape[1])
         inputs = np.empty((*gain.shape, len(slope)))
         inputs[..., 0], inputs[..., 1:] = gain, reports.demand_bps.mT
-        states = inputs.reshape(-1, len(slope)).dot(slope).reshape(-1, *offset.shape)  # Far cheaper to call than `@`.
+        # On a few numbers, `dot` costs far less than `@` on a stack of matrices.
+        states: Floats = inputs.reshape(-1, len(slope)).dot(slope).reshape(-1, *offset.shape)
         states += offset
         if isinstance(sla.embb_min_bps, np.ndarray):  # A paper's state carries its own SLAs, for each HAA.
             states[:, :, RATES] = _rates(reports.demand_bps, sla, scenario)
