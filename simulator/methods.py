@@ -9,13 +9,12 @@ import numpy as np
 
 from xapp.errors import BadInput
 from xapp.parsing import convert, quoted, suggest
-from xapp.plugins import import_users_module
+from xapp.plugins import import_function
 from xapp.policy.policy import Policy
 from xapp.policy.resolve import resolve_policy
 from xapp.policy.shipped import shipped_files
 from xapp.problems.base import AnyProblem, Json, ScenarioConfig
 
-_FUNCTION = re.compile(r"([A-Za-z_][\w.]*):(\w+)")
 _OUT_OF_RANGE = re.compile(r": expected (float|int) [<>]=? ")
 
 type Source = Policy | Callable[[Json], Any]
@@ -26,16 +25,10 @@ def find(name: str, other_names: Iterable[str] = ()) -> Source:
     """Load the shipped policy, policy file or `module:callable` of this name. An error may suggest `other_names`."""
     if policy := resolve_policy(name):
         return policy
-    if not (found := _FUNCTION.fullmatch(name)):
-        hint = suggest(name, [*shipped_files(), *other_names])
-        raise BadInput(f"{quoted(name)} is no shipped policy, file or module:callable. {hint}")
-    try:
-        function: Source | None = getattr(import_users_module(found[1]), found[2], None)
-    except Exception as error:  # A user's module may fail in any way.
-        raise BadInput(f"{name}: cannot import it: {type(error).__name__}: {error}") from None
-    if not callable(function):
-        raise BadInput(f'{name}: module "{found[1]}" has no function "{found[2]}"')
-    return function
+    if function := import_function(name):
+        return function
+    hint = suggest(name, [*shipped_files(), *other_names])
+    raise BadInput(f"{quoted(name)} is no shipped policy, file or module:callable. {hint}")
 
 
 def ask(name: str, function: Callable[[Json], Any], problem: AnyProblem, reports: Any) -> tuple[Any, list[int]]:

@@ -10,18 +10,30 @@ import numpy as np
 from simulator.world import Outcome, Reward
 from xapp.errors import BadInput
 from xapp.parsing import quoted, suggest
+from xapp.plugins import import_function
 from xapp.problems.arrays import Floats
 
 _HINT = "Each array of the outcome has one row for each network, even where there is only one."
 
 
 def get_reward(reward: str | Reward | None, named: Mapping[str, Reward]) -> Reward:
-    """Return the reward of this name, the first for None, or a user's function with its results checked."""
+    """Return the reward of this name, the first for None, or a user's function with its results checked.
+
+    A function may be named as `module:callable`. It is then kept by that name, so that a checkpoint can hold it.
+    """
     if callable(reward):
         return partial(_call, reward)
+    if isinstance(reward, str) and import_function(reward):
+        return partial(_call, partial(_call_by_name, reward))
     if reward is not None and reward not in named:
         raise BadInput(f"there is no reward {quoted(str(reward))}. {suggest(str(reward), named)}")
     return named[reward or next(iter(named))]
+
+
+def _call_by_name(name: str, outcome: Outcome) -> Any:
+    function = import_function(name)
+    assert function
+    return function(outcome)
 
 
 def _call(function: Reward, outcome: Outcome) -> Floats:

@@ -38,7 +38,7 @@ class EnvSettings:
     action: str = ""
     """For ran, in place of a codec: the action form."""
     reward: str = ""
-    """One of the world's rewards. The default is its first."""
+    """One of the world's rewards, or your own as module:callable. The default is the world's first."""
     num_envs: Count = 8
     """Networks that run in step."""
 

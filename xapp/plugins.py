@@ -7,6 +7,7 @@ fails leaves the others working.
 import logging
 import os
 import pkgutil
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
@@ -21,6 +22,7 @@ PROBLEMS, CODECS, WORLDS, RECIPES = GROUPS = ("xapp.problems", "xapp.codecs", "x
 VARIABLE = "XAPP_PLUGINS"
 """The environment variable that lists the plug-in modules, with commas between. Child processes inherit it."""
 
+_FUNCTION = re.compile(r"([A-Za-z_][\w.]*):(\w+)")
 _OUR_PACKAGES = ("xapp", "simulator", "trainer")
 _LISTED_FIRST = ("backhaul", "cell", "aoi", "ran")
 """An installer sorts entry points by name, so the order in pyproject.toml is lost."""
@@ -112,6 +114,19 @@ def import_users_module(module: str) -> Any:
     if (folder := str(Path.cwd())) not in sys.path:
         sys.path.append(folder)
     return import_module(module)
+
+
+def import_function(name: str) -> Callable[..., Any] | None:
+    """Return the user's function that `module:callable` names, or None if `name` has another form."""
+    if not (found := _FUNCTION.fullmatch(name)):
+        return None
+    try:
+        function: Callable[..., Any] | None = getattr(import_users_module(found[1]), found[2], None)
+    except Exception as error:  # A user's module may fail in any way.
+        raise BadInput(f"{name}: cannot import it: {type(error).__name__}: {error}") from None
+    if not callable(function):
+        raise BadInput(f'{name}: module "{found[1]}" has no function "{found[2]}"')
+    return function
 
 
 @cache

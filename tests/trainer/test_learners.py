@@ -1,9 +1,13 @@
+import pickle
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+from trainer.compare.methods import Candidate
+from trainer.compare.study import Budget
 from trainer.evaluation import evaluation_world, play_episode
 from trainer.export import TorchPolicy
 from trainer.learners import Lookup, learners
@@ -74,3 +78,19 @@ def test_the_table_of_actions_does_not_hide_nan():
     rows = Lookup([[1, 2], [3, 4]])(torch.tensor([[1.0], [0.0], [torch.nan]]))
     assert rows[:2].tolist() == [[3, 4], [1, 2]]
     assert rows[2].isnan().all()
+
+
+def test_a_reward_of_ones_own_is_learnt_from_survives_a_checkpoint_and_is_watched_for_changes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("my_rewards.py").write_text(code := "seven = lambda outcome: 0 * outcome.score + 7\n")
+    state = trained("backhaul", "d3qn", 1, reward="my_rewards:seven")
+    assert pickle.loads(pickle.dumps(state)).training.advance()["reward"] == state.curve[0]["reward"] == 7
+
+    def planned():
+        return Candidate("backhaul", "d3qn,reward=my_rewards:seven").run(state.job.scenario, Budget(1, 1))
+
+    before = planned()
+    assert planned() == before
+    Path("my_rewards.py").write_text(f"{code}# Changed.")
+    assert planned() != before

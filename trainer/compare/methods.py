@@ -12,6 +12,7 @@ from trainer.recipe import get_recipes
 from trainer.settings import Count, changed, keys, read_pairs, read_value
 from xapp.errors import BadInput
 from xapp.parsing import quoted, suggest
+from xapp.plugins import import_function
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
 from xapp.problems import get_problem
@@ -53,4 +54,7 @@ class Candidate:
         config = self.recipe.config
         settings = {key: value for key, value in budget.settings.items() if key in keys(config)} | self._settings
         rounds = read_value("rounds", settings.pop("rounds", budget.rounds or self.recipe.rounds), Count, 1)
-        return replace(self._run, scenario=scenario, rounds=rounds, config=changed(config, settings))
+        version = self._run.version
+        if function := import_function(reward := settings.get("reward", "")):
+            version += source_version(reward, function)
+        return replace(self._run, version=version, scenario=scenario, rounds=rounds, config=changed(config, settings))
