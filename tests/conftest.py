@@ -12,18 +12,10 @@ settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+# With torch imported, collecting garbage as often as by default is a fifteenth of the work.
+gc.set_threshold(100_000)
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["PATH"] = f"{Path(__file__).parents[1] / '.tools/bin'}{os.pathsep}{os.environ['PATH']}"
-
-
-def pytest_collection():
-    gc.disable()
-
-
-def pytest_collection_finish():
-    """The imports, torch above all, leave many objects that every full collection would go through."""
-    gc.freeze()
-    gc.enable()
 
 
 @pytest.hookimpl(wrapper=True)
