@@ -39,7 +39,7 @@ def run_nodes(
     redis: Annotated[str | None, Option(help="Reach the xApp through this Redis.", show_default="XAPP_REDIS")] = None,
     policy: Annotated[str | None, Option(show_default="the problem's name")] = None,
     scenario: Annotated[Path | None, Option(help="A TOML file.")] = None,
-    nodes: Annotated[int, Option(min=1, max=100_000, help="Independent networks.")] = 1,
+    nodes: Annotated[int, Option(min=1, help="Independent networks: up to 100,000, or 20,000 of ran.")] = 1,
     steps: Annotated[int | None, Option(min=1, show_default=f"{DEFAULT_STEPS}, or no end in real time")] = None,
     realtime: Annotated[bool, Option("--realtime", help="One step for each period of the scenario.")] = False,
     period: Annotated[
@@ -57,6 +57,8 @@ def run_nodes(
 ) -> None:
     """Report to the xApp, apply its decisions, and send the KPIs back."""
     kind = get_world(problem)
+    if nodes > kind.max_nodes:
+        raise BadInput(f"--nodes is {nodes:,}, but at most {kind.max_nodes:,} of {problem} fit in a few GB of memory")
     # A period's messages are many small objects in no cycle, which the collector would scan again and again.
     gc.set_threshold(gc.get_threshold()[0] + 200 * nodes)
     seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed

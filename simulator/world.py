@@ -47,6 +47,8 @@ class World[ScenarioT: ScenarioConfig, ReportsT, DecisionsT](ABC):
     """What `trigger` can set off, with a label for each."""
     best_score_name: ClassVar[str] = "optimum"
     """What results call `best_score`: the optimum, or a kind of bound."""
+    max_nodes: ClassVar[int] = 100_000
+    """The most that `xapp-sim run` emulates, which take a few GB."""
     worst_score: float = 0.0
     """The score of a period in which everything fails."""
 

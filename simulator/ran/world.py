@@ -53,6 +53,7 @@ class RanWorld(World[Scenario, Reports, Decisions]):
     rewards: ClassVar[Mapping[str, Reward]] = {"score_and_throughput": score_and_throughput, "score": score}
     events: ClassVar[Mapping[str, str]] = {"flood": "Flood the slices that have a delay"}
     best_score_name = "upper bound"
+    max_nodes = 20_000
 
     def __init__(self, scenario: Scenario, count: int, rng: np.random.Generator, trace: Trace | None = None) -> None:
         super().__init__(scenario, count, rng)

@@ -81,6 +81,12 @@ def test_an_endless_wait_is_refused_by_name(option):
     assert "86400" in result.stderr
 
 
+@pytest.mark.parametrize(("problem", "most"), [("cell", 100_000), ("ran", 20_000)])
+def test_more_nodes_than_fit_in_memory_are_refused_at_once(problem, most):
+    words = ["run", problem, "--url", f"http://127.0.0.1:{free_port()}", "--nodes", str(most + 1)]
+    assert f"at most {most:,} of {problem}" in str(CliRunner().invoke(commands, words).exception)
+
+
 def test_the_rules_score_is_the_same_whichever_policy_is_run(xapp):
     def rule_score(policy):
         world = get_world("aoi")
