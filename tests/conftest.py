@@ -1,6 +1,7 @@
 import gc
 import itertools
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -54,3 +55,11 @@ def redis_server():
     server = RedisServer(password="redis-password")
     yield server
     server.stop()
+
+
+@pytest.fixture
+def few_networks(monkeypatch):
+    """A training run scores its policy on the fewest networks that `xapp-train evaluate` takes."""
+    from trainer import run  # The base install has no torch.
+
+    monkeypatch.setattr(run, "evaluate", partial(run.evaluate, networks=30))

@@ -183,7 +183,7 @@ def test_a_command_in_a_sentence_has_the_options_that_it_is_given(page):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page) and page.name not in ELSEWHERE], ids=lambda page: page.name
 )
-@pytest.mark.usefixtures("readers_folder")
+@pytest.mark.usefixtures("readers_folder", "few_networks")
 def test_a_page_can_be_followed_from_top_to_bottom(page, servers, start_xapp):
     running, redis = servers
     if any("push" in text for _, text in blocks(page)):

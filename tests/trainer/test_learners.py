@@ -65,6 +65,7 @@ def test_it_learns_a_plugins_problem_and_beats_the_even_split(name, toy):
         ("rapo-td3", {"action": "splits", "features": "misses"}, "misses -> splits:10"),
     ],
 )
+@pytest.mark.usefixtures("few_networks")
 def test_it_exports_a_file_for_a_real_cell_whatever_the_kind_of_action(name, settings, codec, tmp_path):
     (tmp_path / "short.toml").write_text("episode_periods = 2")
     steps = {"n_steps": 25} if name == "ppo" else {"round_steps": 10}

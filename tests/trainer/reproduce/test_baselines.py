@@ -29,6 +29,7 @@ def exported(problem, name, scenario, folder):
 
 
 @pytest.mark.parametrize(("problem", "name"), [("backhaul", "ppo"), ("cell", "dnsie"), ("cell", "static")])
+@pytest.mark.usefixtures("few_networks")
 def test_a_baseline_exports_a_file_that_the_service_accepts(problem, name, tmp_path):
     scenario = get_recipe(problem, name).scenario or get_problem(problem).scenario_type()
     assert exported(problem, name, scenario, tmp_path).metadata.evaluation["results"][0]["infeasible"] == 0
@@ -40,6 +41,7 @@ def test_a_scenario_file_changes_only_its_own_keys_of_a_recipes_cell(tmp_path):
     assert (scenario.radius_m, scenario.prbs, scenario.sul_prbs) == (300, 275, 0)
 
 
+@pytest.mark.usefixtures("few_networks")
 def test_the_fair_policy_is_proportional_fair(tmp_path):
     scenario = Scenario(nodes=(Node(rate_bps=1e6), Node(rate_bps=2e6)))
     reports = first_reports("aoi", scenario)
