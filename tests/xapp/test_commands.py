@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from importlib.metadata import version
 
 import pytest
@@ -25,3 +27,7 @@ def test_every_command_prints_the_release_unless_version_names_a_policys(app):
             assert "requires an argument" in done.output
         else:
             assert (done.exit_code, done.output) == (0, f"slicing-xapp {version('slicing-xapp')}\n"), words
+
+
+def test_the_xapp_command_starts_without_numpy():
+    assert subprocess.call([sys.executable, "-c", "import sys, xapp.cli; sys.exit('numpy' in sys.modules)"]) == 0

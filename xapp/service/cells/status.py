@@ -1,10 +1,11 @@
 """How a slice fared in one report. The cell's view and its history both go by these."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from xapp.problems.ran.batch import Cell
-from xapp.problems.ran.messages import RanDecision
-from xapp.problems.ran.scenario import Sla
+if TYPE_CHECKING:  # So that the commands and the history's workers start without NumPy.
+    from xapp.problems.ran.batch import Cell
+    from xapp.problems.ran.messages import RanDecision
+    from xapp.problems.ran.scenario import Sla
 
 type Status = Literal["met", "missed", "idle", "unknown", "best effort"]
 
