@@ -52,7 +52,7 @@ ONLY_PARSED = {
 }
 SHORTER = {
     "xapp-sim run": "--steps 3",
-    "xapp-train run ran": "--rounds 1 --scenario short.toml",
+    "xapp-train run ran": "--rounds 1 --scenario short.toml --set scenarios=2 --set critic_steps=30",
     "xapp-train run": "--rounds 1",
     "xapp-train evaluate ran": "--networks 30 --scenario short.toml",
     "xapp-train evaluate": "--networks 30",
