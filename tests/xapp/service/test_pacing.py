@@ -103,10 +103,10 @@ def test_a_node_goes_ahead_of_the_large_reports_that_came_before_it(engine, conn
     async def run():
         batcher, callers = Batcher(engine, Metrics(lambda _: None)), [Caller() for _ in range(connections)]
         for seq in range(8):
-            batcher.add(callers[seq % connections], [(large_request(seq), REST)], time.perf_counter())
+            batcher.add(callers[seq % connections], large_request(seq), REST, time.perf_counter())
         while not answered:
             await asyncio.sleep(0)
-        batcher.add(Caller(), [(SMALL, REST)], time.perf_counter())
+        batcher.add(Caller(), SMALL, REST, time.perf_counter())
         while len(answered) < 9:
             await asyncio.sleep(0)
 
