@@ -21,7 +21,7 @@ class RawRequest(Request, gc=False):
 
 
 class SkimmedRequest(RawRequest, gc=False):
-    """A request whose report was found by its outer braces alone. If that is not valid JSON, read the body in full."""
+    """A request whose report was found by its outer braces alone. They may mislead, so on any error read it in full."""
 
 
 _read_raw_request = Reader(RawRequest)

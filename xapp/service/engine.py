@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from xapp.errors import BadInput, Malformed, NotFound, TooLarge, Unavailable, XappError
+from xapp.errors import BadInput, NotFound, TooLarge, Unavailable, XappError
 from xapp.parsing import Reader, quoted, suggest, whole_numbers
 from xapp.policy.limits import BATCH
 from xapp.problems.base import LARGE_REPORT_BYTES
@@ -124,15 +124,11 @@ class Engine:
             name = DEFAULT_POLICY
             if request.state is not None:
                 self._require_one_reading(len(request.state))
-        rollout = self.rollouts.get(name) or self.rollout(name)
-        loaded = rollout.live if rollout.trial is None else rollout.choose(request.node, request.seq)
         try:
+            rollout = self.rollouts.get(name) or self.rollout(name)
+            loaded = rollout.live if rollout.trial is None else rollout.choose(request.node, request.seq)
             runner, given = loaded.prepare(request.state, request.report, body_bytes)
             return request, runner, given
-        except Malformed:
-            if isinstance(request, SkimmedRequest):
-                return self._read(origin.read(body), origin)
-            raise
         except WrongLength as error:
             # A trial must not fail a request that the live version takes.
             if loaded is not rollout.live:
@@ -140,6 +136,10 @@ class Engine:
             length = len(request.state or ())
             others = [f' Policy "{n}" takes {length}.' for n, r in self.rollouts.items() if r.live.state_size(length)]
             raise BadInput(f"{error}.{''.join(others[:2])}") from None
+        except XappError:
+            if isinstance(request, SkimmedRequest):
+                return self._read(origin.read(body), origin)
+            raise
 
     def _require_one_reading(self, length: int) -> None:
         """Raise BadInput if the default policy takes a state of this length, and so does one with another layout."""

@@ -246,6 +246,20 @@ def test_an_odd_large_request_gets_what_it_would_if_it_were_read_in_full(engine,
     assert skimmed == engine.decide(body, REST)
 
 
+@pytest.mark.parametrize(
+    ("body", "detail"),
+    [
+        (b'{"report": %b, "policy": "aoi", "meta": {}}', 'the body: unknown field "meta"'),
+        (b'{"policy": "nobody", "report": {"a": %b,,}}', "the body is not valid JSON"),
+        (b'{"policy": "aoi", "report": {"a": %b,,}}', "the body is not valid JSON"),
+    ],
+)
+def test_a_large_request_is_refused_for_its_own_fault_where_its_braces_mislead(engine, body, detail):
+    report = json.dumps(json.loads(large_request(nodes=24))["report"]).encode()
+    assert skim_request(body % report)
+    assert engine.decide(body % report, REST).error.detail.startswith(detail)
+
+
 @pytest.mark.parametrize("size", [1, 3, 7])
 def test_an_error_in_a_piece_names_its_place_in_the_whole_body(size):
     text = b'{"requests": [{}, {}, {}, {}, {"a" 1}, {}]}'

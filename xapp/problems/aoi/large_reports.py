@@ -38,11 +38,12 @@ def read_large_report(document: msgspec.Raw) -> AoiReport | None:
     # The table holds no string, so it ends at the last bracket before the next key.
     start, next_key = key.end(), text.find(b'"', key.end())
     end = text.rfind(b"]", start, next_key if next_key > 0 else None) + 1
+    if b'"gain"' in (rest := text[end:]) or b"\\" in rest:  # The key may come again, perhaps with an escape in it.
+        return None
     try:
-        gain = _read_gains(text[start:end])
-        report = _read_unchecked(b"%b[]%b" % (text[:start], text[end:]))
-        if gain is None or report.gain:  # The report may have the key twice.
+        if (gain := _read_gains(text[start:end])) is None:
             return None
+        report = _read_unchecked(b"%b[]%b" % (text[:start], rest))
         report.gain = gain  # type: ignore[assignment]
         return AoiReport(*msgspec.structs.astuple(report))
     except ValueError, TypeError, RuntimeError:
