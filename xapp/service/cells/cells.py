@@ -203,7 +203,7 @@ class Cells:
             self.set_fault(Fault("cannot_write", what, "Make room in the data folder, and let the xApp write there."))
         else:
             self.faults.pop("cannot_write", None)
-        if left := [node.name for node in self.nodes.values() if node.owner is None and files.has(node.name)]:
+        if left := files.to_restore([node.name for node in self.nodes.values() if node.owner is None]):
             self.set_fault(unrestored(left))
         else:
             self.faults.pop("ratios_left", None)

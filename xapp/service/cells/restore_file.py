@@ -1,6 +1,8 @@
 """What a node must be told after the loss of its link or of the xApp: `restore/<hash>.json` in the data folder."""
 
 import hashlib
+import os
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -49,8 +51,13 @@ class RestoreFiles:
 
     def has(self, node: str | None) -> bool:
         """Whether there is something to restore on this node, or with no name on any."""
-        names = [_file_name(node)] if node else [*self._notes, *(path.name for path in self._folder.glob("*.json"))]
+        names = [_file_name(node)] if node else self._names()
         return any(note.slices or note.caps for note in map(self._load, names))
+
+    def to_restore(self, nodes: list[str]) -> list[str]:
+        """Return those of the nodes that have something to restore. Looking for each one's file would take long."""
+        names = self._names() if nodes else set()
+        return [node for node in nodes if _file_name(node) in names and self.has(node)]
 
     def keep(self, node: str, note: Note) -> None:
         self._notes[name := _file_name(node)] = note
@@ -77,6 +84,12 @@ class RestoreFiles:
         else:
             self.unwritten.pop(name, None)
             del self._notes[name]
+
+    def _names(self) -> set[str]:
+        names = set(self._notes)
+        with suppress(OSError), os.scandir(self._folder) as entries:
+            names.update(entry.name for entry in entries if entry.name.endswith(".json"))
+        return names
 
     def _load(self, name: str) -> Note:
         try:

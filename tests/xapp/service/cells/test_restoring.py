@@ -427,3 +427,13 @@ def test_a_slice_with_no_sla_does_not_count_as_meeting_one(site):
     async def life():
         await site.steer()
         assert [each.status for each in site.view().slices] == ["missed", "missed", "best effort"]
+
+
+def test_of_many_nodes_only_those_with_a_note_have_it_read(tmp_path, monkeypatch):
+    replica, files, nodes = RestoreFiles(tmp_path), RestoreFiles(tmp_path), [f"gnb_{n}" for n in range(1000)]
+    assert files.to_restore(nodes) == []
+    replica.keep("GNB_7", Note([], True))
+    replica.keep("gnb_8", Note([], False, froze=True))
+    load, loaded = files._load, []
+    monkeypatch.setattr(files, "_load", lambda name: loaded.append(name) or load(name))
+    assert (files.to_restore(nodes), len(loaded)) == (["gnb_7"], 2)
