@@ -19,7 +19,7 @@ from xapp.service.cells.config import MAX_CELLS, CellConfig, read_cells
 from xapp.service.cells.context import Context
 from xapp.service.cells.controller import Controller
 from xapp.service.cells.controls import ANSWER_S
-from xapp.service.cells.faults import STILL_STEERED, Others, not_connected, unrestored
+from xapp.service.cells.faults import Others, not_connected, still_steered, unrestored
 from xapp.service.cells.link import Link, Session
 from xapp.service.cells.node import Node
 from xapp.service.cells.restorer import Restorer
@@ -78,8 +78,8 @@ class Cells:
         """Return what is wrong with one cell."""
         if cell.connection:
             return cell.faults()
-        is_left = not (self._has_replicas or cell.is_static)
-        return [not_connected(cell.config, others, self._has_replicas), *[STILL_STEERED] * is_left]
+        faults = [not_connected(cell.config, others, self._has_replicas)]
+        return faults if cell.is_static else [*faults, still_steered(self._has_replicas)]
 
     async def set_mode(self, name: str, apply: bool) -> None:
         """Start or stop applying. Stopping takes effect even if it cannot be stored."""

@@ -23,11 +23,6 @@ _FROZEN = Fault(
     "srsRAN 25.10 freezes at its first CCC control if it has one worker thread, as on a host of up to four cores. "
     "Restart it. Unless the file sets control, the xApp then caps its UEs by E2SM-RC. CCC needs five cores or more.",
 )
-STILL_STEERED = Fault(
-    "ratios_left",
-    "the gNB may still have the ratios that it was last sent",
-    "Restart the gNB. If it connects again by itself, the xApp restores the static ratios at once.",
-)
 
 
 class Symptoms:
@@ -187,6 +182,13 @@ def _of_steering(config: CellConfig, symptoms: Symptoms) -> Iterator[Fault]:
             "A UE gets a new id each time that it attaches."
         )
         yield Fault("ues_in_no_slice", what, fix)
+
+
+def still_steered(has_replicas: bool) -> Fault:
+    """The fault of a cell that has no link here, and a note of ratios to restore."""
+    what = "the gNB may still have the ratios that it was last sent"
+    fix = "Restart the gNB. If it connects again by itself, the xApp restores the static ratios at once."
+    return Fault("ratios_left", what + ", unless another replica steers it" * has_replicas, fix)
 
 
 def unrestored(names: Sequence[str]) -> Fault:

@@ -175,6 +175,8 @@ def test_after_a_kill_neither_a_refusal_nor_a_damaged_note_ends_the_restoring(si
     @site.run
     async def life():
         assert (site.faults(), site.view().is_static) == (["not_connected", "ratios_left"], False)
+        site.cells._has_replicas = True
+        assert site.view().faults[1].what.endswith("unless another replica steers it")
         site.a.connect()
         site.a.refuse()
         site.a.answer()
