@@ -57,7 +57,9 @@ def _convergence(plan: Plan) -> Findings:
     subplots = [Subplot(_SLOTS, _FIRST, fresh), Subplot(_SLOTS, _POWER, power, log=True)]
     yield Figure("d3qn-convergence", "The greedy policy as it learns (the paper's Fig. 3).", subplots)
 
-    low_cost = 1.1 * np.min([methods[name].curve("score")[:, -1:] for name in _LEARNERS], axis=0)
+    scores = np.array([methods[name].curve("score") for name in _LEARNERS])
+    untrained, best = scores[:, :, :1].mean(axis=0), scores[:, :, -1:].max(axis=0)
+    low_cost = untrained + 0.9 * (best - untrained)
     slots = partial(_slots_to_converge, low_cost)
     columns: dict[str, Column] = {
         "Slots to converge": (slots, ",.0f"),
@@ -67,9 +69,9 @@ def _convergence(plan: Plan) -> Findings:
         "Training, CPU s": (Method.cpu_s, ".0f"),
     }
     caption = (
-        "A run has converged once slice 1 stays at 0.99, and the cost (power and the price of stale slots) within 10%"
-        " of the worst learner's last. The paper asks only the first, which an untrained network that always sends"
-        " meets. A run that never converges counts as its whole length."
+        "A run has converged once slice 1 stays at 0.99, and the cost (power and the price of stale slots) nine"
+        " tenths of the way from untrained to the best learner's last. The paper asks only the first, which an"
+        " untrained network meets. A run that never converges counts as its whole length."
     )
     yield method_table("d3qn-convergence", caption, methods, columns)
 

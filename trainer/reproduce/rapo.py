@@ -33,6 +33,7 @@ _TABLE_III = {2: (2.9495, 0.1260), 4: (2.8795, 0.1326), 6: (2.7922, 0.1365), 8: 
 """By HAAs, the paper's reward and its inference time in ms."""
 _CONVERGED = 50
 """The episode by which the paper's RAPO-TD3 has converged."""
+_PAST_THE_OPTIMUM = "The reward also pays for margin beyond an SLA, so a learner can pass that of the score's optimum."
 _LABELS = {
     "paper_reward": "Reward (share of the most)",
     "score": "Score (SLAs met, of 3)",
@@ -93,7 +94,8 @@ def _reaches(text: str, scores: Floats, theirs: float) -> Claim:
 
 def _surges(plan: Plan) -> Findings:
     methods, at_once = plan.compare(_COMPARED, BURSTY), plan.compare(_COMPARED, BURSTY, test=ALL_SURGING)
-    yield from _learning("rapo-surge", "Learning with fivefold URLLC bursts (the paper's Fig. 5).", methods, *_LABELS)
+    caption = f"Learning with fivefold URLLC bursts (the paper's Fig. 5). {_PAST_THE_OPTIMUM}"
+    yield from _learning("rapo-surge", caption, methods, *_LABELS)
     yield method_table("rapo-all-surging", "The same policies while every HAA surges at once.", at_once, _COLUMNS)
     rapo = methods[_RAPO]
     yield _reaches("It reaches Table III's score", rapo.mean("score"), _TABLE_III[BURSTY.fleet][0])
@@ -115,10 +117,7 @@ def _one_critic(plan: Plan) -> Findings:
 
 def _without_bursts(plan: Plan) -> Findings:
     methods = plan.compare(_COMPARED, CALM, sweep=True)
-    caption = (
-        "Learning without bursts (the paper's Fig. 4). The optimum is that of the score. The reward also pays for"
-        " margin beyond an SLA, so a learner can pass the optimum's."
-    )
+    caption = f"Learning without bursts (the paper's Fig. 4). {_PAST_THE_OPTIMUM}"
     yield from _learning("rapo-convergence", caption, methods, *_LABELS)
     yield _ppo_dips("Without bursts, PPO serves URLLC worse", methods, _URLLC, 1 - 0.92)
     yield _ppo_dips("Without bursts, PPO serves mMTC worse", methods, _MMTC, 1 - 0.985)
