@@ -1,7 +1,6 @@
 """Keeps the loop polling for a while, in place of sleeping, which saves the next report a wake-up."""
 
 import asyncio
-import os
 from time import perf_counter
 
 BUSY_POLL_S = 0.5
@@ -9,7 +8,8 @@ BUSY_POLL_S = 0.5
 
 
 class Polling:
-    """Polls for `seconds` after each call of `renew`."""
+    """Polls for `seconds` after each call of `renew`. It does not yield the core meanwhile, since a busy process would
+    then keep it for milliseconds."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -26,5 +26,4 @@ class Polling:
     def _poll(self) -> None:
         self._running = perf_counter() < self._until_s
         if self._running:
-            os.sched_yield()  # The caller that we wait for may need this core.
             self._call_soon(self._poll)

@@ -68,7 +68,7 @@ class DecideProtocol(HttpToolsProtocol):
             return
         now = perf_counter()
         if self.cycle is None and not (self._unanswered or self._held or self._in_message) and self.deadline == inf:
-            # The usual case of `_take_plain`, in half the time: a node's connection, and one whole request.
+            # The usual case of `_take_plain`, in fewer steps: a node's connection, and one whole request.
             body = data.find(b"\r\n\r\n", 0, MAX_FAST_HEAD_BYTES) + 4
             if (head := self._match(data[:body])) and head.origin and body + head.length == len(data):
                 self._unanswered, self._unanswered_bytes, self._since = 1, len(data), now
