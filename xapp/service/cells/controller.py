@@ -75,8 +75,7 @@ class Controller:
         if self.connection is None or self.config.gnb == "oai":
             return None
         node, asked = self.connection.node, self.config.control
-        would_freeze = node.has_one_worker or self.connection.controls.froze_before
-        if node.ccc is not None and (asked == "ccc" or not (asked or would_freeze)):
+        if node.ccc is not None and node.allows_ccc(asked, self.connection.controls.froze_before):
             return "ccc"
         return "rc" if asked != "ccc" and node.rc is not None else None
 

@@ -49,7 +49,7 @@ class Controls:
         """None where a control's fate is unknown, so that it is sent again."""
         if note is UNREADABLE:
             log.error("a note is unreadable, so all is restored", extra={"cell": config.name})
-            if config.control == "ccc" or not (config.control or node.has_one_worker):
+            if node.allows_ccc(config.control):
                 self._told = {slice_.key: None for slice_ in config.slices}
         self._reached = set(self._told)
         """Those on which a control may have acted."""

@@ -50,6 +50,10 @@ class Node:
         """Whether it can serve a cell. The CU of a gNB is a node too, and cannot."""
         return NAMES[0].throughput in self.measurements.get(UE_STYLE, ())
 
+    def allows_ccc(self, asked: str | None, froze_before: bool = False) -> bool:
+        """Whether the file asks for CCC controls, or asks for nothing and they would not freeze the node."""
+        return asked == "ccc" or not (asked or self._has_one_worker or froze_before)
+
     def next_request(self, instance: int) -> e2ap.RequestId:
         """Return an id that no recent request on this link has."""
         self._requests = self._requests % 65535 + 1
@@ -94,7 +98,7 @@ class Node:
                 about = {"e2_node": self.name, "function": function.id, "detail": str(error)}
                 log.warning("a RAN function's definition is unusable", extra=about)
         is_srsran, cores = list(self.cells) == [_PLACEHOLDER], self.link.host_cores
-        self.has_one_worker = is_srsran and cores is not None and cores <= _ONE_WORKER_CORES
+        self._has_one_worker = is_srsran and cores is not None and cores <= _ONE_WORKER_CORES
         """srsRAN 25.10's worker waits for another to carry out a CCC control, so a lone one waits for good."""
         if self._id and is_srsran:
             # An NR cell identity is the gNB's id and then the cell's number, which srsRAN counts from 0.
