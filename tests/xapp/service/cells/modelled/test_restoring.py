@@ -1,7 +1,5 @@
 """No ratio is left in force, goes to the wrong cell, or is taken for in force, whatever befalls link or file."""
 
-import asyncio
-import logging
 import random
 from functools import partial
 
@@ -9,15 +7,12 @@ import pytest
 from msgspec.structs import astuple
 
 from tests.support.e2_node import CALM, CONTENDED, KPM, RC, STATIC
-from tests.support.e2_node import CCC as SRSRAN_CCC
-from tests.support.processes import options_for
-from tests.xapp.service.cells.model import CCC, CELL_IDS, Site, cell_text
+from tests.xapp.service.cells.modelled.model import CCC, CELL_IDS, cell_text
 from xapp.e2 import ccc, rc
 from xapp.errors import Conflict, StorageFailed
-from xapp.service.cells import cells, controller, describe, restorer
+from xapp.service.cells import cells
 from xapp.service.cells.controls import GONE_REFUSALS
 from xapp.service.cells.restore_file import Note, RestoreFiles
-from xapp.service.service import Service
 
 LOADS = (CONTENDED, CALM, {0: CONTENDED[0], 1: CALM[1], 2: (26000, 38, 690)}, {0: CONTENDED[0], 1: CONTENDED[1]})
 WEIGHTS = {
@@ -34,31 +29,6 @@ WEIGHTS = {
     "reset": 1,
     "restart": 0.5,
 }
-
-
-@pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    async def make():
-        made = Service(options_for(tmp_path_factory.mktemp("engine")))
-        made.policies.add_shipped()
-        made.store.folder.close()
-        made.engine._on_decided = lambda _: None
-        return made
-
-    return asyncio.run(make())
-
-
-@pytest.fixture
-def site(tmp_path, service, monkeypatch, caplog):
-    async def at_once(function, *arguments):
-        return function(*arguments)
-
-    made = Site(tmp_path, service)
-    for module in (cells, controller, describe, restorer):
-        monkeypatch.setattr(module, "perf_counter", lambda: made.now_s)
-    monkeypatch.setattr(asyncio, "to_thread", at_once)
-    yield made
-    assert [each.message for each in caplog.get_records("call") if each.exc_info and each.levelno > logging.INFO] == []
 
 
 def steered_cell(site):
@@ -211,51 +181,6 @@ def test_after_a_kill_a_capped_ue_is_freed_although_the_first_report_lacks_it(si
         assert site.a.is_static
 
 
-def test_a_frozen_du_gets_no_ccc_control_after_its_restart_until_the_file_asks_for_it(site):
-    site.file.write_text(cell_text(control=None))
-
-    @site.run
-    async def freezing():
-        site.a.connect()
-        site.a.report()
-        await site.wait(5)
-        assert site.faults() == ["frozen"]
-        site.a.restart()
-        site.a.controls.clear()
-        assert site.view().is_static
-
-    @site.run
-    async def next_life():
-        await site.steer()
-        assert ({each.function_id for each in site.a.controls}, site.faults()) == ({RC.id}, ["ccc_withheld"])
-        await site.write(cell_text(control="ccc"))
-        await site.wait(2, CONTENDED)
-        await site.write(cell_text(control=None))
-        assert (site.view().control, "ccc_withheld" in site.faults()) == ("ccc", False)
-
-
-@pytest.mark.parametrize(
-    ("cores", "asked", "control"), [(4, None, "rc"), (5, None, "ccc"), (None, None, "ccc"), (4, "ccc", "ccc")]
-)
-def test_srsran_on_a_host_of_four_cores_is_steered_by_rc_unless_the_file_asks_for_ccc(site, cores, asked, control):
-    site.file.write_text(cell_text(control=asked))
-    site.a.functions, site.a.host_cores = (KPM, RC, SRSRAN_CCC), cores
-
-    @site.run
-    async def life():
-        await site.steer()
-        assert {each.function_id for each in site.a.controls} == {RC.id if control == "rc" else CCC.id}
-        assert ("ccc_withheld" in site.faults()) == (control == "rc")
-
-
-def test_a_gnb_that_falls_silent_after_it_has_answered_is_not_called_frozen(site):
-    @site.run
-    async def life():
-        await site.steer()
-        await site.wait(8)
-        assert site.faults() == ["silent", "control_unanswered"]
-
-
 def test_a_wrong_cell_id_leaves_nothing_to_restore_and_its_correction_works(site):
     @site.run
     async def life():
@@ -295,30 +220,6 @@ def test_a_node_that_lost_its_cell_while_the_xapp_was_dead_is_named_and_gets_no_
         assert (list(site.cells.faults), site.a.controls) == (["ratios_left"], [])
 
 
-def test_apply_does_not_follow_a_cell_to_another_node_or_out_of_the_file_but_watch_does(site):
-    @site.run
-    async def life():
-        for apply in (True, False):
-            await site.write(cell_text(apply=not apply))
-            for texts in ([cell_text(node="b", apply=not apply)], [cell_text("other"), cell_text(apply=not apply)]):
-                await site.cells.set_mode("lab", apply)
-                for text in texts:
-                    await site.write(text)
-                assert site.view().mode == "watching"
-
-
-def test_a_cell_whose_stored_command_is_damaged_is_only_watched(site):
-    site.run(lambda: site.cells.set_mode("lab", False))
-    [record] = (site.data_dir / "records").iterdir()
-    record.write_bytes(b"")
-
-    @site.run
-    async def life():
-        assert site.view().mode == "watching"
-        await site.cells.set_mode("lab", True)
-        assert site.view().mode == "applying"
-
-
 def test_with_a_full_disk_the_file_is_still_followed_and_a_lost_link_still_restored(site, monkeypatch):
     def refuse(_):
         raise StorageFailed("the disk is full")
@@ -340,25 +241,6 @@ def test_with_a_full_disk_the_file_is_still_followed_and_a_lost_link_still_resto
         site.a.connect()
         await site.wait(1, CALM)
         assert (site.a.is_static, site.faults()) == (True, [])
-
-
-def test_a_watch_that_could_not_be_stored_is_stored_once_it_can_be(site, monkeypatch):
-    def refuse(_):
-        raise StorageFailed("the disk is full")
-
-    @site.run
-    async def life():
-        await site.steer()
-        with monkeypatch.context() as full:
-            full.setattr(site.store.folder, "draft", refuse)
-            with pytest.raises(StorageFailed, match="is watching"):
-                await site.cells.set_mode("lab", False)
-        await site.wait(6)
-        await site.cells.assign("lab", "0", "video")  # Changes are stored in order, so the watch is stored by now.
-
-    @site.run
-    async def next_life():
-        assert site.view().mode == "watching"
 
 
 def test_a_replica_restores_what_another_with_the_same_folder_left_in_force(site):

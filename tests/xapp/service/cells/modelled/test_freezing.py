@@ -1,0 +1,52 @@
+"""A gNB that a CCC control froze, or would freeze, is steered by RC."""
+
+import pytest
+
+from tests.support.e2_node import CCC as SRSRAN_CCC
+from tests.support.e2_node import CONTENDED, KPM, RC
+from tests.xapp.service.cells.modelled.model import CCC, cell_text
+
+
+def test_a_frozen_du_gets_no_ccc_control_after_its_restart_until_the_file_asks_for_it(site):
+    site.file.write_text(cell_text(control=None))
+
+    @site.run
+    async def freezing():
+        site.a.connect()
+        site.a.report()
+        await site.wait(5)
+        assert site.faults() == ["frozen"]
+        site.a.restart()
+        site.a.controls.clear()
+        assert site.view().is_static
+
+    @site.run
+    async def next_life():
+        await site.steer()
+        assert ({each.function_id for each in site.a.controls}, site.faults()) == ({RC.id}, ["ccc_withheld"])
+        await site.write(cell_text(control="ccc"))
+        await site.wait(2, CONTENDED)
+        await site.write(cell_text(control=None))
+        assert (site.view().control, "ccc_withheld" in site.faults()) == ("ccc", False)
+
+
+@pytest.mark.parametrize(
+    ("cores", "asked", "control"), [(4, None, "rc"), (5, None, "ccc"), (None, None, "ccc"), (4, "ccc", "ccc")]
+)
+def test_srsran_on_a_host_of_four_cores_is_steered_by_rc_unless_the_file_asks_for_ccc(site, cores, asked, control):
+    site.file.write_text(cell_text(control=asked))
+    site.a.functions, site.a.host_cores = (KPM, RC, SRSRAN_CCC), cores
+
+    @site.run
+    async def life():
+        await site.steer()
+        assert {each.function_id for each in site.a.controls} == {RC.id if control == "rc" else CCC.id}
+        assert ("ccc_withheld" in site.faults()) == (control == "rc")
+
+
+def test_a_gnb_that_falls_silent_after_it_has_answered_is_not_called_frozen(site):
+    @site.run
+    async def life():
+        await site.steer()
+        await site.wait(8)
+        assert site.faults() == ["silent", "control_unanswered"]
