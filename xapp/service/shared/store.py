@@ -88,8 +88,10 @@ class RedisStore:
                     if (stamp := await redis.get(_STAMP)) is None:
                         await redis.set(_STAMP, stamp := secrets.token_hex(8).encode())
                     # An eviction leaves the stamp as it is. TOUCH counts the keys, and marks them as recently used.
-                    seen = stamp, await redis.touch(_DEPLOYMENT, _REVISIONS, _RECORDS, *keys)
-                if seen != synced_at:
+                    seen = stamp, keys, await redis.touch(_REVISIONS, _RECORDS, *keys)
+                    # This key alone is written back under the same stamp, so a second loss would look like the first.
+                    joined = await redis.touch(_DEPLOYMENT)
+                if seen != synced_at or not joined:
                     await store.sync()
                     synced_at = seen
                     self.caught_up.set()

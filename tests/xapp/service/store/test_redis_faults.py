@@ -11,12 +11,15 @@ from pathlib import Path
 import pytest
 
 from tests.support.policy_files import linear_policy
-from tests.support.processes import RedisServer, command, eventually
+from tests.support.processes import TOKEN, RedisServer, command, eventually
 from xapp.client import RedisClient
 from xapp.errors import Conflict
 from xapp.policy.metadata import version_of
 from xapp.service.metrics import Metrics
 from xapp.service.shared.connection import RedisConnection
+from xapp.service.shared.store import RedisStore
+from xapp.service.store.folder import Folder
+from xapp.service.store.store import Store
 
 REPORT = {"hour": 1, "gain": [1] * 4, "demand_bps": {"embb": [1e7] * 4, "urllc": [3e5] * 4, "mmtc": [1e5] * 4}}
 A, B, C = (linear_policy(seed=seed) for seed in range(3))
@@ -49,6 +52,32 @@ def test_a_running_replica_writes_back_each_key_that_is_evicted(replica, redis_s
         before = redis.hgetall(key)
         redis.delete(key)
         eventually(lambda key=key, before=before: redis.hgetall(key) == before)
+
+
+def test_a_key_that_is_evicted_straight_after_a_sync_is_written_back(replica, redis_server, tmp_path):
+    """Each time, Redis then has as many of the replica's keys as before the sync, under the same stamp."""
+    redis = redis_server.client
+    (first := replica()).client.push("rapo-td3", A)
+    first.stop()
+    evictions = ["xapp:store:revisions", *["xapp:store:deployment"] * 3]
+
+    class EvictedStore(Store):
+        async def sync(self):
+            await super().sync()
+            if evictions:
+                redis.delete(evictions.pop(0))
+
+    async def follow(folder):
+        connection = RedisConnection(redis_server.url, Metrics(print))
+        shared = RedisStore(connection, folder, TOKEN)
+        following = asyncio.create_task(shared.follow(EvictedStore(folder, shared)))
+        await asyncio.to_thread(eventually, lambda: not evictions and redis.exists("xapp:store:deployment"))
+        following.cancel()
+        await connection.close()
+
+    with closing(Folder(tmp_path / "follower", shared=True)) as folder:
+        asyncio.run(follow(folder))
+    assert redis.exists(*DATA_KEYS) == len(DATA_KEYS)
 
 
 def test_after_an_eviction_a_new_replica_waits_for_the_lost_records(replica, redis_server):
