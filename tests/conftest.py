@@ -8,6 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.processes import RedisServer, Xapp
+from tests.support.sandboxes import forked_sandboxes
+from xapp.policy import validation
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -26,6 +28,14 @@ def pytest_runtest_makereport(item, call):
         report.outcome = "failed"
         report.longrepr = f"a skipped test fails in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_sandbox_command():
+    """The product's command for the sandbox. Here and in forks, a quicker one takes its place."""
+    own = validation._COMMAND
+    with forked_sandboxes() as validation._COMMAND:
+        yield own
 
 
 @pytest.fixture(scope="session")

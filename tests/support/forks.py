@@ -13,6 +13,8 @@ import sys
 import time
 from multiprocessing.connection import Connection
 
+from xapp.policy import validation
+
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(["__main__", __name__, "tests.support.preloaded"])
 
@@ -22,7 +24,8 @@ class Fork:
 
     def __init__(self, module, arguments, variables, streams):
         ends = [Connection(os.dup(stream.fileno())) for stream in streams]
-        self._process = FORKS.Process(target=_run, args=(module, arguments, variables, ends), daemon=True)
+        given = module, arguments, variables, ends, validation._COMMAND
+        self._process = FORKS.Process(target=_run, args=given, daemon=True)
         self._process.start()
         self.pid = self._process.pid
         for end in ends:
@@ -50,7 +53,8 @@ class Fork:
         self.send_signal(signal.SIGKILL)
 
 
-def _run(module, arguments, variables, ends):
+def _run(module, arguments, variables, ends, sandbox):
+    validation._COMMAND = sandbox
     for number, end in enumerate(ends):
         with end:
             os.dup2(end.fileno(), number)

@@ -121,6 +121,12 @@ COSTLY_FILES = {
 }
 
 
+@pytest.fixture
+def own_sandbox(monkeypatch, own_sandbox_command):
+    """The sandbox starts in a new interpreter, as it does for users."""
+    monkeypatch.setattr(validation, "_COMMAND", own_sandbox_command)
+
+
 @pytest.mark.parametrize("case", BAD_FILES)
 def test_a_bad_file_is_refused_with_its_cause(case):
     content, cause = BAD_FILES[case]
@@ -129,7 +135,7 @@ def test_a_bad_file_is_refused_with_its_cause(case):
 
 
 @pytest.mark.parametrize("case", COSTLY_FILES)
-def test_a_costly_file_is_refused_with_its_cause(case):
+def test_a_costly_file_is_refused_with_its_cause(case, own_sandbox):
     build, cause = COSTLY_FILES[case]
     with pytest.raises(TooLarge, match=cause):
         validate_policy(build())
@@ -142,7 +148,7 @@ def test_a_trial_that_would_take_minutes_is_stopped(monkeypatch):
         validate_policy(endless())
 
 
-def test_a_cancelled_trial_ends_at_once(monkeypatch):
+def test_a_cancelled_trial_ends_at_once(monkeypatch, own_sandbox):
     children, start = [], validation._start
     monkeypatch.setattr(validation, "_start", lambda content: children.append(start(content)) or children[0])
 
@@ -156,14 +162,14 @@ def test_a_cancelled_trial_ends_at_once(monkeypatch):
     assert children[0].returncode == -signal.SIGKILL
 
 
-def test_a_file_passes_where_the_service_has_tighter_limits_than_a_trial(monkeypatch):
+def test_a_file_passes_where_the_service_has_tighter_limits_than_a_trial(monkeypatch, own_sandbox):
     monkeypatch.setattr(
         validation, "_COMMAND", ["sh", "-c", 'ulimit -d 900000; ulimit -t 9; exec "$@"', "sh", *validation._COMMAND]
     )
     assert validate_policy(GOOD) is None
 
 
-def test_a_busy_machine_is_not_the_files_fault(monkeypatch):
+def test_a_busy_machine_is_not_the_files_fault(monkeypatch, own_sandbox):
     monkeypatch.setattr(validation, "SANDBOX_WALL_S", 0)
     with pytest.raises(Unavailable, match="Try again"):
         validate_policy(GOOD)
