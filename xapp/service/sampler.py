@@ -19,6 +19,9 @@ LOW_RATE_BUDGET_S = 0.003
 MAX_BATCHES = 16
 MAX_ELEMENTS = 512
 """A reservoir grows no further past this many reports times their counts, such as nodes × PRBs."""
+LOADED_ELEMENTS = 32
+"""The same after a period under load. Listeners could not take more, and what a reservoir holds has left the
+processor's caches by the time that its memory is used again."""
 MAX_ROWS = 32
 """Of a larger batch, listeners get a random run of this many rows."""
 
@@ -26,11 +29,14 @@ log = logging.getLogger(__name__)
 
 
 class _Reservoir:
-    __slots__ = ("batches", "elements", "seen")
+    """`elements` counts those of all the batches offered, until it overflows."""
+
+    __slots__ = ("batches", "elements", "overflowed", "seen")
 
     def __init__(self) -> None:
         self.batches: list[BatchResult] = []
         self.elements = self.seen = 0
+        self.overflowed = False
 
 
 class DecisionSampler:
@@ -46,6 +52,7 @@ class DecisionSampler:
         """How many batches there have been."""
         self._reservoirs: dict[tuple[str, bool], _Reservoir] = {}
         self._publishing: asyncio.Task[None] | None = None
+        self._room = MAX_ELEMENTS
 
     def record(self, result: BatchResult) -> None:
         """Offer a batch to its reservoir."""
@@ -55,18 +62,21 @@ class DecisionSampler:
             self._publishing = self._publishing or asyncio.create_task(self._publish())
         batches = reservoir.batches
         reservoir.seen += 1
-        if reservoir.elements < MAX_ELEMENTS and len(batches) < MAX_BATCHES:
-            reservoir.elements += len(result.inputs) * math.prod(result.runner.size)
+        reservoir.overflowed = reservoir.elements >= MAX_ELEMENTS or reservoir.seen > MAX_BATCHES
+        if reservoir.elements < self._room and not reservoir.overflowed:
             batches.append(result)
         elif (index := int(random.random() * reservoir.seen)) < len(batches):
             batches[index] = result
+        if not reservoir.overflowed:
+            reservoir.elements += len(result.inputs) * math.prod(result.runner.size)
 
     async def _publish(self) -> None:
         while self._reservoirs:
             await asyncio.sleep(PERIOD_S)
             reservoirs, self._reservoirs, spent_s = self._reservoirs.values(), {}, 0.0
-            under_load = any(each.seen > len(each.batches) for each in reservoirs)
+            under_load = any(each.overflowed for each in reservoirs)
             budget_s = TIME_BUDGET_S if under_load else LOW_RATE_BUDGET_S
+            self._room = LOADED_ELEMENTS if under_load else MAX_ELEMENTS
             drawn = [random.sample(each.batches, len(each.batches)) for each in reservoirs]
             for turn, results in enumerate(zip_longest(*drawn)):
                 for result in filter(None, results):

@@ -1,7 +1,6 @@
 """`aoi` behind the common interface."""
 
 import math
-import struct
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,7 +14,7 @@ from xapp.problems.aoi.paper_codec import PaperCodec
 from xapp.problems.aoi.radio import mean_gain
 from xapp.problems.aoi.rule import keep_fresh
 from xapp.problems.aoi.scenario import Scenario, params_of
-from xapp.problems.arrays import Bools, Floats
+from xapp.problems.arrays import Bools, Floats, packed
 from xapp.problems.base import Problem, Size, SliceView, by_name
 
 _EXAMPLE_FADING = (1.75, 0.33, 2.75, 0.75, 0.08, 1.33, 0.6)
@@ -82,8 +81,7 @@ class Aoi(Problem[Scenario, AoiReport, Reports, Decisions]):
                 for row in report.gain:
                     numbers.extend(row)
         count = len(reports)
-        packed = bytearray(struct.Struct(f"{len(numbers)}d").pack(*numbers))  # Twice as fast as np.fromiter.
-        table = np.ndarray((count, 4 + prbs * in_lists, nodes), np.float64, packed)
+        table = packed(numbers, count, 4 + prbs * in_lists, nodes)
         gain = table[:, 4:].reshape(count, nodes, prbs) if in_lists else np.array([r.gain for r in reports], float)
         params = params_of(scenario, nodes)
         per_node = table[:, 0], table[:, 1], table[:, 2], table[:, 3]

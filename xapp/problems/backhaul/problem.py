@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from xapp.errors import BadInput
-from xapp.problems.arrays import Bools, Floats
+from xapp.problems.arrays import Bools, Floats, packed
 from xapp.problems.backhaul.batch import Reports
 from xapp.problems.backhaul.fleet_codec import FleetCodec
 from xapp.problems.backhaul.messages import BackhaulDecision, BackhaulReport, PerService, SliceShare
@@ -52,7 +52,7 @@ class Backhaul(Problem[Scenario, BackhaulReport, Reports, Floats]):
             demand, in_force = report.demand_bps, report.bandwidth_hz
             numbers += (report.hour, *report.gain, *demand.embb, *demand.urllc, *demand.mmtc)
             numbers += in_force.embb + in_force.urllc + in_force.mmtc if in_force else even
-        table = np.fromiter(numbers, np.float64, len(numbers)).reshape(len(reports), -1)
+        table = packed(numbers, len(reports), 1 + 7 * haas)
         lists = table[:, 1:].reshape(-1, 7, haas)
         return Reports(scenario, scenario.sla, table[:, 0], lists[:, 0], lists[:, 1:4], lists[:, 4:])
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from xapp.errors import BadInput
-from xapp.problems.arrays import Bools, Floats
+from xapp.problems.arrays import Bools, Floats, packed
 from xapp.problems.base import Problem, Size, SliceView, by_name
 from xapp.problems.cell import radio
 from xapp.problems.cell.allocation import SYMBOLS, TINY, CellParams, params_of
@@ -79,7 +79,7 @@ class Cell(Problem[Scenario, CellReport, Reports, Floats]):
             numbers += _settings(report, params)
             numbers += (*dl.prbs, *ul.prbs, *dl.load, *ul.load, *dl.satisfaction, *ul.satisfaction)
             numbers += (*dl.throughput_bps, *ul.throughput_bps, *weight, *report.ues, report.sul_load or 0.0)
-        return Reports(params, np.fromiter(numbers, np.float64, len(numbers)).reshape(len(reports), -1))
+        return Reports(params, packed(numbers, len(reports), len(numbers) // len(reports)))
 
     def unstack(self, reports: Reports) -> list[CellReport]:
         params = reports.params

@@ -5,7 +5,7 @@ from math import isnan, log1p
 
 import numpy as np
 
-from xapp.problems.arrays import Floats
+from xapp.problems.arrays import Floats, packed
 from xapp.problems.base import Codec, Feature, Size
 from xapp.problems.ran.batch import Cell, Decisions, Reports
 from xapp.problems.ran.projection import as_decisions, project
@@ -47,6 +47,8 @@ STATE = tuple(
         ("by_ue", "0 or 1"),
     )
 )
+_DIVISORS = np.array([100.0 if feature.unit == SHARE else 1.0 for feature in STATE])
+"""`_add_state` gives shares in percent."""
 _ACTION = (Feature("min_ratio", SHARE, 0, 1), Feature("max_ratio", SHARE, 0, 1))
 _REFUSED = (-1, 100)
 
@@ -70,8 +72,9 @@ class RatioCodec(Codec[Reports, Decisions]):
         numbers: list[float] = []
         for cell in reports:
             _add_state(numbers, cell)
-        states = np.minimum(np.fromiter(numbers, np.float32, len(numbers)), _LIMIT)
-        return states.reshape(len(reports), -1, len(STATE))
+        states = packed(numbers, len(reports), len(reports[0].slices), len(STATE))
+        states /= _DIVISORS
+        return np.minimum(states, _LIMIT, dtype=np.float32)
 
     def decode(self, actions: Floats, reports: Reports) -> Decisions:
         return decide_ratios(actions, reports)
@@ -105,8 +108,8 @@ def _rooms(cell: Cell) -> tuple[list[float], float]:
 def _add_state(numbers: list[float], cell: Cell) -> None:
     report = cell.report
     heaviest = max([slice_.weight for slice_ in report.slices]) or 1.0
-    cell_share = max([link.share for link in cell.links]) / 100
-    all_wanted = sum([min(load.wanted, 100) for load in cell.slices])
+    cell_share = max([link.share for link in cell.links])
+    all_wanted = sum([min(load.wanted, 100.0) for load in cell.slices])
     rooms, spare = _rooms(cell)
     queue_bits = _QUEUE_BITS_PER_PRB * report.prbs
     for slice_, load, limits, room in zip(report.slices, cell.slices, cell.limits, rooms, strict=True):
@@ -118,25 +121,25 @@ def _add_state(numbers: list[float], cell: Cell) -> None:
             load.short / active,
             load.late / active,
             load.flooding / active,
-            load.share / 100,
-            load.backlog_share / 100,
-            load.need_share / 100,
-            load.mean_need_share / 100,
-            load.fair_share / 100,
-            load.wanted / 100,
-            load.least_wanted / 100,
-            (all_wanted - min(load.wanted, 100)) / 100,
-            room / 100,
-            spare / 100,
+            load.share,
+            load.backlog_share,
+            load.need_share,
+            load.mean_need_share,
+            load.fair_share,
+            load.wanted,
+            load.least_wanted,
+            all_wanted - min(load.wanted, 100.0),
+            room,
+            spare,
             log1p(min(load.longest_delay_ms, 1e3 * queue_bits * active / (load.throughput_bps + 1))) / 4,
             5 * load.urgency,
             slice_.weight / heaviest,
             # Any other slice's minimum is an operator's or an A1 target's, and not the policy's doing.
-            (slice_.min_prb_ratio or 0) / 100 if load.urgency else 0.0,
-            (slice_.max_prb_ratio or 100) / 100,
-            limits.highest_min / 100,
-            limits.lowest_max / 100,
-            limits.highest_max / 100,
+            (slice_.min_prb_ratio or 0.0) if load.urgency else 0.0,
+            slice_.max_prb_ratio or 100.0,
+            limits.highest_min,
+            limits.lowest_max,
+            limits.highest_max,
             cell_share,
             1 / report.prbs,
             report.steer == "ue",

@@ -22,6 +22,8 @@ from xapp.wire import Answer, Refusal, details_of
 MAX_WAITING = 4096
 """Of more than this at once, the oldest are turned away, since a node has by then sent a newer report."""
 QUIET_S = 100e-6
+QUIET_AFTER_BATCH_S = 0.002
+"""So long with no request is a lull. After a batch it takes longer, since all its callers may soon be back."""
 POLL_S = 200e-6
 """A caller that came back this soon after its answer is likely to do so again, so the loop polls for as long."""
 
@@ -53,7 +55,7 @@ class Batcher:
         self._loop = asyncio.get_running_loop()
         self._polling = Polling(POLL_S)
         self._last_caller = 0
-        self._answered_s = 0.0
+        self._answered_s = self._lull_from_s = 0.0
         self._count = 0
         self._new: Lines = {}
         self._backlog: Lines = {}
@@ -74,11 +76,12 @@ class Batcher:
             self._start_draining()
         elif not (lines := self._new):
             # One request is probably alone in its turn if it follows a lull, or its own caller's last.
-            if not more and (last == self._last_caller or received > self._answered_s + QUIET_S):
+            if not more and (last == self._last_caller or received > self._lull_from_s):
                 self._reply(caller, self._engine.decide(body, origin), origin, received)
                 if received < self._answered_s + POLL_S:
                     self._polling.renew()
                 self._answered_s = perf_counter()
+                self._lull_from_s = self._answered_s + QUIET_S
                 return
             self._loop.call_soon(self._answer_new)
         lines.setdefault(caller, []).append((caller, body, origin, received))
@@ -127,6 +130,7 @@ class Batcher:
                 lines[caller] = line[answered - index :]
             index = end
         self._answered_s = perf_counter()
+        self._lull_from_s = self._answered_s + (QUIET_AFTER_BATCH_S if answered > 1 else QUIET_S)
 
     def _reply(self, caller: Caller, result: Answer | Refusal, origin: Origin, received: float) -> None:
         if isinstance(result, Answer):
