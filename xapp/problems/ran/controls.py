@@ -13,7 +13,10 @@ def ignored_control(cell: Cell, index: int) -> str | None:
     if not (slice_.min_prb_ratio or report.steer == "ue") and slice_.max_prb_ratio in (None, 100):
         return None
     for direction, link in enumerate(cell.links):
-        samples = cell.measurements.samples[direction]
+        load, samples = link.slices[index], cell.measurements.samples[direction]
+        may_be_under = slice_.min_prb_ratio and load.backlogged
+        if not (report.steer == "ue" or may_be_under or _is_above(load.share, slice_.max_prb_ratio, prb)):
+            continue  # The counts add up to no more than the estimated share.
         # A count is rounded down, so the truth lies up to one PRB above it for each UE.
         counts = {ue.index: prbs * prb for ue in link.ues[index] if (prbs := samples[ue.index][1]) >= 0.0}
         if report.steer == "ue":

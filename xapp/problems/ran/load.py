@@ -138,18 +138,21 @@ def _add_slice(
     urgency = urgency_of(due_ms, slice_.reliability) if due_ms else 0.0
     load, ues = SliceLoad(), []
     load.mean_need_share, load.urgency = need_bps / link.bps_per_share, urgency
+    # What every UE adds to is summed in variables, which are three times as quick as fields.
+    present = measured = 0
+    slice_bps = slice_share = need_share = 0.0
     held_share, flood_bps = None, FLOOD * need_bps
     most_growth, least_growth, roots, largest_root = 0.0, inf, 0.0, 0.0
     for index in range(first, first + len(slice_.ues)):
         bps, prbs, delay_ms, admitted_bps, drop_rate = samples[index]
         if not (bps >= 0.0 or prbs >= 0.0):
             continue
-        load.present += 1
+        present += 1
         share = shares[index]
         if not bps > 0.0 and (bps != 0 or prbs >= 1):  # Zero beside busy PRBs means that RLC metrics are off.
-            load.share += share
+            slice_share += share
             continue
-        load.measured += 1
+        measured += 1
         overflowing = drop_rate >= 0.02 or admitted_bps > 1.1 * bps + 5e4
         backlogged, certain = overflowing or delay_ms >= QUEUE_MS, True
         if not (bps or backlogged):
@@ -188,12 +191,13 @@ def _add_slice(
             load.longest_delay_ms = delay_ms if delay_ms < LONGEST_MS else LONGEST_MS
         if late:
             load.late += 1
-        load.throughput_bps += bps
-        load.share += share
-        load.need_share += need_bps * share_per_bps
+        slice_bps += bps
+        slice_share += share
+        need_share += need_bps * share_per_bps
         ues.append(UeLoad(index, bps, share, target_bps, backlogged, late, certain))
 
-    load.active = len(ues)
+    load.present, load.measured, load.active = present, measured, len(ues)
+    load.throughput_bps, load.share, load.need_share = slice_bps, slice_share, need_share
     load.wanted = load.least_wanted = load.share - load.backlog_share
     if load.backlogged:
         load.fair_share = roots * largest_root
