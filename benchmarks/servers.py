@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
@@ -12,33 +13,56 @@ from benchmarks.harness import pinned_xapp, time_calls
 from benchmarks.kpm import indication
 from benchmarks.scale import scaled
 from benchmarks.tables import ROOT, record
-from benchmarks.wrk import median, run_wrk
+from benchmarks.wrk import Load, run_wrk
 from xapp.client import Client
 from xapp.policy.shipped import shipped_files
 from xapp.service.keep_warm import WARM_S
 
-ROUNDS = scaled(3, 1)
+ROUNDS = scaled(9, 1)
 BATCH = 256
-P50, RATE = 0, 2
-"""Columns of a server's medians."""
 PEER_PYTHON = str(ROOT / ".bench/bin/python")
 MOSEC = ("with_mosec.py", "--address", "127.0.0.1", "--log-level", "error", "--port")
 FASTAPI = ("-m", "uvicorn", "with_fastapi:app", "--no-access-log", "--log-level", "error", "--port")
+OURS, POLLING, BATCHES = "slicing-xapp", "slicing-xapp --busy-poll", "slicing-xapp, batches"
 BATCHING = "mosec, batches of 32"
 """The peer with the highest rate. Without batches, mosec has the lowest latency."""
 PEERS = scaled(
     {
+        "FastAPI route": (FASTAPI, {}),
         "mosec": (MOSEC, {"BATCH": "1"}),
         BATCHING: (MOSEC, {"BATCH": "32"}),
-        "FastAPI route": (FASTAPI, {}),
     },
     {},
 )
 """Each one's arguments and variables. `make bench` installs them, and a quick run goes without."""
 
+type Case = tuple[str, str, bytes]
+"""A server's URL, a path and a body."""
+
 
 def _hertz(url: str, body: bytes) -> list[list[float]]:
     return list(json.loads(ask(url, body) or b"")["decision"]["bandwidth_hz"].values())
+
+
+def _sparse(url: str, path: str, body: bytes) -> Load:
+    with Client(url) as client:
+        return time_calls(partial(client.call, "POST", path, body), 1, 0.01)
+
+
+def _wrk(connections: int, url: str, path: str, body: bytes) -> Load:
+    return run_wrk(url + path, body, 4 if path.endswith("batch") else connections, 1)
+
+
+def _in_turns(cases: dict[str, Case], measure: Callable[[str, str, bytes], Load], rounds: int) -> dict[str, Load]:
+    """Return each case's figures, with an item for each round. The host's speed changes within a minute, so a round is
+    short, and only figures of one round are divided."""
+    loads: dict[str, list[Load]] = {name: [] for name in cases}
+    for _ in range(rounds):
+        for (name, case), following in zip(cases.items(), [*cases.values(), [None]][1:], strict=True):
+            loads[name].append(measure(*case))
+            if name.startswith(OURS) and following[0] != case[0]:
+                time.sleep(scaled(WARM_S + 0.2, 0))  # It falls asleep, and leaves the core to the next server.
+    return {name: Load(*np.transpose(rounds)) for name, rounds in loads.items()}
 
 
 def main() -> None:
@@ -49,39 +73,37 @@ def main() -> None:
         body = json.dumps(request).encode()
         start = partial(peer, body, PEER_PYTHON, POLICY_FILE=str(shipped_files()["rapo-td3"]))
         peers = {name: stack.enter_context(start(*words, **more)) for name, (words, more) in PEERS.items()}
-        urls = {"slicing-xapp": ours.url, **peers, "slicing-xapp --busy-poll": polling.url}
-        for url in urls.values():
+        for url in (*peers.values(), polling.url):
             np.testing.assert_allclose(_hertz(url, body), _hertz(ours.url, body), rtol=1e-4)
-        cases = {name: (url, "/decide", body) for name, url in urls.items()}
-        cases["floor: a constant reply"] = (stack.enter_context(rest_floor()), "/decide", body)
-        report = json.dumps(ours.client.policy("backhaul")["example"]).encode()
-        cases["slicing-xapp, `backhaul` report"] = (ours.url, "/decide", report)
-        cases["slicing-xapp, `/kpm` with 12 UEs"] = (ours.url, "/kpm", indication(ours, 3, 4))
+        floor, report = stack.enter_context(rest_floor()), json.dumps(ours.client.policy("backhaul")["example"])
+        cases: dict[str, Case] = {
+            "floor: a constant reply": (floor, "/decide", body),
+            **{name: (url, "/decide", body) for name, url in peers.items()},
+            OURS: (ours.url, "/decide", body),
+            f"{OURS}, `backhaul` report": (ours.url, "/decide", report.encode()),
+            f"{OURS}, `/kpm` with 12 UEs": (ours.url, "/kpm", indication(ours, 3, 4)),
+        }
+        last = {POLLING: (polling.url, "/decide", body)}
+        batches = {BATCHES: (ours.url, "/decide/batch", json.dumps({"requests": [request] * BATCH}).encode())}
+        one = _in_turns(cases | last, partial(_wrk, 1), ROUNDS)
+        many = _in_turns(cases | batches | last, partial(_wrk, 32), ROUNDS)
+        sparse = _in_turns(cases | last, _sparse, scaled(3, 1))
 
-        runs, batches = {name: [] for name in cases}, []
-        for _ in range(ROUNDS):
-            for name, (url, path, sent) in cases.items():
-                time.sleep(scaled(WARM_S + 0.2, 0))  # The xApp before it falls asleep.
-                one, many = (run_wrk(url + path, sent, connections) for connections in (1, 32))
-                with Client(url) as client:
-                    sparse = time_calls(partial(client.call, "POST", path, sent), 1.5, 0.01)
-                runs[name].append((one.p50_us, one.p99_us, many.per_s, sparse.p50_us))
-            batches.append(run_wrk(f"{ours.url}/decide/batch", json.dumps({"requests": [request] * BATCH}).encode(), 4))
+    def p50(name: str) -> list[float | None]:
+        figures = one[name].p50_us
+        return [np.median(figures), np.median(figures / one["mosec"].p50_us) if PEERS else None]
 
-    medians = {name: np.median(rounds, axis=0) for name, rounds in runs.items()}
-
-    def ratio(value: float, peer_name: str, column: int) -> float | None:
-        return value / medians[peer_name][column] if peer_name in PEERS else None
+    def rate(name: str, each: int = 1) -> list[float | None]:
+        figures = many[name].per_s * each
+        return [np.median(figures), np.median(figures / many[BATCHING].per_s) if PEERS else None]
 
     rows = [
-        (name, p50_us, ratio(p50_us, "mosec", P50), p99_us, per_s, ratio(per_s, BATCHING, RATE), sparse_us)
-        for name, (p50_us, p99_us, per_s, sparse_us) in medians.items()
+        (name, *p50(name), np.median(one[name].p99_us), *rate(name), np.median(sparse[name].p50_us)) for name in one
     ]
     head = ("Server", "p50, µs", "÷ mosec", "p99, µs", "Requests/s", "÷ mosec with batches", "p50 at 100/s, µs")
     record("servers", head, rows)
-    decisions = median(batches).per_s * BATCH
-    row = (BATCH, decisions, ratio(decisions, BATCHING, RATE))
-    record("servers_batch", ("Requests in a `/decide/batch`", "Decisions/s", "÷ mosec with batches"), [row])
+    head = ("Requests in a `/decide/batch`", "Decisions/s", "÷ mosec with batches")
+    record("servers_batch", head, [(BATCH, *rate(BATCHES, BATCH))])
 
 
 if __name__ == "__main__":
