@@ -1,6 +1,7 @@
 """Array types, and the quickest way from numbers to an array."""
 
 import struct
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,4 +18,9 @@ type FloatsLike = Floats | float
 
 def packed(numbers: list[float], *shape: int) -> Floats:
     """Return numbers as a float64 array of this shape, twice as fast as `np.fromiter` does."""
-    return np.ndarray(shape, np.float64, bytearray(struct.Struct(f"{len(numbers)}d").pack(*numbers)))
+    return np.ndarray(shape, np.float64, bytearray(_doubles(len(numbers)).pack(*numbers)))
+
+
+@lru_cache(maxsize=1024)
+def _doubles(count: int) -> struct.Struct:
+    return struct.Struct(f"{count}d")

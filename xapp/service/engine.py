@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 type Body = bytes | msgspec.Raw | Request
 """Bytes for the origin to read, or a request that a transport has already parsed."""
+type Result = Answer | Refusal
 
 
 class RequestBatch(msgspec.Struct, gc=False):
@@ -57,18 +58,22 @@ class Engine:
         self._clear_lengths: tuple[object, set[int]] = (None, set())
         """The rollouts in force when these lengths of state were found to need no policy's name."""
 
-    def decide(self, body: Body, origin: Origin) -> Answer | Refusal:
-        """Return the result for one body. It never raises."""
+    def decide(self, body: Body, origin: Origin, send: Callable[[Result], None] | None = None) -> Result:
+        """Return the result for one body. It never raises. `send` gets the result first, ahead of the listeners."""
+        results: list[Any] = [None]
         try:
             request, runner, given = self._read(body, origin)
         except XappError as error:
-            return refusal(body, error)
-        results: list[Any] = [None]
-        self._answer(RequestBatch(runner, origin, [0], [request], [given]), results)
-        result: Answer | Refusal = results[0]
+            results[0], decided = refusal(body, error), None
+        else:
+            decided = self._answer(RequestBatch(runner, origin, [0], [request], [given]), results)
+        result: Result = results[0]
+        if send:
+            send(result)
+        self._tell(decided)
         return result
 
-    def decide_some(self, bodies: Sequence[Body], origins: Iterable[Origin]) -> list[Answer | Refusal]:
+    def decide_some(self, bodies: Sequence[Body], origins: Iterable[Origin]) -> list[Result]:
         """Return results, in order, for as many of the first bodies as fit in TIME_BUDGET_S: at least one, and at most
         MAX_BATCH. It never raises."""
         if len(bodies) == 1:
@@ -99,7 +104,7 @@ class Engine:
                 break
         for batch in batches.values():
             started_s = thread_time()  # By the clock, a busy machine would shrink the batches and so add work.
-            self._answer(batch, results)
+            self._tell(self._answer(batch, results))
             batch.runner.cost.record(len(batch.indices), thread_time() - started_s)
         return results
 
@@ -156,7 +161,8 @@ class Engine:
             )
         self._clear_lengths[1].add(length)
 
-    def _answer(self, batch: RequestBatch, results: list[Any]) -> None:
+    def _answer(self, batch: RequestBatch, results: list[Any]) -> BatchResult | None:
+        """Put a batch's results in their places, and return what the listeners are still to be told."""
         runner, origin, indices, requests, inputs = msgspec.structs.astuple(batch)
         policy, name, targets = runner.policy, runner.name, self.targets
         try:
@@ -166,19 +172,23 @@ class Engine:
             messages = policy.problem.write_decisions(decisions, reports)
         except Exception as error:
             self._answer_apart(batch, results, error)
-            return
+            return None
         version = policy.version
-        for index, request, message in zip(indices, requests, messages, strict=False):
-            results[index] = Answer(
+        for row, message in enumerate(messages):
+            request = requests[row]
+            results[indices[row]] = Answer(
                 policy=name, version=version, node=request.node, seq=request.seq, source="policy", decision=message
             )
         for row, reason in reasons.items():
             answer = results[indices[row]]
             answer.source, answer.reason = "fallback", reason
-        result = BatchResult(runner, origin, targets, requests, inputs, reports, decisions, messages, reasons)
-        self._on_decided(result)
-        if origin.on_decided:
-            origin.on_decided(result)
+        return BatchResult(runner, origin, targets, requests, inputs, reports, decisions, messages, reasons)
+
+    def _tell(self, decided: BatchResult | None) -> None:
+        if decided:
+            self._on_decided(decided)
+            if decided.origin.on_decided:
+                decided.origin.on_decided(decided)
 
     def _answer_apart(self, batch: RequestBatch, results: list[Any], error: Exception) -> None:
         """Refuse the requests on which a batch failed, and answer the others."""
@@ -187,10 +197,10 @@ class Engine:
             for row, fault in error.faults.items():
                 results[batch.indices[row]] = refusal(batch.requests[row], fault)
             if valid := [row for row in rows if row not in error.faults]:
-                self._answer(batch.only(valid), results)
+                self._tell(self._answer(batch.only(valid), results))
         elif len(rows) > 1:
             for row in rows:
-                self._answer(batch.only([row]), results)
+                self._tell(self._answer(batch.only([row]), results))
         else:
             [request] = batch.requests
             log.exception("no decision", extra={"policy": batch.runner.name, "node": request.node, "seq": request.seq})

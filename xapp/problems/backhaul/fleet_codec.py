@@ -7,7 +7,7 @@ import numpy as np
 
 from xapp.problems.arrays import Floats
 from xapp.problems.backhaul.batch import Reports
-from xapp.problems.backhaul.paper_codec import TINY, PaperCodec
+from xapp.problems.backhaul.paper_codec import TINY, PaperCodec, ones
 from xapp.problems.backhaul.radio import relative_gain, required_rate_bps
 from xapp.problems.backhaul.scenario import MAX_HAAS, SERVICES, Scenario, Sla
 from xapp.problems.base import Codec, Feature, Size
@@ -60,7 +60,8 @@ class FleetCodec(Codec[Reports, Floats]):
     def decode(self, actions: Floats, reports: Reports) -> Floats:
         hertz = actions.mT.astype(np.float64, "C")
         hertz += TINY
-        hertz *= reports.scenario.bandwidth_hz / np.add.reduce(hertz, (1, 2), keepdims=True)
+        rows = hertz.reshape(len(hertz), -1)
+        rows *= (reports.scenario.bandwidth_hz / rows.dot(ones(rows.shape[1])))[:, None]
         return hertz
 
 

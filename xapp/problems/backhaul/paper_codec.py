@@ -71,9 +71,9 @@ class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
         local[:, 10] = total / 1e6
 
         in_force = reports.bandwidth_hz + TINY
-        by_service = in_force @ _ones(haas)
+        by_service = in_force @ ones(haas)
         shares = states[:, _WIDTH * haas : -2].reshape(count, haas + 1, 3).transpose(0, 2, 1)
-        shares[:, :, 0] = by_service / (by_service @ _ones(3))[:, None]
+        shares[:, :, 0] = by_service / (by_service @ ones(3))[:, None]
         shares[:, :, 1:] = in_force / by_service[:, :, None]
 
         angle = reports.hour * (math.tau / 24)
@@ -112,7 +112,8 @@ def _action_indices(length: int) -> tuple[Floats, Indices, Indices]:
 
 
 @lru_cache(maxsize=32)
-def _ones(length: int) -> Floats:
+def ones(length: int) -> Floats:
+    """Return a vector whose product with an array sums its last axis, which on a few numbers beats a reduction."""
     return np.ones(length)
 
 

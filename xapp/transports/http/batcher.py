@@ -5,6 +5,7 @@ What does not fit in one step joins a backlog, whose callers are served in rotat
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain, islice
 from time import perf_counter
 from typing import Protocol
@@ -13,11 +14,11 @@ import msgspec
 
 from xapp.errors import Overloaded
 from xapp.service.batches import Origin
-from xapp.service.engine import MAX_BATCH, Engine
+from xapp.service.engine import MAX_BATCH, Engine, Result
 from xapp.service.metrics import Metrics
 from xapp.service.pacing import LARGE_BYTES
 from xapp.service.polling import Polling
-from xapp.wire import Answer, Refusal, details_of
+from xapp.wire import Answer, details_of
 
 MAX_WAITING = 4096
 """Of more than this at once, the oldest are turned away, since a node has by then sent a newer report."""
@@ -77,7 +78,7 @@ class Batcher:
         elif not (lines := self._new):
             # One request is probably alone in its turn if it follows a lull, or its own caller's last.
             if not more and (last == self._last_caller or received > self._lull_from_s):
-                self._reply(caller, self._engine.decide(body, origin), origin, received)
+                self._engine.decide(body, origin, partial(self._reply, caller, origin, received))
                 if received < self._answered_s + POLL_S:
                     self._polling.renew()
                 self._answered_s = perf_counter()
@@ -119,7 +120,7 @@ class Batcher:
         callers, bodies, origins, times = zip(*first, strict=True)
         results = self._engine.decide_some(bodies, origins)
         for caller, result, origin, received in zip(callers, results, origins, times, strict=False):
-            self._reply(caller, result, origin, received)
+            self._reply(caller, origin, received, result)
         self._count -= (answered := len(results))
         if answered == len(first) < MAX_BATCH:
             lines.clear()
@@ -132,7 +133,7 @@ class Batcher:
         self._answered_s = perf_counter()
         self._lull_from_s = self._answered_s + (QUIET_AFTER_BATCH_S if answered > 1 else QUIET_S)
 
-    def _reply(self, caller: Caller, result: Answer | Refusal, origin: Origin, received: float) -> None:
+    def _reply(self, caller: Caller, origin: Origin, received: float, result: Result) -> None:
         if isinstance(result, Answer):
             status, body = 200, origin.write(result)
         else:

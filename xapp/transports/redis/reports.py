@@ -16,7 +16,7 @@ from redis.exceptions import RedisError, ResponseError
 from xapp import wire
 from xapp.errors import BadInput, Expired
 from xapp.service.batches import Origin
-from xapp.service.engine import MAX_BATCH, Engine, refusal
+from xapp.service.engine import MAX_BATCH, Engine, Result, refusal
 from xapp.service.metrics import Metrics
 from xapp.service.pacing import TIME_BUDGET_S
 from xapp.service.shared.connection import FIRST_PAUSE_S, TIMEOUT_S, RedisConnection
@@ -42,8 +42,6 @@ _ORIGINS = repeat(Origin("redis", trusted=True))  # Whoever can write to Redis c
 _encode = msgspec.json.Encoder().encode
 
 log = logging.getLogger(__name__)
-
-Result = wire.Answer | wire.Refusal
 
 
 class ReportStream:
