@@ -10,7 +10,7 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from tempfile import TemporaryDirectory
 
 _STAND_IN = """
@@ -19,7 +19,7 @@ link = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
 link.connect(sys.argv[1])
 surroundings = b"\\0".join([os.getcwdb(), *map(b"=".join, os.environb.items())])
 link.sendmsg([surroundings], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [0, 1, 2]))])
-os._exit(int(link.recv(8)))
+os._exit(int(link.recv(8) or 1))
 """
 
 
@@ -44,9 +44,10 @@ def _serve():
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     os.nice = lambda _: 0  # Beside the other tests, a low priority would only keep this one waiting.
-    listener = socket.socket(fileno=os.dup(0))
-    while True:
-        with listener.accept()[0] as link:
+    listener, parent = socket.socket(fileno=os.dup(0)), os.getppid()
+    listener.settimeout(1)
+    while os.getppid() == parent:
+        with suppress(TimeoutError), listener.accept()[0] as link:
             if os.fork() == 0:
                 _take_over(link)
                 link.send(b"%d" % sandbox.main())

@@ -26,10 +26,10 @@ STATISTICS = (
     " the seeds. Bands and whiskers run from the worst seed to the best."
 )
 VERDICTS = (
-    "A claim holds if its whole interval reaches the paper's level, or nine tenths of the paper's difference. Only the"
-    " sign holds if the difference is surely there but surely smaller, and the sign holds if the paper gives no size"
-    " or ours is unsure. A claim does not hold if its whole interval fails. No paper gives enough to run it, so a"
-    " verdict is about the method as built here, in our simulator."
+    "A claim holds if its whole interval reaches the paper's level, or nine tenths of the paper's difference, and does"
+    " not if its whole interval fails. “The sign holds” means the right direction and an unknown size, and “only the"
+    " sign holds” a smaller size. No paper gives enough to run it, so a verdict is about the method as built here, in"
+    " our simulator."
 )
 UNFINISHED = "Its runs have not all finished, so it has no figures yet."
 DEPARTURES = "Where the methods here depart from the paper:"
@@ -113,10 +113,11 @@ def summary(plans: Sequence[Plan], chapters: Sequence[Chapter]) -> list[str]:
             # One seed has no interval, so its number is judged as it stands.
             alone = len(claim.ours.samples) == 1
             verdict = replace(claim, ours=Estimate(claim.ours.samples.repeat(1 + alone))).verdict
-            outcome = _OUTCOMES.get(verdict, "not settled") + " on one seed, which settles nothing" * alone
+            outcome = _OUTCOMES.get(verdict, "are not settled") + " on one seed, which settles nothing" * alone
             texts[outcome].append(f"{claim.text}{' (in sign only)' * ('sign' in verdict)}.")
-        texts["not tested, since the runs have not finished"] = [f"{heading}." for heading in each.unfinished]
-        lines += [f"{plan.study.title}, {outcome}: {' '.join(found)}" for outcome, found in texts.items() if found]
+        texts["are not tested, since the runs have not finished"] = [f"{heading}." for heading in each.unfinished]
+        title = plan.study.title
+        lines += [f"{title}'s claims that {outcome}: {' '.join(found)}" for outcome, found in texts.items() if found]
     return lines
 
 

@@ -69,7 +69,7 @@ class Origin:
     read: Callable[[Any], Request] = read_request
     write: Callable[[Answer], bytes] = msgspec.json.Encoder().encode
     on_decided: Callable[[BatchResult], None] | None = None
-    """Gets every batch, perhaps before its replies are sent."""
+    """Gets every batch: after a lone HTTP reply, and otherwise before the replies."""
     on_chosen: Callable[[Any, Any, dict[int, str]], None] | None = None
     """Gets a batch's reports, decisions and reasons for fallbacks, before its answers are written."""
 

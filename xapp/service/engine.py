@@ -59,7 +59,7 @@ class Engine:
         """The rollouts in force when these lengths of state were found to need no policy's name."""
 
     def decide(self, body: Body, origin: Origin, send: Callable[[Result], None] | None = None) -> Result:
-        """Return the result for one body. It never raises. `send` gets the result first, ahead of the listeners."""
+        """Return the result for one body. `send` gets it ahead of the listeners, and nothing else may raise."""
         results: list[Any] = [None]
         try:
             request, runner, given = self._read(body, origin)

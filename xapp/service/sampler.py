@@ -15,7 +15,7 @@ TIME_BUDGET_S = 0.0002
 """The CPU time that listeners get in a period under load, in one step so that few requests wait for it. One batch of
 each reservoir is handed over in any case."""
 LOW_RATE_BUDGET_S = 0.003
-"""The same while the reservoirs hold every batch, which is enough for all of them unless they are large."""
+"""The same while no reservoir overflows, which is enough for all their batches unless they are large."""
 MAX_BATCHES = 16
 MAX_ELEMENTS = 512
 """A reservoir grows no further past this many reports times their counts, such as nodes × PRBs."""

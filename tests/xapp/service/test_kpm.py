@@ -16,6 +16,7 @@ from xapp.policy.shipped import shipped_files
 from xapp.problems.ran import PROBLEM
 from xapp.problems.ran.messages import RanDecision
 from xapp.problems.ran.scenario import Scenario
+from xapp.transports.http.kpm import KpmAnswer
 
 RAN = shipped_files()["ran"].read_bytes()
 OTHER = altered(RAN, 0.5, 0)
@@ -102,6 +103,7 @@ def test_where_the_policy_cannot_decide_the_answer_says_why(xapp, change, reason
     assert_valid(answer)
     assert answer["source"] == "fallback"
     assert reason in answer["reason"]
+    assert json.loads(msgspec.json.encode(msgspec.convert(answer, KpmAnswer))) == answer
 
 
 def test_only_a_caller_with_the_token_changes_kpi_metrics_or_reaches_the_guard(start_xapp):

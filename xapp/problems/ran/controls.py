@@ -16,7 +16,7 @@ def ignored_control(cell: Cell, index: int) -> str | None:
         load, samples = link.slices[index], cell.measurements.samples[direction]
         may_be_under = slice_.min_prb_ratio and load.backlogged
         if not (report.steer == "ue" or may_be_under or _is_above(load.share, slice_.max_prb_ratio, prb)):
-            continue  # The counts add up to no more than the estimated share.
+            continue  # Counts never exceed the estimated share, so they cannot be above the maximum.
         # A count is rounded down, so the truth lies up to one PRB above it for each UE.
         counts = {ue.index: prbs * prb for ue in link.ues[index] if (prbs := samples[ue.index][1]) >= 0.0}
         if report.steer == "ue":

@@ -89,7 +89,7 @@ class RedisStore:
                         await redis.set(_STAMP, stamp := secrets.token_hex(8).encode())
                     # An eviction leaves the stamp as it is. TOUCH counts the keys, and marks them as recently used.
                     seen = stamp, keys, await redis.touch(_REVISIONS, _RECORDS, *keys)
-                    # This key alone is written back under the same stamp, so a second loss would look like the first.
+                    # Writing this key back leaves the stamp unchanged, so it is checked apart.
                     joined = await redis.touch(_DEPLOYMENT)
                 if seen != synced_at or not joined:
                     await store.sync()
