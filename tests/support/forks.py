@@ -61,5 +61,6 @@ def _run(module, arguments, variables, ends, sandbox):
     os.environ.clear()
     os.environ.update(variables)
     time.tzset()
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Even under nohup.
     sys.argv = [module, *arguments]
     runpy.run_module(module, run_name="__main__", alter_sys=True)

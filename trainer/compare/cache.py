@@ -1,7 +1,8 @@
-"""Finished runs on disk, each in a folder named for its settings."""
+"""Finished runs on disk, each in a folder named for its settings and for the code that it rests on."""
 
 import re
 import tempfile
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from trainer.compare.runs import (
     result_file,
     settings_key,
 )
+from trainer.compare.versions import shared_version
 from trainer.curves import tensorboard_log
 from trainer.tables import write_csv
 from xapp.errors import BadInput
@@ -29,7 +31,7 @@ class RunCache:
     """The folder `runs/` of a report. A damaged file counts as a missing one, and is made again."""
 
     def __init__(self, out: Path) -> None:
-        self._runs = out / "runs"
+        self._runs, self._shared_version = out / "runs", cache(shared_version)
         try:
             self._runs.mkdir(parents=True, exist_ok=True)
             for folder in (out, self._runs):
@@ -69,4 +71,5 @@ class RunCache:
 
     def _folder(self, run: Run) -> Path:
         name = re.sub(r"[^\w.,=-]", "_", ",".join([run.method, *(run.job.changes if run.rounds else ())]), flags=re.A)
-        return self._runs / f"{run.problem}-{name[:100]}-seed{run.seed}-{settings_key(run)}"
+        key = settings_key(run, self._shared_version(run.problem))
+        return self._runs / f"{run.problem}-{name[:100]}-seed{run.seed}-{key}"

@@ -92,9 +92,9 @@ class Task:
         return 0 if ACTOR_FILE in self.files else self.run.rounds
 
 
-def settings_key(settings: Run | EvalSet) -> str:
+def settings_key(settings: Run | EvalSet, version: str = "") -> str:
     """Return a hash of the settings. A repr has every key of a scenario, so a changed default changes it too."""
-    return hashlib.sha256(repr(settings).encode()).hexdigest()[:12]
+    return hashlib.sha256(f"{settings!r}{version}".encode()).hexdigest()[:12]
 
 
 def result_file(eval_set: EvalSet) -> str:

@@ -11,13 +11,16 @@ from scipy import stats
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from typer.testing import CliRunner
 
+import simulator
 from tests.support.processes import free_port
-from trainer import cli
+from trainer import algorithms, cli
 from trainer.backhaul import rapo
 from trainer.compare import report, runs, workers
+from trainer.compare.cache import RunCache
 from trainer.compare.methods import Candidate
 from trainer.compare.metrics import EvalSet
 from trainer.recipe import Artifact
+from xapp import problems
 from xapp.errors import Unavailable, XappError
 from xapp.policy.policy import Policy
 from xapp.policy.shipped import shipped_files
@@ -135,6 +138,18 @@ def test_a_recipe_trains_again_when_its_code_changes(again, monkeypatch):
     assert "6 of 6 runs" in compare().stderr
     Path("copy.py").write_text("# Changed.")
     assert "4 of 6 runs" in compare().stderr
+
+
+@pytest.mark.parametrize("package", [problems, simulator, algorithms])
+def test_no_run_counts_as_finished_once_the_code_that_all_rest_on_changes(tmp_path, monkeypatch, package):
+    run, eval_set = runs.Run("backhaul", "rule"), "any"
+    monkeypatch.setattr(package, "__path__", [str(tmp_path / "package"), *package.__path__])
+    (code := tmp_path / "package/part/code.py").parent.mkdir(parents=True)
+    code.write_text("")
+    RunCache(tmp_path).save(runs.Task(run, [], False, {runs.result_file(eval_set): b'{"metrics": {}}'}))
+    assert RunCache(tmp_path).task(run, [eval_set], False) is None
+    code.write_text("# Changed.")
+    assert RunCache(tmp_path).task(run, [eval_set], False).eval_sets == [eval_set]
 
 
 def test_a_partial_function_and_a_policy_are_tested_again_when_their_module_or_a_plug_in_changes(again, monkeypatch):
