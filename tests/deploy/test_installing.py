@@ -130,5 +130,8 @@ def test_system_packages_are_installed_only_with_consent(clone, tmp_path, user, 
     os.close(terminal)
     assert (tmp_path / "called").exists() == installs
     assert ("Install them with sudo apt-get? [y/N]" in done.stderr) == bool(answer)
-    assert "a download of up to about 355 MB: redis-server prometheus chromium wrk user-mode-linux" in done.stdout
+    assert (
+        "a download of up to about 355 MB: redis-server prometheus chromium-headless-shell wrk user-mode-linux"
+        in done.stdout
+    )
     assert "Some tests will be skipped" in done.stdout

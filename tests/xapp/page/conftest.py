@@ -1,5 +1,7 @@
 """Chromium. Every test that visits a page also fails on a message in the console, or a request to another origin."""
 
+import shutil
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -13,7 +15,9 @@ expect.set_options(timeout=PATIENCE_MS)
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=program("chromium", "chromium"))
+        # The shell is the same engine without the browser's own interface, which takes a third of the CPU time.
+        path = shutil.which("chromium-headless-shell") or program("chromium", "chromium")
+        launched = playwright.chromium.launch(executable_path=path)
         yield launched
         launched.close()
 
