@@ -80,6 +80,7 @@ def main(*chosen: str) -> None:
                 rows += [(f"`{name}`", transport, *paces(call)) for transport, call in calls.items()]
                 if name == "ran":
                     with (node := Node(folder, 0, 12)).socket:
+                        time_controls(node, 3, 0)  # The history's workers start meanwhile, on the xApp's core.
                         rows.append(("`ran`", "E2, 12 UEs", *paces(node)))
         with rest_floor() as url, Client(url) as bare, redis_floor() as bare_streams:
             rows.append(("floor", "REST", *paces(partial(bare.call, "POST", "/decide", msgspec.json.encode(one)))))
