@@ -16,7 +16,7 @@ WARM_S = 2.0
 PAUSE_S = 0.002
 PAUSE_PER_COST = 10
 """A slow policy is run less often, so that it takes about a tenth of the core."""
-MAX_COST_S = 0.001
+MAX_COST_S = 400e-6
 """A slower policy is not kept warm, since reports would wait for it."""
 GATHERED = 4
 """Nor is one while E2 reports come in batches of this many. They were left to gather, to save CPU time."""
