@@ -5,8 +5,8 @@ VENV := $(PYTHON) .ci/make_venv.py
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # `INSTALLER=uv` installs torch much sooner, but reads none of pip's configuration.
 INSTALLER := pip
-# Four even on two cores, since many tests wait for servers.
-PARALLEL := --numprocesses 4 --dist loadfile
+# Three even on two cores, since many tests wait for servers. Each one more imports torch again.
+PARALLEL := --numprocesses 3 --dist loadfile
 export ORT_DISABLE_TELEMETRY := 1
 # uv compiles no bytecode. If Python could not keep it, every process of the tests would compile its libraries anew.
 unexport PYTHONDONTWRITEBYTECODE
