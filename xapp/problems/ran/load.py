@@ -138,7 +138,7 @@ def _add_slice(
     urgency = urgency_of(due_ms, slice_.reliability) if due_ms else 0.0
     load, ues = SliceLoad(), []
     load.mean_need_share, load.urgency = need_bps / link.bps_per_share, urgency
-    # What every UE adds to is summed in variables, which are three times as quick as fields.
+    # What every UE adds to is summed in variables, which are quicker than fields.
     present = measured = 0
     slice_bps = slice_share = need_share = 0.0
     held_share, flood_bps = None, FLOOD * need_bps

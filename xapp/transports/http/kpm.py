@@ -67,6 +67,6 @@ def kpm_routes(service: Service, docs: ApiDocs, fast_path: FastPath) -> APIRoute
 
 
 def _write(answer: wire.Answer) -> bytes:
-    """Return a `KpmAnswer`. Joining two objects' JSON takes half the time of building it."""
+    """Return a `KpmAnswer`. Joining the JSON of its two parts saves building it."""
     others = _encode(replace(answer, decision=msgspec.UNSET))
     return b"%b,%b" % (_encode(answer.decision)[:-1], others[1:])
