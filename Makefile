@@ -18,9 +18,9 @@ ACTIVE := PATH="$(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$$PATH"
 demo: .venv/.base
 	@$(ACTIVE) xapp demo $(ARGS)
 
-test: .venv/.all
+test: .tools/compiled
 	@.ci/tools
-	@$(ACTIVE) pytest $(PARALLEL) $(ARGS)
+	@$(ACTIVE) .ci/compiled pytest $(PARALLEL) $(ARGS)
 
 # The base install, with each dependency at the lowest version that pyproject.toml allows.
 test-lowest:
@@ -43,8 +43,8 @@ lint: .venv/.all
 
 install: .venv/.all
 
-bench: .venv/.all .bench/.peers
-	@$(ACTIVE) python -m benchmarks $(ARGS)
+bench: .tools/compiled .bench/.peers
+	@$(ACTIVE) .ci/compiled python -m benchmarks $(ARGS)
 
 .venv/.base: pyproject.toml constraints.txt
 	@$(VENV) .venv
@@ -63,6 +63,11 @@ else
 	@$(BIN)/python $(INSTALL) --editable '.[train,dev]'
 endif
 	@touch $@ .venv/.base
+
+# The package as `pip install .` builds it, for .ci/compiled.
+.tools/compiled: .venv/.all setup.py $(wildcard xapp/e2/*.py xapp/problems/*.py xapp/problems/ran/*.py)
+	@rm -rf $@
+	@$(BIN)/python $(INSTALL) --no-deps --no-build-isolation --no-compile --target $@ .
 
 .bench/.peers: benchmarks/peers/requirements.txt constraints.txt
 	@$(VENV) .bench

@@ -4,8 +4,9 @@
 # before its target, so the trainer is a build argument and not a stage.
 
 FROM python:3.14-slim AS build
+RUN apt-get update -qq && apt-get install -qq --no-install-recommends gcc libc6-dev
 WORKDIR /src
-COPY LICENSE README.md constraints.txt pyproject.toml ./
+COPY LICENSE README.md constraints.txt pyproject.toml setup.py ./
 COPY simulator simulator
 COPY trainer trainer
 COPY xapp xapp

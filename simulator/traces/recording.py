@@ -16,7 +16,8 @@ from simulator.traces.table import bounded_lines
 from simulator.traces.trace import MAX_GAP_MS, MAX_TIME_MS, NO_SLICE, CellInfo, Samples, usual_period_ms, utc
 from xapp.errors import BadInput, Malformed, XappError
 from xapp.parsing import ReportReader
-from xapp.problems.ran.indication import Gnb, Indication, Measurements
+from xapp.problems.ran.indication import Gnb, Indication
+from xapp.problems.ran.measurements import Measurements
 from xapp.problems.ran.scenario import MAX_PRBS, Delay, Ratio, UeRate
 from xapp.problems.targets import slice_key
 

@@ -71,10 +71,12 @@ def build_wheel(folder):
     folder.mkdir()
     for source, target in copies("build"):
         if (ROOT / source).is_dir():
-            shutil.copytree(ROOT / source, folder / target, ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(ROOT / source, folder / target, ignore=shutil.ignore_patterns("__pycache__", "*.so"))
         else:
             shutil.copy(ROOT / source, folder / target)
-    subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation"], cwd=folder, check=True)
+    # As on a machine with no C compiler. The other tests have the compiled modules.
+    words = [sys.executable, "-m", "build", "--wheel", "--no-isolation"]
+    subprocess.run(words, cwd=folder, env=environment(CC="no-such-compiler"), check=True)
     (wheel,) = folder.glob("dist/*.whl")
     return wheel
 

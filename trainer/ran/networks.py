@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from trainer.networks import LogFeatures, Term, constant, init_output
-from xapp.problems.ran.codec import STATE
 from xapp.problems.ran.limits import RESERVE
+from xapp.problems.ran.state import STATE
 
 COLUMNS = [feature.quantity for feature in STATE]
 _NEEDS = ("wanted_share", "fair_share", "least_wanted_share", "need_share")

@@ -1,18 +1,12 @@
 """Bits, lengths and numbers as the aligned Packed Encoding Rules (PER, ITU-T X.691) lay them out."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from math import copysign, inf, isinf, isnan, ldexp, nan
 
 from xapp.errors import TooLarge
 
 MAX_ITEMS = 65_536
 """Of all the lists in one message together. This bounds the time that a message can take."""
 _FRAGMENT = 16_384
-_MAX_REAL_BYTES = 64
-_SPECIAL_REALS = {0x40: inf, 0x41: -inf, 0x42: nan, 0x43: -0.0}
-_SCALES = {bytes((0x80, exponent & 0xFF)): 2.0**exponent for exponent in range(-128, 128)}
-"""By how a REAL begins that is positive, in base 2 and with a short exponent, as all nodes' measurements are."""
 _ENDS_EARLY = "it ends early"
 _from_bytes = int.from_bytes  # Binding it costs as much as calling it.
 
@@ -67,49 +61,12 @@ def with_length(octets: bytes) -> bytes:
     return (0xC0 | fragments).to_bytes() + octets[:cut] + with_length(octets[cut:])
 
 
-def decode_real(octets: bytes) -> float:
-    """Read the contents of a REAL (X.690, 8.5). What a float cannot hold is infinite."""
-    if (scale := _SCALES.get(octets[:2])) and 2 < len(octets) <= _MAX_REAL_BYTES:
-        return scale * _from_bytes(octets[2:])
-    if not octets:
-        return 0.0
-    head = octets[0]
-    if head in _SPECIAL_REALS:
-        return _SPECIAL_REALS[head]
-    if 1 < len(octets) <= _MAX_REAL_BYTES:
-        if head in (1, 2, 3):
-            with suppress(ValueError):
-                return float(octets[1:].replace(b",", b"."))
-        start, end = (2, 2 + octets[1]) if head & 3 == 3 else (1, 2 + (head & 3))
-        if head >= 0x80 and head & 0x30 != 0x30 and end < len(octets):
-            exponent = int.from_bytes(octets[start:end], signed=True) * (1, 3, 4)[head >> 4 & 3] + (head >> 2 & 3)
-            try:
-                value = ldexp(int.from_bytes(octets[end:]), exponent)
-            except OverflowError:
-                value = inf
-            return -value if head & 0x40 else value
-    raise Fault(f"{octets[:16].hex()} is not a real number")
-
-
-def encode_real(value: float) -> bytes:
-    if isnan(value):
-        return b"\x42"
-    negative = copysign(1, value) < 0
-    if isinf(value):
-        return b"\x41" if negative else b"\x40"
-    if not value:
-        return b"\x43" if negative else b""
-    numerator, denominator = abs(value).as_integer_ratio()
-    zeros = (numerator & -numerator).bit_length() - 1
-    exponent, mantissa = signed_octets(zeros + 1 - denominator.bit_length()), numerator >> zeros
-    return (0x80 | negative << 6 | len(exponent) - 1).to_bytes() + exponent + mantissa.to_bytes(_size(mantissa))
-
-
 def signed_octets(number: int) -> bytes:
     return number.to_bytes(max(number, ~number).bit_length() // 8 + 1, signed=True)
 
 
-def _size(number: int) -> int:
+def unsigned_size(number: int) -> int:
+    """The octets that a number takes."""
     return (number.bit_length() + 7) // 8 or 1
 
 
@@ -151,7 +108,7 @@ class BitReader:
         if (span := high - low) < 255:
             size = span.bit_length()
         else:
-            size = 8 * (_size(span) if span < 65_536 else self.number(1, _size(span)))
+            size = 8 * (unsigned_size(span) if span < 65_536 else self.number(1, unsigned_size(span)))
             self.align()
         if (number := low + self.bits(size)) > high:
             raise Fault(f"{number} is not between {low} and {high}")
@@ -210,9 +167,9 @@ class BitWriter:
         if (span := high - low) < 255:
             size = span.bit_length()
         else:
-            size = 8 * _size(span if span < 65_536 else number - low)
+            size = 8 * unsigned_size(span if span < 65_536 else number - low)
             if span >= 65_536:
-                self.number(size // 8, 1, _size(span))
+                self.number(size // 8, 1, unsigned_size(span))
             self.align()
         self.bits(number - low, size)
 

@@ -10,9 +10,10 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from xapp.e2 import per
-from xapp.e2.bits import BitReader, BitWriter, Fault, decode_real
+from xapp.e2.bits import BitReader, BitWriter, Fault
 from xapp.e2.identifiers import UE_ID, UeId
 from xapp.e2.kpm_types import CONDITIONS, EVERY_UE, MEASUREMENT_TYPE, MEASUREMENTS, PERIOD, TRUE, UES, unlabelled
+from xapp.e2.kpm_values import VALUE, Value, read_values
 from xapp.e2.per import Choice, List, Optional, Sequence, wrapped
 from xapp.errors import Malformed, TooLarge
 from xapp.problems.ran.indication import Block, Indication
@@ -22,49 +23,6 @@ _WHAT = "a KPM indication"
 _MAX_REMEMBERED_BYTES = 2 << 20
 _MAX_HEAD_SIZES = 8
 _MAX_TAILS = 8
-
-type Value = int | float | None
-
-_VALUE = Choice(integer=per.Integer(0, 2**32 - 1), real=per.REAL, none=per.NULL)
-
-
-def _read_values(data: bytes, at: int, count: int) -> tuple[list[list[Value]], int]:
-    """Read `count` of `_VALUE` from byte `at`, each into a list of its own. Return them, and the bit where they end.
-
-    A value begins with three bits for its kind. An integer's next two give its size, and the number starts a new byte.
-    """
-    values: list[list[Value]] = []
-    used = 0  # The bits of the byte at `at` that earlier values took.
-    try:
-        for _ in range(count):
-            head = data[at]
-            if used:
-                head = (head << 8 | (data[at + 1] if at + 1 < len(data) else 0)) << used >> 8 & 0xFF
-                if head < 0x40:
-                    at += used + (5 if head < 0x20 else 3) > 8
-                    used = 0
-            if head < 0x08:
-                values.append([data[at + 1]])
-                at += 2
-            elif head < 0x10:
-                values.append([data[at + 1] << 8 | data[at + 2]])
-                at += 3
-            elif head < 0x20:
-                values.append([int.from_bytes(data[at + 1 : (at := at + 2 + (head >> 3))])])
-            elif head < 0x40:
-                values.append([decode_real(data[at + 2 : (at := at + 2 + data[at + 1])])])
-            else:
-                values.append([None])
-                if head < 0x60:
-                    at, used = at + (used + 3 >> 3), used + 3 & 7
-                else:
-                    _VALUE.read(reader := BitReader(data, at * 8 + used))
-                    at, used = divmod(reader.position, 8)
-    except IndexError:
-        raise Fault from None
-    if (end := at * 8 + used) > 8 * len(data):
-        raise Fault
-    return values, end
 
 
 class _Record(NamedTuple):
@@ -78,7 +36,7 @@ class _Record(NamedTuple):
 class _Records(List):
     def read(self, reader: BitReader) -> _Record:
         count, start = self.read_size(reader), reader.position
-        values, reader.position = _read_values(reader.data, start >> 3, count)
+        values, reader.position = read_values(reader.data, start >> 3, count)
         return _Record(values, start, reader.position)
 
     def write(self, writer: BitWriter, value: list[Value]) -> None:
@@ -103,7 +61,7 @@ class _Measurements(per.Type):
         return int.from_bytes(data), 8 * len(data)
 
 
-_PERIODS = List(Sequence(record=_Records(_VALUE, 1, per.UNBOUNDED), incomplete=Optional(TRUE)), 1, 65_535)
+_PERIODS = List(Sequence(record=_Records(VALUE, 1, per.UNBOUNDED), incomplete=Optional(TRUE)), 1, 65_535)
 _REPORT = Sequence(periods=_PERIODS, measurements=Optional(_Measurements()), period_ms=Optional(PERIOD))
 _MATCHED = Sequence(
     dict,
@@ -182,7 +140,7 @@ class _UeReports(List):
                         break
             if head:
                 key, ue, width, tails = head
-                values, end = _read_values(data, at + size, width)
+                values, end = read_values(data, at + size, width)
                 at = end + 7 >> 3
                 for tail, names, period_ms in tails:
                     if data.startswith(tail, at):

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from xapp.e2.bits import BitReader, BitWriter, Fault, decode_real, encode_real, signed_octets, split_octets, with_length
+from xapp.e2.bits import BitReader, BitWriter, Fault, signed_octets, split_octets, with_length
+from xapp.e2.reals import decode_real, encode_real
 from xapp.errors import BadInput, Malformed, TooLarge
 
 MAX_DEPTH = 16

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xapp.e2 import per
-from xapp.e2.bits import MAX_ITEMS, BitReader, BitWriter, Fault, decode_real, encode_real, split_octets, with_length
+from xapp.e2.bits import MAX_ITEMS, BitReader, BitWriter, Fault, split_octets, with_length
 from xapp.e2.per import Choice, Integer, List, Optional, Sequence
+from xapp.e2.reals import decode_real, encode_real
 from xapp.errors import BadInput, Malformed, TooLarge
 
 

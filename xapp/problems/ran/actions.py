@@ -13,8 +13,8 @@ from xapp.parsing import quoted, suggest
 from xapp.problems.arrays import Floats
 from xapp.problems.base import Feature
 from xapp.problems.ran.batch import Reports
-from xapp.problems.ran.codec import SHARE
 from xapp.problems.ran.scenario import MAX_PRBS
+from xapp.problems.ran.state import SHARE
 
 MAX_SPLITS = 4096
 _NR_PRBS = 275

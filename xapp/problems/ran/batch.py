@@ -5,52 +5,60 @@ through in plain Python, which for one small report is several times as fast as 
 """
 
 from collections.abc import Sequence
-from operator import attrgetter
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
-from msgspec import Struct
+from mypy_extensions import mypyc_attr
 
 from xapp.problems.arrays import Floats
-from xapp.problems.ran.indication import Measurements
 from xapp.problems.ran.load import Link, SliceLoad
+from xapp.problems.ran.measurements import Measurements
 from xapp.problems.ran.messages import Past, RanReport
 from xapp.problems.targets import SliceTarget
 
-MIN, MAX = 0, 1
-"""The last axis of `Decisions.ratios`."""
+MIN: Final = 0
+MAX: Final = 1
+"""With `MIN`, the last axis of `Decisions.ratios`."""
 
-_MEASURED = attrgetter("measured")
+_LOAD_FIELDS = [name for name in vars(SliceLoad) if not name.startswith("_")]
 
 type Ratios = list[tuple[int, int]]
 """One cell's decision: each slice's minimum and maximum."""
 
 
-class Limits(Struct, gc=False):
-    """What a policy may choose for one slice, in percent."""
+@mypyc_attr(serializable=True, acyclic=True)
+class Limits:
+    """What a policy may choose for one slice, in percent. By default, it must leave the scheduler alone."""
 
-    highest_min: float
-    lowest_max: float
-    highest_max: float
     lowest_min: float = 0.0
+    highest_min: float = 0.0
+    lowest_max: float = 100.0
+    highest_max: float = 100.0
 
 
-class Cell(Struct, gc=False):
+@mypyc_attr(serializable=True, acyclic=True)
+class Cell:
     """One report, read."""
 
-    report: RanReport
-    measurements: Measurements
-    links: list[Link]
-    """The downlink, then the uplink if an SLA or a target speaks of it."""
-    slices: list[SliceLoad]
-    """With two links, each number is the larger of the two, since one pair of ratios serves both."""
-    targets: Sequence[SliceTarget | None] = ()
-    """For each slice, or empty if none has a target."""
-    limits: Sequence[Limits] = ()
-
-    @property
-    def measured(self) -> bool:
+    def __init__(self, report: RanReport, measurements: Measurements, links: list[Link]) -> None:
+        self.report = report
+        self.measurements = measurements
+        self.links = links
+        """The downlink, then the uplink if an SLA or a target speaks of it."""
+        self.slices = links[0].slices if len(links) == 1 else _larger(links[0], links[1])
+        """With two links, each number is the larger of the two, since one pair of ratios serves both."""
+        self.measured = any(load.measured for load in self.slices)
         """Whether any listed UE has a throughput. If none has, the ratios in force stay."""
-        return any(map(_MEASURED, self.slices))
+        self.targets: Sequence[SliceTarget | None] = ()
+        """For each slice, or empty if none has a target."""
+        self.limits: list[Limits] = []
+
+
+def _larger(downlink: Link, uplink: Link) -> list[SliceLoad]:
+    loads = [SliceLoad() for _ in downlink.slices]
+    for load, down, up in zip(loads, downlink.slices, uplink.slices, strict=True):
+        for name in _LOAD_FIELDS:
+            setattr(load, name, max(getattr(down, name), getattr(up, name)))
+    return loads
 
 
 type Reports = list[Cell]

@@ -5,13 +5,14 @@ UE that used fewer than that had an empty queue for part of the period, as betwe
 """
 
 from math import sqrt
+from typing import Final
 
 from xapp.problems.ran.batch import Cell
 from xapp.problems.ran.load import FULL_SHARE, UeLoad
 
-_SLACK = 0.9
+_SLACK: Final = 0.9
 """Counts are rounded, and a scheduler is only roughly fair."""
-_STANDING_MS = 500.0
+_STANDING_MS: Final = 500.0
 """A queue takes twice its mean delay to drain, so one with this delay fills the usual period."""
 
 
@@ -33,7 +34,7 @@ def busy_shares(cell: Cell, index: int) -> dict[int, float]:
     free = min(FULL_SHARE - link.share, _SLACK * limit - load.share)
     rivals = [
         (min(other_load.share, limit) - load.share, _largest_share(others))
-        for other, other_load, others in zip(report.slices, link.slices, link.ues, strict=True)
+        for other, other_load, others in zip(report.slices, link.slices, link.ues)
         if others and not other.min_prb_ratio
     ]
     # srsRAN's proportional fair evens out the product of share and throughput, and others even out the share.

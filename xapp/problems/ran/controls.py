@@ -1,7 +1,5 @@
 """Whether the gNB obeys its controls. It acknowledges some that it never applies, such as one with a wrong SD."""
 
-from math import inf
-
 from xapp.problems.ran.batch import Cell
 from xapp.problems.ran.load import DATA_PRBS, FULL_SHARE
 
@@ -24,7 +22,7 @@ def ignored_control(cell: Cell, index: int) -> str | None:
                 if _is_above(share, report.caps_in_force.get(ue), prb):
                     return f"has UE {report.listed_ues[ue]} above its cap, at {share:.0f}% of the PRBs"
             continue
-        share = sum(counts.values())
+        share = sum(counts.values(), 0.0)
         if _is_above(share, slice_.max_prb_ratio, prb):
             return f"is above its maximum, at {share:.0f}% of the PRBs"
         under = counts and share + len(counts) * prb < 0.8 * DATA_PRBS * (slice_.min_prb_ratio or 0) - 2
@@ -36,4 +34,4 @@ def ignored_control(cell: Cell, index: int) -> str | None:
 
 
 def _is_above(share: float, max_ratio: int | None, prb: float) -> bool:
-    return share > 1.1 * (inf if max_ratio is None else max_ratio) + prb + 2
+    return max_ratio is not None and share > 1.1 * max_ratio + prb + 2

@@ -13,8 +13,9 @@ UNMEASURED = "no listed UE has a throughput (DRB.UEThpDl), so the ratios in forc
 
 def messages_of(ratios: list[list[list[int]]], caps: list[list[int]], cells: Reports) -> list[RanDecision]:
     """The message for each cell's ratios and caps. As in `read_cells`, each stage takes all the cells."""
-    quotas, kpis = list(map(_quotas, ratios, cells, strict=True)), list(map(kpis_of, cells))
-    return list(map(_message, quotas, caps, kpis, cells, strict=True))
+    quotas = [_quotas(own, cell) for own, cell in zip(ratios, cells, strict=True)]
+    kpis = [kpis_of(cell) for cell in cells]
+    return [_message(quotas[row], caps[row], kpis[row], cell) for row, cell in enumerate(cells)]
 
 
 def _quotas(ratios: list[list[int]], cell: Cell) -> list[Quota]:

@@ -18,10 +18,10 @@ from xapp.problems.arrays import Floats
 from xapp.problems.base import Codec, Feature, ScenarioConfig, Size, composed_name
 from xapp.problems.ran.actions import action_form
 from xapp.problems.ran.batch import Cell, Decisions, Reports
-from xapp.problems.ran.codec import decide_ratios
 from xapp.problems.ran.features import FEATURES, LAYOUT
 from xapp.problems.ran.indication import NAMES
 from xapp.problems.ran.messages import MAX_PAST, Past, RanReport
+from xapp.problems.ran.projection import decide_ratios
 from xapp.problems.ran.scenario import Scenario
 
 DEFAULT_FEATURES = ("prb_share", "need_share", "delay", "misses", "active_ues", "backlogged_ues", "max_ratio")

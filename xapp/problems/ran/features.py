@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from xapp.problems.base import Feature
 from xapp.problems.ran.batch import Cell
-from xapp.problems.ran.codec import SHARE
-from xapp.problems.ran.indication import Sample
 from xapp.problems.ran.kpis import kpis_of
 from xapp.problems.ran.load import LONGEST_MS, SliceLoad
+from xapp.problems.ran.measurements import Sample
 from xapp.problems.ran.messages import RanSlice
 from xapp.problems.ran.scenario import MAX_PRBS, MAX_UES
+from xapp.problems.ran.state import SHARE
 
 type Read = Callable[[Cell], list[float]]
 """Returns a feature's value for each slice."""

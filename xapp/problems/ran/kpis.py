@@ -13,10 +13,10 @@ def kpis_of(cell: Cell) -> RanKpis | None:
     for index, slice_ in enumerate(cell.report.slices):
         if judged := _satisfactions(cell, index):
             missed, label = len([value for value in judged if value < MET]) / len(judged), cell.report.labels[index]
-            satisfaction[label], misses[label] = _rounded(sum(judged) / len(judged)), _rounded(missed)
+            satisfaction[label], misses[label] = _rounded(sum(judged, 0.0) / len(judged)), _rounded(missed)
             weighted += slice_.weight * missed
             weights += slice_.weight
-    return RanKpis(_rounded(1 - weighted / (weights or 1)), satisfaction, misses) if misses else None
+    return RanKpis(_rounded(1 - weighted / (weights or 1.0)), satisfaction, misses) if misses else None
 
 
 def _rounded(share: float) -> float:

@@ -11,52 +11,54 @@
 - No slice is starved: the minimums leave `RESERVE` of the cell, and every maximum holds a few PRBs.
 """
 
+from typing import Final
+
 from xapp.problems.ran.batch import Cell, Limits
 from xapp.problems.ran.load import DRAINING, Link, SliceLoad
 from xapp.problems.ran.messages import RanSlice
 from xapp.problems.ran.useful_maximums import lowest_useful_maximums
 
-RESERVE = 10
+RESERVE: Final = 10
 """The percent of the cell that minimums leave to all slices."""
-MARGIN = 1.04
+MARGIN: Final = 1.04
 """Over the share that a slice's need takes, for rounding and a channel that moves."""
-HEAVY_SHARE = 50.0
+HEAVY_SHARE: Final = 50.0
 """A slice that uses this much can delay another's packets, even with no queue of its own."""
-FULL_QUEUE_MS = 50.0
+FULL_QUEUE_MS: Final = 50.0
 """A capped slice that keeps to its rate shows a delay of up to a frame's interval. A longer one is a full queue."""
 
-_CATCHING_UP = 2.0
+_CATCHING_UP: Final = 2.0
 """A slice with a delay that has fallen behind gets a minimum of this many times what it wants. A policy that looks one
 period ahead sees no gain in a queue that takes longer to drain."""
-_LOWEST_MAX_PRBS = 3
-_LOWEST_MAX = 5.0
-_UNTOUCHED = Limits(0.0, 100.0, 100.0)
+_LOWEST_MAX_PRBS: Final = 3
+_LOWEST_MAX: Final = 5.0
+_UNTOUCHED = Limits()
 
 
 def limits_of(cell: Cell) -> list[Limits]:
     """Each slice's limits."""
     report, loads = cell.report, cell.slices
-    if not any(map(contended, cell.links)):
+    if not any(contended(link) for link in cell.links):
         return [_UNTOUCHED] * len(loads)
     heaviest = all_wanted = 0.0
     active = queues = 0
-    for slice_, load in zip(report.slices, loads, strict=True):
+    for slice_, load in zip(report.slices, loads):
         heaviest = max(heaviest, slice_.weight)
         all_wanted += load.wanted
         active += load.active > 0
         queues += load.backlogged
     lowest = min(max(100 * _LOWEST_MAX_PRBS / report.prbs, _LOWEST_MAX), 100.0)
     limits = []
-    for slice_, load, useful in zip(report.slices, loads, lowest_useful_maximums(cell), strict=True):
-        flood, own = floods(slice_, load), Limits(0.0, 100.0, 100.0)
+    for slice_, load, useful in zip(report.slices, loads, lowest_useful_maximums(cell)):
+        flood, own = floods(slice_, load), Limits()
         if load.urgency and load.present and report.steer == "slice":
-            own.highest_min = min(kept_share(load) * (load.active > 1) if flood else 100, 100 - RESERVE)
+            own.highest_min = min(kept_share(load) * (load.active > 1) if flood else 100.0, 100 - RESERVE)
             own.lowest_min = _CATCHING_UP * load.wanted if load.backlogged and not flood else 0.0
         if flood or (queues and not load.urgency and slice_.weight < heaviest):
             owed = min(MARGIN * kept_share(load), 100 - RESERVE)
             if not (load.urgency and load.need_share):
                 owed = min(owed, 100 / active) if slice_.weight == heaviest else 0.0
-            own.lowest_max = max(lowest, owed, useful)
+            own.lowest_max = max(max(lowest, owed), useful)
             if load.urgency:
                 own.highest_max = max(
                     99 - MARGIN * (all_wanted - load.wanted), min(kept_share(load), 99), own.lowest_max

@@ -7,50 +7,56 @@ which CPython does several times as fast as with integers.
 
 from functools import lru_cache
 from math import inf, log1p, sqrt
+from typing import Final
 
-from msgspec import Struct
+from mypy_extensions import mypyc_attr
 
-from xapp.problems.ran.indication import Sample
+from xapp.problems.ran.measurements import Sample
 from xapp.problems.ran.messages import RanReport, RanSlice
 
-MET = 0.95
+MET: Final = 0.95
 """A UE meets its rate if it gets this much of the lesser of its need and its offer."""
-QUEUE_MS = 20.0
+QUEUE_MS: Final = 20.0
 """A longer mean delay is a standing queue. An unloaded cell shows 1 to 2 ms."""
-DATA_PRBS = 0.94
+DATA_PRBS: Final = 0.94
 """The part of a cell's PRBs that carries data."""
-FULL_SHARE = 88.0
+FULL_SHARE: Final = 88.0
 """A cell whose counts add up to this share may be full."""
-TYPICAL_BPS_PER_PRB = 5e5
-FLOOD = 1.1
+TYPICAL_BPS_PER_PRB: Final = 5e5
+FLOOD: Final = 1.1
 """A UE floods if it queues while it gets this many times its stated rate."""
-RATELESS_SHARE = 50.0
+RATELESS_SHARE: Final = 50.0
 """What a slice with a delay and no rate may take before it counts as flooding."""
 
-DRAINING = 1.1
+DRAINING: Final = 1.1
 """A slice with a delay that queues wants this much more than its rate. Even under a maximum, its queue then drains."""
-LONGEST_MS = 1e4
+LONGEST_MS: Final = 1e4
 """What an overflowed delay counts as."""
 
 
-class UeLoad(Struct, gc=False):
+@mypyc_attr(serializable=True, acyclic=True)
+class UeLoad:
     """One UE that got data or waits for it."""
 
-    index: int
-    """Its place among the report's listed UEs."""
-    throughput_bps: float
-    share: float
-    target_bps: float
-    """The lesser of its need and its offer if it is backlogged, and else 0."""
-    backlogged: bool
-    """It would use more PRBs."""
-    late: bool
-    """Its mean delay suggests that too many of its packets are late."""
-    certain: bool
-    """KPM shows enough to say that it met its SLA, if it did."""
+    def __init__(
+        self, index: int, bps: float, share: float, target_bps: float, backlogged: bool, late: bool, certain: bool
+    ) -> None:
+        self.index = index
+        """Its place among the report's listed UEs."""
+        self.throughput_bps = bps
+        self.share = share
+        self.target_bps = target_bps
+        """The lesser of its need and its offer if it is backlogged, and else 0."""
+        self.backlogged = backlogged
+        """It would use more PRBs."""
+        self.late = late
+        """Its mean delay suggests that too many of its packets are late."""
+        self.certain = certain
+        """KPM shows enough to say that it met its SLA, if it did."""
 
 
-class SliceLoad(Struct, gc=False):
+@mypyc_attr(serializable=True, acyclic=True)
+class SliceLoad:
     """One slice. The first seven fields count UEs."""
 
     present: int = 0
@@ -84,16 +90,18 @@ class SliceLoad(Struct, gc=False):
     """1 over the longest mean delay in ms that suits the SLA, or 0 if it states no delay."""
 
 
-class Link(Struct, gc=False):
+@mypyc_attr(serializable=True, acyclic=True)
+class Link:
     """One direction of a cell."""
 
-    slices: list[SliceLoad]
-    ues: list[list[UeLoad]]
-    """By slice."""
-    share: float
-    """What all UEs use, those in no slice too."""
-    bps_per_share: float
-    """The mean channel."""
+    def __init__(self, share: float, bps_per_share: float) -> None:
+        self.slices: list[SliceLoad] = []
+        self.ues: list[list[UeLoad]] = []
+        """By slice."""
+        self.share = share
+        """What all UEs use, those in no slice too."""
+        self.bps_per_share = bps_per_share
+        """The mean channel."""
 
 
 @lru_cache(maxsize=1024)
@@ -117,7 +125,7 @@ def read_link(report: RanReport, samples: list[Sample], uplink: bool) -> Link:
         # Counts are rounded down. Within the rounding, a UE is taken to have the cell's mean channel.
         used = bps / bps_per_prb if bps > 0.0 else 0.0
         shares.append(share_per_prb * (prbs if used < prbs else prbs + 1.0 if used > prbs + 1.0 else used))
-    link, first = Link([], [], sum(shares), bps_per_prb / share_per_prb), 0
+    link, first = Link(sum(shares, 0.0), bps_per_prb / share_per_prb), 0
     for slice_ in report.slices:
         _add_slice(link, report, slice_, first, samples, shares, uplink)
         first += len(slice_.ues)
@@ -202,7 +210,7 @@ def _add_slice(
     if load.backlogged:
         load.fair_share = roots * largest_root
         load.least_wanted += least_growth * load.backlog_share
-        load.wanted += max(most_growth * load.backlog_share, load.target_share) * (DRAINING if urgency else 1)
+        load.wanted += max(most_growth * load.backlog_share, load.target_share) * (DRAINING if urgency else 1.0)
         if urgency and not need_bps:
             load.wanted = RATELESS_SHARE
             load.flooding *= load.share > RATELESS_SHARE
@@ -220,7 +228,7 @@ def _held_share(link: Link, report: RanReport, slice_: RanSlice, first: int, sha
     """The share from which one of the slice's UEs counts as backlogged, where no delay shows its queue. That takes a
     slice that gets all that it may, and a UE that gets about as much as any in it."""
     own = shares[first : first + len(slice_.ues)]
-    total, top = sum(own), max(own)
+    total, top = sum(own, 0.0), max(own)
     if total >= 0.9 * (slice_.max_prb_ratio or 100) - 1:
         return 0.55 * top
     if link.share < FULL_SHARE:
@@ -228,6 +236,6 @@ def _held_share(link: Link, report: RanReport, slice_: RanSlice, first: int, sha
     # In a full cell, a slice that is not capped and wants more gets as much as any other, by slice or by UE.
     start, largest = 0, 0.0
     for other in report.slices:
-        largest = max(largest, sum(shares[start : start + len(other.ues)]))
+        largest = max(largest, sum(shares[start : start + len(other.ues)], 0.0))
         start += len(other.ues)
     return 0.55 * top if total >= 0.8 * largest or top >= 0.8 * max(shares) else inf

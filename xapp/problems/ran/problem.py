@@ -9,14 +9,14 @@ import numpy as np
 from xapp.errors import BadInput
 from xapp.problems.arrays import Bools, Floats
 from xapp.problems.base import Problem, Size, SliceView
-from xapp.problems.ran.batch import Cell, Decisions, Reports
+from xapp.problems.ran.batch import Decisions, Reports
 from xapp.problems.ran.codec import RatioCodec
 from xapp.problems.ran.decisions import UNMEASURED, add_from_codec, messages_of
 from xapp.problems.ran.feature_codec import FeatureCodec
 from xapp.problems.ran.features import LAYOUT
 from xapp.problems.ran.indication import Block, Indication
 from xapp.problems.ran.messages import RanDecision, RanReport, RanSlice
-from xapp.problems.ran.projection import as_decisions, padded_caps, within_bounds
+from xapp.problems.ran.projection import as_decisions, is_feasible, padded_caps, within_bounds
 from xapp.problems.ran.rule import share_by_need
 from xapp.problems.ran.scenario import Scenario, Sla, ends
 from xapp.problems.ran.stacking import read_cell, read_cells, with_targets
@@ -24,7 +24,6 @@ from xapp.problems.ran.targets import outcomes
 from xapp.problems.targets import Outcome, SliceTarget, Targets
 
 _EXAMPLE_BPS_PER_PRB = 6e5
-_CAPS = frozenset(range(1, 101))
 
 
 class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
@@ -81,7 +80,7 @@ class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
 
     def feasible(self, decisions: Decisions, reports: Reports) -> Bools:
         return np.array(
-            list(map(_feasible, decisions.ratios.tolist(), decisions.ue_caps.tolist(), reports, strict=True))
+            list(map(is_feasible, decisions.ratios.tolist(), decisions.ue_caps.tolist(), reports, strict=True))
         )
 
     def write_decisions(self, decisions: Decisions, reports: Reports) -> list[RanDecision]:
@@ -146,12 +145,3 @@ def _whole(percents: Floats) -> list[Any]:
     """An array as nested lists of whole percents, whatever it holds."""
     rows: list[Any] = (np.fmin(np.fmax(percents, 0.0), 100.0).astype(int) if percents.size else percents).tolist()
     return rows
-
-
-def _feasible(ratios: list[list[float]], caps: list[float], cell: Cell) -> bool:
-    total = 0.0
-    for (low, high), floor, ceiling in zip(ratios, *cell.report.bounds, strict=True):
-        if not (floor <= low <= high <= ceiling and high >= 1 and low % 1 == high % 1 == 0):
-            return False
-        total += low
-    return total <= 100 and _CAPS.issuperset(caps)

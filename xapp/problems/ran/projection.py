@@ -5,8 +5,8 @@ slice queues. The operator's bounds then apply, and win. Their order is: the flo
 step limit, an A1 guarantee.
 """
 
-from collections.abc import Sequence
-from math import ceil
+from math import ceil, isnan
+from typing import Final
 
 import numpy as np
 
@@ -17,27 +17,39 @@ from xapp.problems.ran.messages import RanReport
 from xapp.problems.ran.targets import guarantees, highest_ratios
 from xapp.problems.ran.ue_caps import ue_caps
 
-_ROUNDING = 1e-4
+_ROUNDING: Final = 1e-4
+_REFUSED: Final = (-1, 100)
+_CAPS = frozenset(range(1, 101))
 
 
-def project(asked: Sequence[Sequence[float]], cell: Cell) -> Ratios:
+def decide_ratios(fractions: Floats, reports: Reports) -> Decisions:
+    """Project minimums and maximums (cells, slices, 2) onto safe ones. A cell with a NaN gets an infeasible row."""
+    asked: list[list[list[float]]] = np.multiply(fractions, 100, dtype=np.float64).tolist()
+    ratios = [
+        [_REFUSED] * len(rows) if any(isnan(low + high) for low, high in rows) else project(rows, cell)
+        for rows, cell in zip(asked, reports)
+    ]
+    return as_decisions(ratios, reports)
+
+
+def project(asked: list[list[float]], cell: Cell) -> Ratios:
     """A feasible decision near these minimums and maximums, which are in percent."""
     if not cell.measured:
         return within_bounds(_standing(cell.report), cell)
     mins, maxes = [], []
-    for (min_ratio, max_ratio), limits in zip(asked, cell.limits, strict=True):
+    for (min_ratio, max_ratio), limits in zip(asked, cell.limits):
         mins.append(min(max(min_ratio, limits.lowest_min), limits.highest_min))
         maxes.append(min(max(max_ratio, limits.lowest_max), limits.highest_max))
     if min(maxes) < 100:
         _fill_idle(maxes, cell)
-    scale, ratios = (100 - RESERVE) / max(sum(mins), 100 - RESERVE), []
-    for min_ratio, max_ratio in zip(mins, maxes, strict=True):
+    scale, ratios = (100 - RESERVE) / max(sum(mins, 0.0), 100 - RESERVE), []
+    for min_ratio, max_ratio in zip(mins, maxes):
         whole = int(min_ratio * scale + _ROUNDING)
         ratios.append((whole, max(ceil(max_ratio - _ROUNDING), whole)))
     return within_bounds(ratios, cell)
 
 
-def as_decisions(ratios: Sequence[Ratios], reports: Reports) -> Decisions:
+def as_decisions(ratios: list[Ratios], reports: Reports) -> Decisions:
     """Cells' ratios as a batch, with the caps that they come to where a cell is steered by UE."""
     by_ue = {row: ue_caps(ratios[row], cell) for row, cell in enumerate(reports) if cell.report.steer == "ue"}
     return Decisions(np.array(ratios, np.float64), padded_caps(by_ue, len(reports)))
@@ -51,6 +63,17 @@ def padded_caps(by_row: dict[int, list[int]], rows: int) -> Floats:
     for row, own in by_row.items():
         caps[row, : len(own)] = own
     return caps
+
+
+def is_feasible(ratios: list[list[float]], caps: list[float], cell: Cell) -> bool:
+    """Whether a cell may be sent these ratios and caps."""
+    floors, ceilings = cell.report.bounds
+    total = 0.0
+    for (low, high), floor, ceiling in zip(ratios, floors, ceilings):
+        if not (floor <= low <= high <= ceiling and high >= 1 and low % 1 == high % 1 == 0):
+            return False
+        total += low
+    return total <= 100 and _CAPS.issuperset(caps)
 
 
 def _fill_idle(maxes: list[float], cell: Cell) -> None:
@@ -70,8 +93,8 @@ def _fill_idle(maxes: list[float], cell: Cell) -> None:
 def _standing(report: RanReport) -> Ratios:
     """The ratios in force, made valid. Those that are unknown leave the scheduler alone."""
     maxes = [100 if slice_.max_prb_ratio is None else max(slice_.max_prb_ratio, 1) for slice_ in report.slices]
-    mins = [min(slice_.min_prb_ratio or 0, high) for slice_, high in zip(report.slices, maxes, strict=True)]
-    return list(zip(_fit(mins, [0] * len(mins), 100), maxes, strict=True))
+    mins = [min(slice_.min_prb_ratio or 0, high) for slice_, high in zip(report.slices, maxes)]
+    return list(zip(_fit(mins, [0] * len(mins), 100), maxes))
 
 
 def within_bounds(ratios: Ratios, cell: Cell) -> Ratios:
@@ -80,7 +103,7 @@ def within_bounds(ratios: Ratios, cell: Cell) -> Ratios:
     if not (cell.targets or report.is_bounded):
         return ratios
     floors, ceilings = _bounds(cell)
-    maxes = [min(max_ratio, ceiling) for (_, max_ratio), ceiling in zip(ratios, ceilings, strict=True)]
+    maxes = [min(max_ratio, ceiling) for (_, max_ratio), ceiling in zip(ratios, ceilings)]
     guaranteed, maxes = guarantees(maxes, cell) if cell.targets else (floors, maxes)
     lows, highs, step = list(floors), list(ceilings), report.max_step
     for index, slice_ in enumerate(report.slices):
@@ -95,11 +118,11 @@ def within_bounds(ratios: Ratios, cell: Cell) -> Ratios:
     mins, asked = _fit(_clamped(guaranteed, mins, highs), mins, 100 - RESERVE // 2), [low for low, _ in ratios]
     if any(floors):
         # Slices with a delay keep enough for their bursts, and the rest of their minimums comes last.
-        urgent = [min(low, ceil(4 * load.wanted)) for low, load in zip(asked, cell.slices, strict=True)]
+        urgent = [min(low, ceil(4 * load.wanted)) for low, load in zip(asked, cell.slices)]
         for wished in (urgent, _uncapping(floors, maxes, cell)):
             mins = _fit(_clamped(wished, mins, highs), mins, 100 - RESERVE)
     mins = _fit(_clamped(asked, mins, highs), mins, 100 - RESERVE)
-    return list(zip(mins, _clamped(maxes, mins, ceilings), strict=True))
+    return list(zip(mins, _clamped(maxes, mins, ceilings)))
 
 
 def _uncapping(floors: list[int], maxes: list[int], cell: Cell) -> list[int]:
@@ -107,14 +130,14 @@ def _uncapping(floors: list[int], maxes: list[int], cell: Cell) -> list[int]:
     must be the share that it would get with none: what it uses, or its part of what the slices that queue share."""
     loads = cell.slices
     shares = [0.0 if load.backlogged else load.share for load in loads]
-    left = max(100 - sum(shares), 0)
+    left = max(100 - sum(shares, 0.0), 0.0)
     queues = sorted((index for index, load in enumerate(loads) if load.backlogged), key=maxes.__getitem__)
     for served, index in enumerate(queues):
         shares[index] = min(maxes[index], left / (len(queues) - served))
         left -= shares[index]
     return [
         ceil(share if load.backlogged else 1.3 * share) if floor and load.backlogged < 2 else 0
-        for floor, share, load in zip(floors, shares, loads, strict=True)
+        for floor, share, load in zip(floors, shares, loads)
     ]
 
 
@@ -125,7 +148,7 @@ def _bounds(cell: Cell) -> tuple[list[int], list[int]]:
 
 
 def _clamped(ratios: list[int], lows: list[int], highs: list[int]) -> list[int]:
-    return [max(min(ratio, high), low) for ratio, low, high in zip(ratios, lows, highs, strict=True)]
+    return [max(min(ratio, high), low) for ratio, low, high in zip(ratios, lows, highs)]
 
 
 def _fit(ratios: list[int], lows: list[int], total: int) -> list[int]:
@@ -133,4 +156,4 @@ def _fit(ratios: list[int], lows: list[int], total: int) -> list[int]:
     room, extra = max(total - sum(lows), 0), sum(ratios) - sum(lows)
     if extra <= room:
         return ratios
-    return [low + (ratio - low) * room // extra for ratio, low in zip(ratios, lows, strict=True)]
+    return [low + (ratio - low) * room // extra for ratio, low in zip(ratios, lows)]

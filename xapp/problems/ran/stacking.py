@@ -1,14 +1,15 @@
 """From `ran` reports as on the wire to cells that have been read, with any A1 targets written into their SLAs."""
 
 from collections.abc import Sequence
-from itertools import repeat
+from copy import copy
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from xapp.problems.ran.batch import Cell
-from xapp.problems.ran.indication import Indication, Measurements
+from xapp.problems.ran.indication import Indication
 from xapp.problems.ran.limits import limits_of
-from xapp.problems.ran.load import SliceLoad, read_link
+from xapp.problems.ran.load import read_link
+from xapp.problems.ran.measurements import Measurements
 from xapp.problems.ran.messages import RanReport
 from xapp.problems.ran.targets import amended_slas
 from xapp.problems.targets import SliceTarget, Targets
@@ -35,9 +36,9 @@ def read_cells(reports: Sequence[RanReport], targets: Sequence[SliceTarget | Non
     a third of the time.
     """
     measured = [read_measurements(report, targets) for report in reports]
-    cells = list(map(_with_load, reports, measured, repeat(targets)))
+    cells = [_with_load(report, measured[row]) for row, report in enumerate(reports)]
     for cell in cells:
-        cell.limits = limits_of(cell)
+        cell.targets, cell.limits = targets, limits_of(cell)
     return cells
 
 
@@ -54,18 +55,12 @@ def with_targets(cell: Cell, targets: Targets) -> Cell:
         return cell
     slices = amended_slas(report.slices, found)
     if slices == report.slices and not any(target and target.has_uplink for target in found):
-        return replace(cell, targets=found)
+        cell = copy(cell)
+        cell.targets = found
+        return cell
     return read_cell(replace(report, slices=slices), found)
 
 
-def _with_load(report: RanReport, measurements: Measurements, targets: Sequence[SliceTarget | None]) -> Cell:
-    downlink = read_link(report, measurements.samples[0], False)
-    if len(measurements.samples) == 1:
-        return Cell(report, measurements, [downlink], downlink.slices, targets)
-    uplink = read_link(report, measurements.samples[1], True)
-    slices = list(map(_larger, downlink.slices, uplink.slices, strict=True))
-    return Cell(report, measurements, [downlink, uplink], slices, targets)
-
-
-def _larger(downlink: SliceLoad, uplink: SliceLoad) -> SliceLoad:
-    return SliceLoad(*map(max, astuple(downlink), astuple(uplink), strict=True))
+def _with_load(report: RanReport, measurements: Measurements) -> Cell:
+    links = [read_link(report, samples, direction > 0) for direction, samples in enumerate(measurements.samples)]
+    return Cell(report, measurements, links)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import ceil, inf
+from typing import Final
 
 from msgspec.structs import replace
 
@@ -10,15 +11,15 @@ from xapp.problems.ran.load import MET
 from xapp.problems.ran.messages import RanSlice
 from xapp.problems.targets import NO_RATES, Outcome, Rates, SliceTarget
 
-MIN_GRANT_PRBS = 2
+MIN_GRANT_PRBS: Final = 2
 """A grant of one PRB carries nothing."""
-PRIORITY_FACTOR = 4.0
+PRIORITY_FACTOR: Final = 4.0
 """How many times as much a slice weighs as one of the next lower priority."""
-OVER = 1.05
+OVER: Final = 1.05
 """A throughput up to this many times its maximum counts as held."""
 
-_GUARANTEE_MARGIN = 1.03
-_CLEAR_PRBS = 2.0  # A smaller use is lost in the rounding of PRB counts.
+_GUARANTEE_MARGIN: Final = 1.03
+_CLEAR_PRBS: Final = 2.0  # A smaller use is lost in the rounding of PRB counts.
 
 
 def amended_slas(slices: Sequence[RanSlice], targets: Sequence[SliceTarget | None]) -> list[RanSlice]:
@@ -29,7 +30,9 @@ def amended_slas(slices: Sequence[RanSlice], targets: Sequence[SliceTarget | Non
     """
     priorities = [_least(target.dl_priority, target.ul_priority) if target else None for target in targets]
     ranks = sorted({priority for priority in priorities if priority is not None}, reverse=True)
-    base = max((s.weight for s, priority in zip(slices, priorities, strict=True) if priority is None), default=0) or 1
+    base = (
+        max((s.weight for s, priority in zip(slices, priorities, strict=True) if priority is None), default=0.0) or 1.0
+    )
     return [
         replace(
             slice_,
@@ -75,7 +78,7 @@ def bps_per_prb(cell: Cell, direction: int, index: int) -> float | None:
         caps = cell.report.caps_in_force
         allowed = sum(caps.get(ue.index, 100) * prbs // 100 for ue in cell.links[direction].ues[index])
     if load.backlogged and 0 < allowed < prbs and abs(used - allowed) < 0.03 * allowed + 0.8 * load.active:
-        used = allowed
+        used = float(allowed)
     return min(max(load.throughput_bps / max(used, 1e-9), 1.0), 1e9)
 
 
@@ -106,7 +109,7 @@ def guarantees(max_ratios: list[int], cell: Cell) -> tuple[list[int], list[int]]
     for direction, link in enumerate(cell.links):
         owed = [_owed(cell, direction, index) for index in range(len(maxes))]
         maxes = list(map(max, maxes, owed, strict=True))
-        taken = [high if load.backlogged else load.share for high, load in zip(maxes, link.slices, strict=True)]
+        taken = [float(high) if load.backlogged else load.share for high, load in zip(maxes, link.slices, strict=True)]
         queues = sum(load.backlogged > 0 for load in link.slices)
         for index, load in enumerate(link.slices):
             ratio = owed[index]
@@ -114,17 +117,17 @@ def guarantees(max_ratios: list[int], cell: Cell) -> tuple[list[int], list[int]]
                 # A minimum caps a lone busy UE. So it gets none while the others cannot take its guarantee, and
                 # otherwise one that leaves it what the scheduler would have given it.
                 natural = 100 // max(queues, 1) if load.backlogged else ceil(1.3 * load.share)
-                ratio = 0 if 100 - sum(taken) + taken[index] >= ratio else max(ratio, min(natural, maxes[index]))
+                ratio = 0 if 100 - sum(taken, 0.0) + taken[index] >= ratio else max(ratio, min(natural, maxes[index]))
             mins[index] = max(mins[index], ratio)
         if report.steer == "ue" and any(owed):
             # No minimum is sent, so the other slices that queue must yield what the guarantees take.
-            claimed = sum(
-                ratio if load.backlogged else load.share for ratio, load in zip(owed, link.slices, strict=True)
-            )
+            claims = [
+                float(ratio) if load.backlogged else load.share for ratio, load in zip(owed, link.slices, strict=True)
+            ]
             yielding = [index for index, load in enumerate(link.slices) if load.backlogged and not owed[index]]
             busy = any(ratio and load.active for ratio, load in zip(owed, link.slices, strict=True))
             for index in yielding if busy else ():
-                room = max(int((100 - claimed) / len(yielding)), ratio_for(MIN_GRANT_PRBS, report.prbs))
+                room = max(int((100 - sum(claims, 0.0)) / len(yielding)), ratio_for(MIN_GRANT_PRBS, report.prbs))
                 maxes[index] = min(maxes[index], room)
     return mins, maxes
 

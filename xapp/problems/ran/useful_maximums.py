@@ -1,16 +1,17 @@
 """How low each slice's maximum can go before it costs throughput or a need, and helps no SLA."""
 
 from math import sqrt
+from typing import Final
 
 from xapp.problems.ran.batch import Cell
 from xapp.problems.ran.load import FULL_SHARE, Link, SliceLoad
 from xapp.problems.ran.messages import RanSlice
 
-_HEADROOM = 1.05
+_HEADROOM: Final = 1.05
 """Over what a slice wants, for a channel that moves."""
-_SAME_CHANNEL = 1.05
+_SAME_CHANNEL: Final = 1.05
 """Moving PRBs between channels that differ by less than this factor costs the cell almost nothing."""
-_PRBS_PER_GRANT = 13
+_PRBS_PER_GRANT: Final = 13
 """srsRAN begins no slice's turn once a slot has a grant for every so many PRBs, and at least four."""
 
 
@@ -21,11 +22,11 @@ def lowest_useful_maximums(cell: Cell) -> list[float]:
     PRBs away costs the cell nothing, so it keeps no more than it wants.
     """
     report, loads = cell.report, cell.slices
-    idle = [len(slice_.ues) - load.active for slice_, load in zip(report.slices, loads, strict=True)]
-    claims = [load.wanted + count * load.mean_need_share for load, count in zip(loads, idle, strict=True)]
-    claimed, stronger = sum(claims), _stronger(cell)
+    idle = [len(slice_.ues) - load.active for slice_, load in zip(report.slices, loads)]
+    claims = [load.wanted + count * load.mean_need_share for load, count in zip(loads, idle)]
+    claimed, stronger = sum(claims, 0.0), _stronger(cell)
     lowest = [0.0] * len(loads)
-    for index, (slice_, load) in enumerate(zip(report.slices, loads, strict=True)):
+    for index, (slice_, load) in enumerate(zip(report.slices, loads)):
         if load.backlogged and not load.urgency:
             left = 100 - _HEADROOM * (claimed - claims[index])
             lowest[index] = left if index in stronger else min(left, _enough(slice_, load, 100 / report.prbs))
@@ -57,7 +58,7 @@ def _stronger(cell: Cell) -> set[int]:
             for index, load in enumerate(link.slices)
             if load.backlogged and load.share
         }
-        weakest = _SAME_CHANNEL * min(channels.values(), default=0)
+        weakest = _SAME_CHANNEL * min(channels.values(), default=0.0)
         found |= {index for index, channel in channels.items() if channel > weakest and not cell.slices[index].urgency}
     return found
 
@@ -68,7 +69,7 @@ def _needless(cell: Cell, indices: set[int], idle: list[int]) -> list[int]:
     A maximum in force may be why they are met now, and an idle UE may wake. In both cases, even shares must suffice.
     """
     slices, by_ue = cell.report.slices, cell.report.steer == "ue"
-    for slice_, load in zip(slices, cell.slices, strict=True):
+    for slice_, load in zip(slices, cell.slices):
         if load.short or (load.late and (by_ue or slice_.min_prb_ratio)):  # A late slice first gets a minimum.
             return []
     if all(_even_shares_suffice(link, idle) for link in cell.links):
@@ -80,7 +81,7 @@ def _even_shares_suffice(link: Link, idle: list[int]) -> bool:
     """Whether each slice that queues would get what it wants with no maximums, even if the idle UEs woke. The scheduler
     may share by slice or by UE."""
     left, ues, queues = 0.0, 0, []
-    for load, count in zip(link.slices, idle, strict=True):
+    for load, count in zip(link.slices, idle):
         if load.backlogged:
             left += load.share
             ues += load.active
@@ -97,7 +98,7 @@ def _crowding(cell: Cell) -> list[int]:
     for having more UEs, and fills the cell under caps.
     """
     link, found = cell.links[0], []
-    for index, (slice_, load) in enumerate(zip(cell.report.slices, link.slices, strict=True)):
+    for index, (slice_, load) in enumerate(zip(cell.report.slices, link.slices)):
         if load.backlogged < max(cell.report.prbs // _PRBS_PER_GRANT, 4):
             continue
         if (slice_.max_prb_ratio or 100) < 100:

@@ -1,0 +1,47 @@
+"""The compiled modules, on which `make test` runs every test, beside the same modules where they are interpreted."""
+
+import pickle
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import xapp
+from tests.support.processes import environment
+from tests.support.ran import CODEC
+from tests.support.random_ran import answers, draw_report
+from xapp.problems.ran import PROBLEM, load
+
+pytestmark = pytest.mark.skipif(load.__file__.endswith(".py"), reason="needs a C compiler, and `make test`")
+
+PACKAGE = Path(xapp.__file__).parent
+
+
+@pytest.fixture(scope="module")
+def interpreted(tmp_path_factory):
+    """Runs Python on a copy of the package that has only the sources, and returns what it prints."""
+    folder = tmp_path_factory.mktemp("sources")
+    shutil.copytree(PACKAGE, folder / "xapp", ignore=shutil.ignore_patterns("*.so"))
+    variables = environment(PYTHONPATH=str(PACKAGE.parent))
+
+    def run(*words, given=b""):
+        return subprocess.check_output([sys.executable, *words], input=given, cwd=folder, env=variables)
+
+    return run
+
+
+def test_both_give_the_same_states_and_answers_to_the_byte(interpreted):
+    assert interpreted("-m", "tests.support.random_ran", "150").decode().splitlines() == list(answers(150))
+
+
+def test_cells_that_one_has_pickled_are_read_by_the_other_as_a_checkpoint_or_a_cluster_needs(interpreted):
+    cells = PROBLEM.stack([draw_report(np.random.default_rng(seed), 3, False) for seed in range(10)])
+    code = (
+        "import pickle, sys; from xapp.problems.ran import load; assert load.__file__.endswith('.py'); "
+        "pickle.dump(pickle.load(sys.stdin.buffer), sys.stdout.buffer)"
+    )
+    back = pickle.loads(interpreted("-c", code, given=pickle.dumps(cells)))
+    assert np.array_equal(CODEC.encode(back), CODEC.encode(cells))
