@@ -8,6 +8,7 @@ import itertools
 import json
 import socket
 import threading
+import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -71,7 +72,7 @@ class Ric:
     def set_up_again(self):
         """Lose every subscription, as after a new E2 Setup."""
         with self.lock:
-            self._functions = self.gnb.set_up().functions
+            self._functions, self._set_up_ns = self.gnb.set_up().functions, time.time_ns()
             self.records = {}
             """By the subscription manager's id, the RIC request id, which has the instance 0 if it was refused."""
 
@@ -121,7 +122,11 @@ class Ric:
             {"ranFunctionId": f.id, "ranFunctionDefinition": f.definition.hex().upper(), "ranFunctionOid": f.oid}
             for f in self._functions
         ]
-        return {"associatedE2tInstanceAddress": f"127.0.0.1:{self.rmr_port}", "gnb": {"ranFunctions": functions}}
+        return {
+            "associatedE2tInstanceAddress": f"127.0.0.1:{self.rmr_port}",
+            "statusUpdateTimeStamp": str(self._set_up_ns - 3600 * 10**9),  # The RIC has a clock of its own.
+            "gnb": {"ranFunctions": functions},
+        }
 
     def _subscribe(self, body):
         client, [detail] = body["ClientEndpoint"], body["SubscriptionDetails"]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, time_ns
 
 from msgspec.structs import replace
 from prometheus_client import Summary
@@ -104,7 +104,7 @@ class Cells:
         self._configure(name)
 
     async def assign(self, name: str, ue: str, slice_name: str) -> None:
-        """Put a UE in the slice of this name or S-NSSAI."""
+        """Put a UE in the slice of this name or S-NSSAI, until the node's next E2 Setup."""
         config = (cell := self.cell(name)).config
         labels = {slice_.snssai: slice_.label for slice_ in config.slices} | {s.label: s.label for s in config.slices}
         if slice_name not in labels:
@@ -113,7 +113,13 @@ class Cells:
             )
         if not (ue.isascii() and ue.isdigit() and len(ue) <= 20):
             raise BadInput(f"ue: expected the number that `xapp cell show` gives, got {quoted(ue)}")
-        await self._choose(cell, lambda choices: choices.with_ue(config, str(int(ue)), labels[slice_name]))
+        if not (cell.connection or self._has_replicas):
+            raise Conflict(
+                f"cell {quoted(name)} is not connected, and its UEs may get new ids. Assign them once it is."
+            )
+        # The Setup's own time, where it is known, since a RIC's clock may differ from ours.
+        as_of_ns = cell.connection.node.link.set_up_ns if cell.connection else time_ns()
+        await self._choose(cell, lambda choices: choices.with_ue(config, str(int(ue)), labels[slice_name], as_of_ns))
 
     def admit(self, name: str) -> None:
         """Make room for a node's new link, in place of any old one that has gone quiet, or raise XappError."""
@@ -243,8 +249,9 @@ class Cells:
             apply = choices.apply.value if choices.apply else config.apply
             unclear = self._choices.are_lost(name) or "several_nodes" in self.faults
             held = self._released or name in self._held or unclear
-            assigned = {ue: choice.value for ue, choice in choices.ues.items()}
-            self.controllers[name].configure(config, apply and not held, assigned)
+            cell = self.controllers[name]
+            assigned = choices.assigned_since(cell.connection.node.link.set_up_ns) if cell.connection else {}
+            cell.configure(config, apply and not held, assigned)
 
     def _hold(self, name: str) -> None:
         self._held.add(name)
@@ -260,6 +267,8 @@ class Cells:
             return
         if cell.connection is None:
             cell.attach(node)
+            if self._choices.of(cell.config.name).ues:
+                self._configure(cell.config.name)
         else:
             what = f"both {cell.connection.node.name} and {node.name} could serve the cell, so it is only watched"
             self.set_fault(Fault("several_nodes", what, "Name the cell's node with e2_node."))

@@ -25,12 +25,19 @@ class Choice[T](Struct, frozen=True):
     """What the file said when it was made."""
 
 
+class Assignment(Choice[str], frozen=True):
+    """A UE's slice, by its name."""
+
+    as_of_ns: int = 0
+    """A moment at which the id meant that UE, in Unix time."""
+
+
 class Choices(Struct, frozen=True):
     """A record's value."""
 
     apply: Choice[bool] | None = None
-    ues: dict[str, Choice[str]] = {}
-    """Each UE's slice by its name, oldest first."""
+    ues: dict[str, Assignment] = {}
+    """By the UE's id, oldest first."""
     e2_node: str | None = None
     """The node that they were made for, in lower case."""
 
@@ -43,13 +50,18 @@ class Choices(Struct, frozen=True):
         ues = {ue: each for ue, each in self.ues.items() if each.in_file == listed.get(ue) and each.value in names}
         return replace(self, apply=self.apply if self.apply and self.apply.in_file == config.apply else None, ues=ues)
 
+    def assigned_since(self, set_up_ns: int) -> dict[str, str]:
+        """Return the slice of each UE that was assigned since the node's E2 Setup. A node that restarts numbers its UEs
+        afresh, and its Setup is the same as after a lost link, so any earlier id may now be another UE's."""
+        return {ue: each.value for ue, each in self.ues.items() if each.as_of_ns >= set_up_ns}
+
     def with_apply(self, config: CellConfig, apply: bool) -> Choices:
         return replace(self, apply=Choice(apply, config.apply))
 
-    def with_ue(self, config: CellConfig, ue: str, slice_name: str) -> Choices:
+    def with_ue(self, config: CellConfig, ue: str, slice_name: str, as_of_ns: int) -> Choices:
         """UEs come and go under new ids, so beyond a cell's limit the oldest choice goes."""
         others = [item for item in self.ues.items() if item[0] != ue][1 - MAX_UES :]
-        return replace(self, ues=dict([*others, (ue, Choice(slice_name, _listed(config).get(ue)))]))
+        return replace(self, ues=dict([*others, (ue, Assignment(slice_name, _listed(config).get(ue), as_of_ns))]))
 
 
 class StoredChoices:

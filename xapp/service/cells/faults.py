@@ -179,7 +179,7 @@ def _of_steering(config: CellConfig, symptoms: Symptoms) -> Iterator[Fault]:
         what = f"UE {ues[0]} is in no slice" if len(ues) == 1 else f"UEs {_some(ues)} are in no slice"
         fix = (
             f"Run `xapp cell assign {shlex.quote(config.name)} {ues[0]} SLICE`, or give one slice other_ues = true. "
-            "A UE gets a new id each time that it attaches."
+            "A UE gets a new id each time that it attaches, and assignments end when the gNB connects again."
         )
         yield Fault("ues_in_no_slice", what, fix)
 

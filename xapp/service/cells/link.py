@@ -13,6 +13,8 @@ class Link(Protocol):
     """Where the node is, for people."""
     host_cores: int | None
     """How many cores the node's host has, where that is known."""
+    set_up_ns: int
+    """When the node made its E2 Setup, in Unix time, or any later moment if that is not known."""
 
     def send(self, message: e2ap.Message) -> None:
         """Send a subscription request, a subscription delete request or a control request. It never raises or blocks,

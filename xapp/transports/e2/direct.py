@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from ipaddress import ip_address
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, time_ns
 
 from xapp.e2 import e2ap
 from xapp.e2.address import Address, NoSctp
@@ -44,6 +44,8 @@ _USUAL = (e2ap.Indication, e2ap.ControlAcknowledge)
 
 class Association:
     """One node's link."""
+
+    set_up_ns: int
 
     def __init__(
         self,
@@ -170,6 +172,7 @@ class Association:
             self.close(str(error))
             return
         self._setup_timer.cancel()
+        self.set_up_ns = time_ns()
         self.send(e2ap.acknowledge(request))
         self._session = self._cells.connect(request.node.name, request.node, request.functions, self)
 

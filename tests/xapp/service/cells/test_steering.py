@@ -137,7 +137,7 @@ def test_oai_gets_a_subscription_for_each_slice_and_no_control(site):
         assert site.xapp.admin.post("/cells/oai/apply").status_code == 409
 
 
-def test_commands_survive_a_restart_and_every_ending_restores_the_static_ratios(own_site):
+def test_apply_survives_a_restart_and_every_ending_restores_the_static_ratios(own_site):
     xapp = own_site.xapp
 
     def run(*words):
@@ -146,16 +146,17 @@ def test_commands_survive_a_restart_and_every_ending_restores_the_static_ratios(
         return done.stdout
 
     run("apply", "first")
-    run("assign", "first", "7", "bulk")
     with steered(own_site.node(1)) as node:
+        run("assign", "first", "7", "bulk")
         xapp.restart()
         left = node.ratios
     with own_site.node(1) as node:
         node.ratios = left
         node.obey_next()
         assert node.ratios == STATIC
-        node.admit().obey(node.report({0: CONTENDED[0], 1: CONTENDED[1], 7: CONTENDED[2]}))
+        node.admit().obey(node.report(CONTENDED | {7: CALM[0]}))
         assert node.ratios[3][1] < 50
+        assert xapp.client.cell("first")["ues_in_no_slice"] == ["7"], "the gNB may have restarted too"
         xapp.process.send_signal(signal.SIGHUP)
         last = node.expect(e2ap.ControlRequest)
         asked = ccc.read_ratio_control(last.message)

@@ -111,6 +111,22 @@ def test_a_refusal_is_shown_in_the_rics_words_and_leaves_nothing_behind(ric, joi
     eventually(lambda: all(each.instance for each in list(ric.records.values())))
 
 
+def test_an_assignment_outlasts_a_restart_of_the_xapp_but_not_one_of_the_gnb(ric, join):
+    def slice_of_ue():
+        ric.indicate()
+        return [ue["slice"] for ue in cell(xapp)["ues"] if ue["id"] == "2"]
+
+    xapp = join()
+    eventually(slice_of_ue)
+    xapp.client.assign("lab", 2, "video")
+    xapp.restart()
+    assert eventually(slice_of_ue) == ["video"]
+    xapp.stop()
+    ric.set_up_again()
+    xapp.start()
+    assert eventually(slice_of_ue) == ["bulk"]
+
+
 def test_it_subscribes_again_after_the_node_or_the_ric_restarts(ric, join):
     def restart_gnb():
         with ric.lock:

@@ -36,8 +36,10 @@ class RicLink:
         subscriptions: Subscriptions,
         spawn: Callable[[Coroutine[Any, Any, None]], None],
         count_bad: Callable[[str], None],
+        set_up_ns: int | None = None,
     ) -> None:
         self.node, self.address, self.termination, self.meid = node, address, termination, node.encode()[:32]
+        self.set_up_ns = set_up_ns or time.time_ns()
         self.closed = False
         self._subscriptions, self._spawn, self._count_bad = subscriptions, spawn, count_bad
         # The RIC merges equal subscriptions, so a delete that overtook or trailed a request could end the wrong one.

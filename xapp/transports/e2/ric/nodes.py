@@ -62,6 +62,8 @@ class _Node(Struct):
     id: _GlobalId = field(default_factory=_GlobalId, name="globalNbId")
     termination: str = field(default="", name="associatedE2tInstanceAddress")
     gnb: _Gnb = field(default_factory=_Gnb)
+    changed_ns: str = field(default="", name="statusUpdateTimeStamp")
+    """When its connection status was last set, which every E2 Setup does."""
 
 
 _read_states, _read_node = Reader(list[_State]), Reader(_Node)
@@ -121,7 +123,8 @@ class Nodes:
         async with self._connecting:
             termination = await self._termination(node.termination)
         address = f"the RIC's E2 termination at {node.termination}"
-        link = RicLink(name, address, termination, self._subscriptions, self._spawn, self._cells.count_bad)
+        set_up_ns = int(node.changed_ns) if re.fullmatch("[0-9]{1,19}", node.changed_ns) else None
+        link = RicLink(name, address, termination, self._subscriptions, self._spawn, self._cells.count_bad, set_up_ns)
         functions = [each.as_in_setup() for each in node.gnb.ran_functions]
         link.session = self._cells.connect(name, node.id.as_in_setup(), functions, link)
         self._links[link.meid] = link

@@ -1,6 +1,7 @@
 """Cells on a clock that the test turns, with gNBs whose links it plays message by message."""
 
 import asyncio
+import time
 from collections import deque
 from contextlib import asynccontextmanager
 
@@ -49,7 +50,9 @@ class Gnb:
         self.ratios, self.caps = {each: dict(STATIC) for each in CELL_IDS}, {}
 
     def connect(self):
-        self.session = self.session or self.site.cells.connect(self.name, None, self.functions, self)
+        if self.session is None:
+            self.set_up_ns = time.time_ns()
+            self.session = self.site.cells.connect(self.name, None, self.functions, self)
 
     def close(self, reason):
         session, self.session, self.subscription = self.session, None, None
