@@ -7,6 +7,7 @@ import asyncio
 import json
 import os
 import socket
+import time
 from pathlib import Path
 
 from simulator.gnb.agent import Agent
@@ -42,7 +43,12 @@ def run_node(address, nodes):
         serve(lambda: len(agent.subscriptions) == 2)
         sizes = [link.send(e2ap.encode(indication)) for indication in agent.indications(0, 400)]
         serve(lambda: agent.controls)
-        knows_cores = [node.link.host_cores for node in nodes.values()] == [os.cpu_count()]
+        [node] = nodes.values()
+        knows_cores = node.link.host_cores == os.cpu_count()
+        deadline_s = time.monotonic() + 30
+        while not node.link.has_delivered:
+            assert time.monotonic() < deadline_s, "what the node has read must count as delivered"
+            time.sleep(0.01)
     ratios = list(agent.ratios.values())
     return {"protocols": sorted(protocols), "largest": max(sizes), "ratios": ratios, "knows_cores": knows_cores}
 

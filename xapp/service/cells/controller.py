@@ -19,7 +19,7 @@ from xapp.service.cells.config import CellConfig
 from xapp.service.cells.context import Context
 from xapp.service.cells.controls import Changes, Controls
 from xapp.service.cells.events import Changed, ControlEnded, ControlSent, Event, Indicated, Mode, Outcome
-from xapp.service.cells.faults import Symptoms, diagnose, is_frozen
+from xapp.service.cells.faults import Symptoms, diagnose, seems_frozen
 from xapp.service.cells.node import Node
 from xapp.service.cells.reports import Reports
 from xapp.service.cells.subscriptions import Subscriptions
@@ -44,6 +44,8 @@ class Connection:
     controls: Controls
     symptoms: Symptoms
     timer: asyncio.TimerHandle
+    seemed_frozen: bool = False
+    """At the last tick."""
 
 
 class Controller:
@@ -139,7 +141,8 @@ class Controller:
         if (link := self.connection) is None:
             return
         self._catch_up()
-        link.controls.set_frozen(is_frozen(self.config, link.subscriptions, link.controls, perf_counter()))
+        if not seems_frozen(self.config, link.subscriptions, link.controls, perf_counter()):
+            link.controls.set_frozen(False)
         for request_id in link.controls.pending:
             self._ended(request_id, "unanswered", why)
         if unsubscribe:
@@ -228,7 +231,7 @@ class Controller:
             self._ended(request_id, "unanswered", "")
         if link.subscriptions.has_ues is False and not self.is_reporting:
             link.controls.attached({})
-        link.controls.set_frozen(is_frozen(self.config, link.subscriptions, link.controls, now_s))
+        self._check_frozen(link, now_s)
         self._subscribe(link)
         link.subscriptions.keep_up(now_s)
         if self._previous is None:
@@ -237,6 +240,14 @@ class Controller:
             self._restore(f"there has been no decision for {self.config.patience_s:g} s")
             self._changed(f"the static ratios are restored, since {self._why_static}", logging.WARNING)
         self._log_faults()
+
+    def _check_frozen(self, link: Connection, now_s: float) -> None:
+        """Tell a frozen DU, whose host still takes what is sent, from a dead link. The tick at which it first seems
+        frozen sends a control again, so the next one can tell."""
+        seems = seems_frozen(self.config, link.subscriptions, link.controls, now_s)
+        confirmed = link.controls.frozen or (link.seemed_frozen and link.node.link.has_delivered)
+        link.controls.set_frozen(seems and confirmed)
+        link.seemed_frozen = seems
 
     def _subscribe(self, link: Connection) -> None:
         if not link.subscriptions.suit(self.config, uplink := self._needs_uplink()):

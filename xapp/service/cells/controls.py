@@ -58,7 +58,7 @@ class Controls:
         self._seen: set[str] = set()
         self._absences: dict[str, int] = {}
         """For each UE in `_told`, the reports in a row that have lacked it."""
-        self._answered = self._frozen = False
+        self._answered = self.frozen = False
         self.froze_before = note.froze
         """Whether a CCC control froze the node on an earlier link, and it has answered none since."""
         self._refusals = 0
@@ -96,8 +96,8 @@ class Controls:
 
     def set_frozen(self, frozen: bool) -> None:
         """A frozen DU must be restarted, which gives it its static ratios. To restore them would freeze it again."""
-        if frozen != self._frozen:
-            self._frozen = frozen
+        if frozen != self.frozen:
+            self.frozen = frozen
             self._keep_note()
 
     def attached(self, ue_ids: Mapping[str, kpm.UeId]) -> None:
@@ -242,8 +242,8 @@ class Controls:
         """Note what may be in force. With nothing left on one cell, turn to the one that the file names."""
         if not (keys := self._slices()):
             self._cell, self._refusals = self._named_cell, 0
-        slices = [] if self._frozen else [(*key, *self._static[key]) for key in keys]
-        caps, froze = bool(self._doubtful_reports or self._absences), self._frozen or self.froze_before
+        slices = [] if self.frozen else [(*key, *self._static[key]) for key in keys]
+        caps, froze = bool(self._doubtful_reports or self._absences), self.frozen or self.froze_before
         note = Note(slices, caps, self._cell if slices else None, froze)
         if note != self._note:
             self._note = note

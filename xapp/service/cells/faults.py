@@ -55,8 +55,8 @@ def is_silent(config: CellConfig, subscriptions: Subscriptions, now_s: float) ->
     return now_s > max(subscriptions.heard_s, subscriptions.admitted_s) + config.patience_s
 
 
-def is_frozen(config: CellConfig, subscriptions: Subscriptions, controls: Controls, now_s: float) -> bool:
-    """Whether the DU has said nothing since its first CCC control."""
+def seems_frozen(config: CellConfig, subscriptions: Subscriptions, controls: Controls, now_s: float) -> bool:
+    """Whether the DU has said nothing since its first CCC control. A dead link looks the same."""
     return (
         controls.ccc_is_ignored
         and subscriptions.has_ues is not False
@@ -75,7 +75,7 @@ def diagnose(
 ) -> list[Fault]:
     """Return the faults of a connected cell, the gravest first."""
     silent = is_silent(config, subscriptions, now_s)
-    if is_frozen(config, subscriptions, controls, now_s):
+    if controls.frozen and seems_frozen(config, subscriptions, controls, now_s):
         faults = [_FROZEN]
     else:
         faults = [*_of_reporting(config, subscriptions, silent, now_s), *_of_answers(controls)]

@@ -16,6 +16,10 @@ class Link(Protocol):
     set_up_ns: int
     """When the node made its E2 Setup, in Unix time, or any later moment if that is not known."""
 
+    @property
+    def has_delivered(self) -> bool:
+        """Whether the node's host has received all that was sent, as far as the transport can tell."""
+
     def send(self, message: e2ap.Message) -> None:
         """Send a subscription request, a subscription delete request or a control request. It never raises or blocks,
         and never calls the session before it returns. A message that is lost gets no answer, and is sent again."""

@@ -5,6 +5,7 @@ import errno
 import logging
 import os
 import socket
+import struct
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -39,6 +40,8 @@ _NO_SCTP_FIX = (
 # All links read into one buffer, since a new one of this size for each message would cost more than the read.
 _BUFFER = memoryview(bytearray(e2ap.MAX_PDU_BYTES + 1))
 _END_OF_RECORD = int(socket.MSG_EOR)
+# From linux/sctp.h: the option, and its struct sctp_status, of which only the count of unacknowledged chunks is read.
+_SCTP_STATUS, _STATUS = 14, struct.Struct("12xH162x")
 _USUAL = (e2ap.Indication, e2ap.ControlAcknowledge)
 
 
@@ -69,6 +72,15 @@ class Association:
         self._setup_timer = self._loop.call_later(SETUP_S, self.close, "it sent no E2 Setup")
         poller.add(connection.fileno(), self._read)
         links.add(self)
+
+    @property
+    def has_delivered(self) -> bool:
+        if self._socket.family == socket.AF_UNIX:
+            return True
+        try:
+            return _STATUS.unpack(self._socket.getsockopt(socket.IPPROTO_SCTP, _SCTP_STATUS, _STATUS.size)) == (0,)
+        except OSError:  # The association has ended.
+            return False
 
     def send(self, message: e2ap.Message) -> None:
         self._unsent.append(e2ap.encode(message))

@@ -27,6 +27,8 @@ class RicLink:
 
     session: Session
     host_cores: int | None = None
+    has_delivered = True
+    """The RIC does not say."""
 
     def __init__(
         self,

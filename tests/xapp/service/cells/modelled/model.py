@@ -32,7 +32,7 @@ def cell_text(name="lab", node="a", cell_id=CELL_IDS[0], control="ccc", apply=Tr
 class Gnb:
     """A node of two cells, and its link. `inbox` waits for the node, and `answers` for the xApp."""
 
-    address, host_cores = "a model", None
+    address, host_cores, has_delivered = "a model", None, True
 
     def __init__(self, name, site):
         self.name, self.site, self.session, self.functions = name, site, None, (KPM, RC, CCC)

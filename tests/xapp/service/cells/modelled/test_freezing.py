@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.e2_node import CCC as SRSRAN_CCC
-from tests.support.e2_node import CONTENDED, KPM, RC
+from tests.support.e2_node import CALM, CONTENDED, KPM, RC
 from tests.xapp.service.cells.modelled.model import CCC, cell_text
 
 
@@ -15,6 +15,8 @@ def test_a_frozen_du_gets_no_ccc_control_after_its_restart_until_the_file_asks_f
         site.a.connect()
         site.a.report()
         await site.wait(5)
+        site.a.has_delivered = False  # Its buffer fills, or its host is switched off.
+        await site.wait(2)
         assert site.faults() == ["frozen"]
         site.a.restart()
         site.a.controls.clear()
@@ -50,3 +52,23 @@ def test_a_gnb_that_falls_silent_after_it_has_answered_is_not_called_frozen(site
         await site.steer()
         await site.wait(8)
         assert site.faults() == ["silent", "control_unanswered"]
+
+
+@pytest.mark.parametrize(("dies_s", "noticed_s"), [(0, 0), (0, 30), (3, 30)])
+def test_a_link_that_dies_before_the_first_answer_is_no_freeze_and_its_ratios_are_restored(site, dies_s, noticed_s):
+    site.file.write_text(cell_text(control=None))
+
+    @site.run
+    async def life():
+        site.a.connect()
+        site.a.report()
+        site.a.obey()
+        await site.wait(dies_s)  # Until the xApp sends again, all that it has sent may have arrived.
+        site.a.has_delivered = False
+        await site.wait(noticed_s)
+        site.a.close("it timed out")
+        await site.cells.set_mode("lab", False)
+        assert not site.a.is_static
+        site.a.connect()
+        await site.wait(1, CALM)
+        assert (site.view().control, site.a.is_static) == ("ccc", True)

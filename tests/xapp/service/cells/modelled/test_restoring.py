@@ -67,6 +67,7 @@ def check_belief(site):
 def test_whatever_happens_the_static_ratios_return_and_no_other_goes_astray(site, seed):
     draw, wrong = random.Random(seed), []
     site.on_control = partial(check_control, site, wrong=wrong)
+    site.a.has_delivered = site.b.has_delivered = False  # They never freeze, so any silence is the link's.
 
     async def step():
         gnb, name = draw.choice(site.gnbs), steered_cell(site).config.name
@@ -101,10 +102,7 @@ def test_whatever_happens_the_static_ratios_return_and_no_other_goes_astray(site
     async def troubled():
         for _ in range(150):
             await step()
-            if "frozen" in site.faults((cell := steered_cell(site)).config.name):
-                getattr(site, cell.config.e2_node).restart()
-            else:
-                check_belief(site)
+            check_belief(site)
 
     for _ in range(3):
         site.run(troubled)
