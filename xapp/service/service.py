@@ -23,6 +23,7 @@ from xapp.service.page.last_minute import CELLS, LastMinute
 from xapp.service.page.recent_nodes import RecentNodes
 from xapp.service.policies import Policies
 from xapp.service.polling import BUSY_POLL_S, Polling
+from xapp.service.rollout.evidence_files import EvidenceFiles
 from xapp.service.rollout.guard import Guard
 from xapp.service.rollout.shadow import Shadows
 from xapp.service.sampler import DecisionSampler
@@ -56,7 +57,8 @@ class Service:
         self.store = Store(folder, self._shared)
 
         self.policies = Policies(self.store, engine, metrics)
-        self.guard = Guard(self.policies, engine, RedisEvidence(redis) if redis else None, options.guard)
+        files = None if redis else EvidenceFiles(options.data_dir)
+        self.guard = Guard(self.policies, engine, RedisEvidence(redis) if redis else None, options.guard, files)
         self.shadows = Shadows(engine)
         self.a1 = A1Policies(self.store, engine, metrics, RedisLastSeen(redis) if redis else OwnLastSeen())
         self.recorder = Recorder(options.data_dir, options.history, lambda name: name in self.cells.configs)
@@ -78,7 +80,7 @@ class Service:
             polling = Polling(BUSY_POLL_S)
             sampler.listeners.append(lambda _: polling.renew())
 
-        self._jobs: list[Job] = [self.guard.run, self.a1.run, *self.cells.jobs]
+        self._jobs: list[Job] = [self.guard.run, self.guard.keep_saving, self.a1.run, *self.cells.jobs]
         if options.watch_dir:
             self._jobs.append(Watcher(options.watch_dir, self.policies).run)
         if self._shared:
@@ -123,6 +125,7 @@ class Service:
                 if self._shared:
                     await self._shared.join(self.store)
                 self.policies.add_shipped()
+                self.guard.load()
                 async with self.recorder.running(), in_background(*self._jobs):
                     yield
         finally:

@@ -7,7 +7,7 @@ assigns nodes, and a pair of one node's blocks where it assigns blocks.
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 
@@ -15,19 +15,27 @@ MAX_NODES = 1024
 MIN_UNITS = 3
 MIXTURES = (4.0, 0.1)
 """The variances of the effect, in a unit's variances, that the test is quickest to find: gross, and slight."""
+SUMS_FORMAT = 2
+"""It changes with the meaning of the sums, so that two releases do not mix theirs."""
+MAX_BYTES = 8 << 20
+"""Of a trial's stored sums."""
+
+# Far beyond what KPIs add up to. They keep damaged sums from overflowing the statistics.
+_Count = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
+_Total = Annotated[float, msgspec.Meta(ge=-1e30, le=1e30)]
 
 
 class Sums(msgspec.Struct, array_like=True, gc=False):
-    """The KPIs of one version at one node in one block. It is what replicas send each other."""
+    """The KPIs of one version at one node in one block. It is what replicas send each other, and what is stored."""
 
     treated: bool
     node: str
     block: int
-    count: int = 0
+    count: _Count = 0
     """Zero where KPIs came but none of them counts."""
-    score: float = 0.0
-    magnitude: float = 0.0
-    fallbacks: int = 0
+    score: _Total = 0.0
+    magnitude: _Total = 0.0
+    fallbacks: _Count = 0
 
     def add(self, other: Sums) -> None:
         self.count += other.count
@@ -38,6 +46,9 @@ class Sums(msgspec.Struct, array_like=True, gc=False):
     def means(self) -> tuple[float, float]:
         """The mean score and the share of fallbacks."""
         return self.score / max(self.count, 1), self.fallbacks / max(self.count, 1)
+
+
+read_sums = msgspec.json.Decoder(list[Sums]).decode
 
 
 class Moments:
@@ -120,9 +131,13 @@ class Evidence(ABC):
         self.nodes: Counter[str] = Counter()
         """The KPIs heard from each node."""
 
+    def is_washed_out(self, node: str) -> bool:
+        """Whether a node's next KPIs would count."""
+        return self.nodes[node] >= self._washout_kpis
+
     def add(self, sums: Sums) -> None:
         if sums.node in self.nodes or len(self.nodes) < MAX_NODES:
-            if self.nodes[sums.node] >= self._washout_kpis:
+            if self.is_washed_out(sums.node):
                 (self.treatment if sums.treated else self.control).add(sums)
                 self._add(sums)
             self.nodes[sums.node] += sums.count

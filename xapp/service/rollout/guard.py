@@ -15,6 +15,7 @@ from xapp.service.batches import BatchResult
 from xapp.service.engine import Engine
 from xapp.service.policies import Policies
 from xapp.service.rollout.evidence import BetweenNodes, PairedBlocks, Sums
+from xapp.service.rollout.evidence_files import EvidenceFiles
 from xapp.service.rollout.verdict import FEW_NODES, TOO_FEW_NODES, Verdict, judge
 from xapp.service.store import policy_state as states
 from xapp.service.store.policy_state import PolicyState, Trial
@@ -24,7 +25,9 @@ PAUSE_S = 0.05
 POLL_S = 0.25
 SILENCE_S = 300.0
 """With no KPIs for this long, a live version on trial takes all the traffic again."""
-MAX_UNSENT = 4096
+SAVE_S = 5.0
+MAX_WAITING = 4096
+"""Of a trial's sums, to be sent or to be saved."""
 REPORTS_TO_COUNT_NODES = 64
 
 log = logging.getLogger(__name__)
@@ -44,19 +47,35 @@ class _Progress:
     def __init__(self, trial: Trial, washout_periods: int) -> None:
         self.evidence = BetweenNodes(washout_periods) if trial.split == "nodes" else PairedBlocks()
         self.unsent: dict[tuple[bool, str, int], Sums] = {}
+        self.unsaved: dict[tuple[bool, str, int, bool], Sums] = {}
+        """Those of the washout are kept apart, so that reading them back leaves out the same KPIs."""
         self.reporters: list[str | None] = []
         self.last_kpi_s = monotonic() if trial.split == "blocks" else -SILENCE_S
         self.failed_to_act = False
 
     def queue(self, sums: Sums) -> None:
-        if queued := self.unsent.get(key := (sums.treated, sums.node, sums.block)):
-            queued.add(sums)
-        elif len(self.unsent) < MAX_UNSENT:
-            self.unsent[key] = sums
+        _merge(self.unsent, (sums.treated, sums.node, sums.block), sums)
+
+    def take(self, sums: Sums, to_save: bool) -> None:
+        key = sums.treated, sums.node, sums.block, self.evidence.is_washed_out(sums.node)
+        self.evidence.add(sums)
+        self.last_kpi_s = monotonic()
+        if to_save:
+            _merge(self.unsaved, key, sums)
 
 
 class Guard:
-    def __init__(self, policies: Policies, engine: Engine, shared: SharedEvidence | None, acts: bool) -> None:
+    """Its evidence outlasts a restart in `shared` or in `files`."""
+
+    def __init__(
+        self,
+        policies: Policies,
+        engine: Engine,
+        shared: SharedEvidence | None,
+        acts: bool,
+        files: EvidenceFiles | None = None,
+    ) -> None:
+        self._files = files
         self._policies = policies
         self._engine = engine
         self._shared = shared
@@ -97,6 +116,25 @@ class Guard:
         trial = self._engine.rollout(name).trial
         return trial if trial and self.verdict(trial).finding == "not worse" else None
 
+    def load(self) -> None:
+        """Take in what an earlier run has saved of the trials. It blocks, so call it before serving."""
+        for trial in self._trials().values():
+            evidence = self._of(trial).evidence
+            for sums in self._files.read(trial.id) if self._files else ():
+                evidence.add(sums)
+            self._news.set()
+
+    async def keep_saving(self) -> None:
+        """A job of its own, so that a slow disk holds up no verdict. It saves once more as it ends."""
+        if self._files is None:
+            return
+        try:
+            while True:
+                await asyncio.sleep(SAVE_S)
+                await asyncio.to_thread(self._files.save, self._take_unsaved())
+        finally:
+            self._files.save(self._take_unsaved())
+
     async def run(self) -> None:
         while True:
             if self._shared is None:
@@ -116,13 +154,19 @@ class Guard:
         for key, rows in (await self._news_of_trials()).items() if trials else ():
             progress = self._progress[key]
             for count, sums in enumerate(rows, start=1):
-                progress.evidence.add(sums)
-                progress.last_kpi_s = monotonic()
+                progress.take(sums, to_save=self._files is not None)
                 if count % 64 == 0:
                     await asyncio.sleep(0)
         for name, trial in trials.items():
             if self._outcome(self._policies.states[name], trial):
                 await self._act(name, trial)
+
+    def _take_unsaved(self) -> dict[str, list[Sums]]:
+        news = {}
+        for trial in self._trials().values():
+            progress = self._of(trial)
+            news[trial.id], progress.unsaved = list(progress.unsaved.values()), {}
+        return news
 
     async def _news_of_trials(self) -> dict[str, list[Sums]]:
         ours = {}
@@ -171,3 +215,10 @@ class Guard:
 
     def _trials(self) -> dict[str, Trial]:
         return {name: rollout.trial for name, rollout in self._engine.rollouts.items() if rollout.trial}
+
+
+def _merge[K](waiting: dict[K, Sums], key: K, sums: Sums) -> None:
+    if earlier := waiting.get(key):
+        earlier.add(sums)
+    elif len(waiting) < MAX_WAITING:
+        waiting[key] = sums

@@ -2,18 +2,15 @@
 
 import msgspec
 
-from xapp.service.rollout.evidence import Sums
+from xapp.service.rollout.evidence import MAX_BYTES, SUMS_FORMAT, Sums, read_sums
 from xapp.service.shared.connection import RedisConnection
 
 KEEP_S = 120
 """After the last replica has stopped following the trial."""
 MAX_ENTRIES = 2000
-MAX_BYTES = 8 << 20
 READ_ENTRIES = 50
 
-_EVIDENCE = "xapp:guard:evidence:2:"
-"""The number changes with the meaning of the sums, so that replicas of two releases do not mix theirs."""
-_read_sums = msgspec.json.Decoder(list[Sums]).decode
+_EVIDENCE = f"xapp:guard:evidence:{SUMS_FORMAT}:"
 
 
 class RedisEvidence:
@@ -36,5 +33,5 @@ class RedisEvidence:
         for key, entries in streams or ():
             trial = key.decode().removeprefix(_EVIDENCE)
             self._read_to[trial] = entries[-1][0]
-            pooled[trial] = [sums for _, fields in entries for sums in _read_sums(fields[b"json"])]
+            pooled[trial] = [sums for _, fields in entries for sums in read_sums(fields[b"json"])]
         return pooled

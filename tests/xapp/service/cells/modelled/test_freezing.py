@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.e2_node import CCC as SRSRAN_CCC
 from tests.support.e2_node import CALM, CONTENDED, KPM, RC
+from tests.support.e2_node import CCC as SRSRAN_CCC
 from tests.xapp.service.cells.modelled.model import CCC, cell_text
 
 
