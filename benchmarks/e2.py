@@ -14,12 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.floors import e2_floor
-from benchmarks.harness import children, cpu_s, on_load_core, pinned_xapp, resident_mb, time_calls
+from benchmarks.harness import children, cpu_s, on_load_core, percentiles_us, pinned_xapp, resident_mb, time_calls
 from benchmarks.scale import scaled
 from benchmarks.support.e2_nodes import Node, cells_options
 from benchmarks.support.processes import Xapp, eventually
 from benchmarks.tables import record
-from benchmarks.wrk import Load
 
 NO_CONTROL_S = 0.0015
 """A decision that changes nothing sends no control. After this long, the node asks whether one is coming."""
@@ -38,7 +37,7 @@ def steered(nodes: int, ues: int, *options: str) -> Iterator[tuple[Xapp, list[No
         yield xapp, connected
 
 
-def time_controls(node: Node, seconds: float, pause_s: float) -> Load:
+def time_controls(node: Node, seconds: float, pause_s: float) -> list[float]:
     """Send indications with a pause between them, and time those that bring a control."""
     times, started_s = [], time.perf_counter()
     with on_load_core():
@@ -52,7 +51,7 @@ def time_controls(node: Node, seconds: float, pause_s: float) -> Load:
                 time.sleep(pause_s)
             else:
                 node.catch_up()
-    return Load(*np.percentile(times, [50, 99]) * 1e6, len(times) / (time.perf_counter() - started_s))
+    return times
 
 
 @contextmanager
@@ -123,7 +122,9 @@ def main() -> None:
     for ues in scaled((12, 36), (12,)):
         with steered(1, ues) as (_, [node]):
             time_controls(node, 1.5, 0)  # The history's writer starts meanwhile.
-            rows.append([f"{ues} UEs", *(time_controls(node, 3 + 500 * pause, pause)[:2] for pause in PAUSES_S)])
+            rows.append(
+                [f"{ues} UEs", *(percentiles_us(time_controls(node, 3 + 500 * pause, pause)) for pause in PAUSES_S)]
+            )
     with echoed(next(node.indications)) as echo:
         rows.append(["floor", *(time_calls(echo, 1 + 500 * pause, pause)[:2] for pause in PAUSES_S)])
     record("e2", ["Indication", "Back to back", "At 100/s"], rows)

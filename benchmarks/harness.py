@@ -67,18 +67,29 @@ def on_load_core() -> Iterator[None]:
         os.sched_setaffinity(0, cores)
 
 
-def time_calls(call: Callable[[], Any], seconds: float = 2, pause_s: float = 0) -> Load:
-    """Call back to back, or with a pause between calls, from the load's core."""
+def round_trips_s(call: Callable[[], Any], seconds: float = 2, pause_s: float = 0) -> list[float]:
+    """Call back to back, or with a pause between calls, from the load's core. Return how long each took."""
     with on_load_core():
         call()
-        times, started, seconds = [], time.perf_counter(), scaled(seconds, 0)
-        while (before := time.perf_counter()) < started + seconds or not times:
+        times, until = [], time.perf_counter() + scaled(seconds, 0)
+        while (before := time.perf_counter()) < until or not times:
             call()
             times.append(time.perf_counter() - before)
             if pause_s:
                 time.sleep(pause_s)
-    p50, p99 = np.percentile(times, [50, 99]) * 1e6
-    return Load(p50, p99, len(times) / (before - started))
+    return times
+
+
+def percentiles_us(times_s: Sequence[float]) -> list[float]:
+    """Return p50 and p99."""
+    return (np.percentile(times_s, [50, 99]) * 1e6).tolist()
+
+
+def time_calls(call: Callable[[], Any], seconds: float = 2, pause_s: float = 0) -> Load:
+    """Return the figures of `round_trips_s`."""
+    started_s = time.perf_counter()
+    times_s = round_trips_s(call, seconds, pause_s)
+    return Load(*percentiles_us(times_s), len(times_s) / (time.perf_counter() - started_s))
 
 
 def resident_mb(pid: int) -> float:

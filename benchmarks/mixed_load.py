@@ -14,7 +14,7 @@ import onnx
 
 from benchmarks.e2 import echoed, time_controls
 from benchmarks.floors import redis_floor, rest_floor
-from benchmarks.harness import time_calls, xapp_on_redis
+from benchmarks.harness import percentiles_us, round_trips_s, xapp_on_redis
 from benchmarks.kpm import indication
 from benchmarks.page import watchers
 from benchmarks.policies import cases
@@ -27,6 +27,10 @@ from xapp.client import Client, Request
 
 SIMULATORS = scaled({"backhaul": 20, "cell": 1, "aoi": 1}, {"backhaul": 1})
 """Nodes of each, in real time: 310 reports a second, and as many KPIs."""
+ROUNDS = scaled(20, 1)
+
+type Timer = Callable[[float, float], list[float]]
+"""Takes the seconds for which to call and the pause between calls, and returns the round trips."""
 
 
 @contextmanager
@@ -54,11 +58,18 @@ def shadow(xapp: Xapp, name: str) -> Iterator[None]:
     xapp.client.rollback(name)
 
 
-def paces(call: Callable[[], Any] | Node) -> list[list[float]]:
-    """Return p50 and p99 in µs, back to back and at 100 calls a second."""
-    timed = partial(time_controls if isinstance(call, Node) else time_calls, call)
-    loads = timed(1.5, 0), timed(10, 0.01)
-    return [[load.p50_us, load.p99_us] for load in loads]
+def paces(ours: Timer, floor: Timer) -> list[list[float]]:
+    """Return p50 and p99 in µs: back to back, at 100 calls a second, and the floor's at that rate. The host's speed
+    changes within a minute, so the last two take turns of a second."""
+    back_to_back, sparse, sparse_floor = ours(1.5, 0), [], []
+    for _ in range(ROUNDS):
+        sparse += ours(1, 0.01)
+        sparse_floor += floor(1, 0.01)
+    return list(map(percentiles_us, (back_to_back, sparse, sparse_floor)))
+
+
+def timer(call: Callable[..., Any], *arguments: Any) -> Timer:
+    return partial(round_trips_s, partial(call, *arguments))
 
 
 def main(*chosen: str) -> None:
@@ -67,28 +78,27 @@ def main(*chosen: str) -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         xapp, _, streams = stack.enter_context(xapp_on_redis(*cells_options(folder, 1, 12)))
-        post = partial(xapp.client.call, "POST")
         for problem, nodes in SIMULATORS.items():
             stack.enter_context(simulator(xapp, problem, nodes))
         stack.enter_context(watchers(xapp, pages=0))
+        bare = stack.enter_context(Client(stack.enter_context(rest_floor())))
+        bare_streams = stack.enter_context(redis_floor())
         for name in chosen or ["ran"]:
             one = reports[name][0]
-            calls = {"REST": partial(xapp.client.send, one), "Redis": partial(streams.send, one)}
+            bodies = {"REST": ("/decide", msgspec.json.encode(one))}
             if name == "ran":
-                calls["`/kpm`, 12 UEs"] = partial(post, "/kpm", indication(xapp, 3, 4))
+                bodies["`/kpm`, 12 UEs"] = "/kpm", indication(xapp, 3, 4)
             with shadow(xapp, name):
-                rows += [(f"`{name}`", transport, *paces(call)) for transport, call in calls.items()]
+                for label, (path, body) in bodies.items():
+                    timers = (timer(client.call, "POST", path, body) for client in (xapp.client, bare))
+                    rows.append((f"`{name}`", label, *paces(*timers)))
+                rows.append((f"`{name}`", "Redis", *paces(timer(streams.send, one), timer(bare_streams.send, one))))
                 if name == "ran":
-                    with (node := Node(folder, 0, 12)).socket:
+                    with (node := Node(folder, 0, 12)).socket, echoed(recording(12).messages[0]) as echo:
                         time_controls(node, 3, 0)  # The history's workers start meanwhile, on the xApp's core.
-                        rows.append(("`ran`", "E2, 12 UEs", *paces(node)))
-        with rest_floor() as url, Client(url) as bare, redis_floor() as bare_streams:
-            rows.append(("floor", "REST", *paces(partial(bare.call, "POST", "/decide", msgspec.json.encode(one)))))
-            rows.append(("floor", "Redis", *paces(partial(bare_streams.send, one))))
-        with echoed(recording(12).messages[0]) as echo:
-            rows.append(("floor", "E2", *paces(echo)))
+                        rows.append(("`ran`", "E2, 12 UEs", *paces(partial(time_controls, node), timer(echo))))
         assert not xapp.metric("xapp_rejections_total")
-    record("mixed_load", ("Policy", "Transport", "Back to back", "At 100/s"), rows)
+    record("mixed_load", ("Policy", "Transport", "Back to back", "At 100/s", "Floor at 100/s"), rows)
 
 
 if __name__ == "__main__":

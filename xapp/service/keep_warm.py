@@ -48,7 +48,7 @@ class CacheWarmer:
     def _turn(self) -> None:
         came, self._recorded = self._sampler.recorded - self._recorded, self._sampler.recorded
         started_s = thread_time()
-        if not came:
+        if not (came or self._sampler.pacer.busy):
             self._warm(next(iter(self._last_used_s)))
         # A steady stream needs no help, and is spared the timer until the sampler calls again.
         self._running = came < 4 and bool(self._last_used_s)

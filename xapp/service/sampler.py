@@ -5,10 +5,10 @@ import logging
 import math
 import random
 from collections.abc import Callable
-from itertools import zip_longest
 from time import thread_time
 
 from xapp.service.batches import BatchResult
+from xapp.service.pacing import Pacer
 
 PERIOD_S = 0.05
 TIME_BUDGET_S = 0.0002
@@ -50,6 +50,8 @@ class DecisionSampler:
         self.listeners: list[Callable[[BatchResult], None]] = []
         self.recorded = 0
         """How many batches there have been."""
+        self.pacer = Pacer()
+        """Lets the reports that came during one step be decided before the next."""
         self._reservoirs: dict[tuple[str, bool], _Reservoir] = {}
         self._publishing: asyncio.Task[None] | None = None
         self._room = MAX_ELEMENTS
@@ -73,19 +75,26 @@ class DecisionSampler:
     async def _publish(self) -> None:
         while self._reservoirs:
             await asyncio.sleep(PERIOD_S)
-            reservoirs, self._reservoirs, spent_s = self._reservoirs.values(), {}, 0.0
-            under_load = any(each.overflowed for each in reservoirs)
-            budget_s = TIME_BUDGET_S if under_load else LOW_RATE_BUDGET_S
-            self._room = LOADED_ELEMENTS if under_load else MAX_ELEMENTS
-            drawn = [random.sample(each.batches, len(each.batches)) for each in reservoirs]
-            for turn, results in enumerate(zip_longest(*drawn)):
-                for result in filter(None, results):
-                    if turn and spent_s >= budget_s:
-                        break
-                    if spent_s >= TIME_BUDGET_S:
-                        await asyncio.sleep(0)
-                    spent_s += self._hand_over(result)
+            await self._end_period()
         self._publishing = None
+
+    async def _end_period(self) -> None:
+        under_load = any(each.overflowed for each in self._reservoirs.values())
+        budget_s = TIME_BUDGET_S if under_load else LOW_RATE_BUDGET_S
+        self._room = LOADED_ELEMENTS if under_load else MAX_ELEMENTS
+        left, self._reservoirs = [each.batches for each in self._reservoirs.values()], {}
+        spent_s, step_s, first = 0.0, math.inf, True
+        while left := [batches for batches in left if batches]:
+            for batches in left:
+                if not first and spent_s >= budget_s:
+                    return
+                if step_s >= TIME_BUDGET_S:
+                    await self.pacer.wait()
+                    step_s = 0.0
+                # Each is freed as soon as it is done with, while it is in the processor's caches.
+                taken_s = self._hand_over(batches.pop(random.randrange(len(batches))))
+                spent_s, step_s = spent_s + taken_s, step_s + taken_s
+            first = False
 
     def _hand_over(self, result: BatchResult) -> float:
         """Return the CPU time that the listeners took."""

@@ -1,24 +1,29 @@
 """One decision as on the wire, with its reasons and what its report showed."""
 
-from xapp.problems.ran.batch import MAX, MIN, Cell, Decisions, Reports
+from xapp.problems.ran.batch import MAX, MIN, Cell, Decisions, Ratios, Reports
 from xapp.problems.ran.controls import ignored_control
 from xapp.problems.ran.indication import NAMES
 from xapp.problems.ran.kpis import cut_off_ues, kpis_of
 from xapp.problems.ran.load import DATA_PRBS, LONGEST_MS, QUEUE_MS, SliceLoad
 from xapp.problems.ran.messages import Quota, RanDecision, RanKpis, UeQuota
+from xapp.problems.ran.projection import whole, whole_ratios
 from xapp.problems.ran.targets import bps_per_prb
 
 UNMEASURED = "no listed UE has a throughput (DRB.UEThpDl), so the ratios in force stay"
 
 
-def messages_of(ratios: list[list[list[int]]], caps: list[list[int]], cells: Reports) -> list[RanDecision]:
-    """The message for each cell's ratios and caps. As in `read_cells`, each stage takes all the cells."""
-    quotas = [_quotas(own, cell) for own, cell in zip(ratios, cells, strict=True)]
+def messages_of(decisions: Decisions, cells: Reports) -> list[RanDecision]:
+    """The message for each cell's decision. As in `read_cells`, each stage takes all the cells."""
+    ratios, caps = whole_ratios(decisions), decisions.ue_caps.tolist()
+    quotas = [_quotas(ratios[row], cell) for row, cell in enumerate(cells)]
     kpis = [kpis_of(cell) for cell in cells]
-    return [_message(quotas[row], caps[row], kpis[row], cell) for row, cell in enumerate(cells)]
+    messages = [_message(quotas[row], caps[row], kpis[row], cell) for row, cell in enumerate(cells)]
+    if decisions.past or decisions.notes:
+        _add_from_codec(messages, decisions)
+    return messages
 
 
-def _quotas(ratios: list[list[int]], cell: Cell) -> list[Quota]:
+def _quotas(ratios: Ratios, cell: Cell) -> list[Quota]:
     links, quotas = cell.links, []
     uplink = len(links) > 1
     for index, slice_ in enumerate(cell.report.slices):
@@ -34,15 +39,15 @@ def _quotas(ratios: list[list[int]], cell: Cell) -> list[Quota]:
                 dedicated_prb_ratio=0,
                 min_prb_ratio=ratios[index][MIN],
                 max_prb_ratio=ratios[index][MAX],
-                dl_bps_per_prb=_whole(bps_per_prb(cell, 0, index)),
-                ul_bps_per_prb=_whole(bps_per_prb(cell, 1, index)) if uplink else slice_.ul_bps_per_prb,
+                dl_bps_per_prb=_rounded_down(bps_per_prb(cell, 0, index)),
+                ul_bps_per_prb=_rounded_down(bps_per_prb(cell, 1, index)) if uplink else slice_.ul_bps_per_prb,
                 why=why,
             )
         )
     return quotas
 
 
-def _message(quotas: list[Quota], caps: list[int], kpis: RanKpis | None, cell: Cell) -> RanDecision:
+def _message(quotas: list[Quota], caps: list[float], kpis: RanKpis | None, cell: Cell) -> RanDecision:
     report, ue_quotas = cell.report, None
     ignored, notes = [], [*cell.measurements.notes]
     for index, label in enumerate(report.labels):
@@ -54,7 +59,8 @@ def _message(quotas: list[Quota], caps: list[int], kpis: RanKpis | None, cell: C
                 f"UE {cut_off[0]} is capped under two PRBs, which carry nothing, so it may be waiting for data"
             )
     if report.steer == "ue":
-        ue_quotas = list(map(UeQuota, (ue for slice_ in report.slices for ue in slice_.ues), caps, strict=False))
+        ues = [ue for slice_ in report.slices for ue in slice_.ues]
+        ue_quotas = [UeQuota(ue, whole(cap)) for ue, cap in zip(ues, caps, strict=False)]
     return RanDecision(
         quotas=quotas,
         ul_quotas=quotas if len(cell.links) > 1 else None,
@@ -66,7 +72,7 @@ def _message(quotas: list[Quota], caps: list[int], kpis: RanKpis | None, cell: C
     )
 
 
-def add_from_codec(messages: list[RanDecision], decisions: Decisions) -> None:
+def _add_from_codec(messages: list[RanDecision], decisions: Decisions) -> None:
     """Add each slice's past, and the codec's notes. Those go first, since the last says why nothing was measured."""
     for message, past in zip(messages, decisions.past, strict=False):
         for quota, own in zip(message.quotas, past, strict=True):
@@ -75,7 +81,7 @@ def add_from_codec(messages: list[RanDecision], decisions: Decisions) -> None:
         message.notes[:0] = notes
 
 
-def _whole(value: float | None) -> float | None:
+def _rounded_down(value: float | None) -> float | None:
     return value and value // 1.0
 
 

@@ -1,7 +1,6 @@
 """The `ran` problem."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -11,12 +10,12 @@ from xapp.problems.arrays import Bools, Floats
 from xapp.problems.base import Problem, Size, SliceView
 from xapp.problems.ran.batch import Decisions, Reports
 from xapp.problems.ran.codec import RatioCodec
-from xapp.problems.ran.decisions import UNMEASURED, add_from_codec, messages_of
+from xapp.problems.ran.decisions import UNMEASURED, messages_of
 from xapp.problems.ran.feature_codec import FeatureCodec
 from xapp.problems.ran.features import LAYOUT
 from xapp.problems.ran.indication import Block, Indication
 from xapp.problems.ran.messages import RanDecision, RanReport, RanSlice
-from xapp.problems.ran.projection import as_decisions, is_feasible, padded_caps, within_bounds
+from xapp.problems.ran.projection import as_decisions, is_feasible, padded_caps, whole_ratios, within_bounds
 from xapp.problems.ran.rule import share_by_need
 from xapp.problems.ran.scenario import Scenario, Sla, ends
 from xapp.problems.ran.stacking import read_cell, read_cells, with_targets
@@ -84,10 +83,7 @@ class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
         )
 
     def write_decisions(self, decisions: Decisions, reports: Reports) -> list[RanDecision]:
-        messages = messages_of(_whole(decisions.ratios), _whole(decisions.ue_caps), reports)
-        if decisions.past or decisions.notes:
-            add_from_codec(messages, decisions)
-        return messages
+        return messages_of(decisions, reports)
 
     def read_decisions(self, decisions: Sequence[RanDecision], reports: Reports) -> Decisions:
         caps = {}
@@ -132,16 +128,10 @@ class Ran(Problem[Scenario, RanReport, Reports, Decisions]):
         cells = self.with_targets(reports, targets)
         if not any(cell.targets for cell in cells):
             return decisions
-        asked = [[(low, high) for low, high in rows] for rows in _whole(decisions.ratios)]
+        asked = whole_ratios(decisions)
         ratios = [within_bounds(own, cell) if cell.targets else own for own, cell in zip(asked, cells, strict=True)]
         return as_decisions(ratios, cells)._replace(past=decisions.past, notes=decisions.notes)
 
     def outcomes(self, decisions: Decisions, reports: Reports, targets: Targets) -> list[tuple[SliceTarget, Outcome]]:
         """What the reports measured decides, and not what the decisions intend."""
         return [found for cell in self.with_targets(reports, targets) for found in outcomes(cell)]
-
-
-def _whole(percents: Floats) -> list[Any]:
-    """An array as nested lists of whole percents, whatever it holds."""
-    rows: list[Any] = (np.fmin(np.fmax(percents, 0.0), 100.0).astype(int) if percents.size else percents).tolist()
-    return rows

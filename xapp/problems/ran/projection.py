@@ -24,15 +24,16 @@ _CAPS = frozenset(range(1, 101))
 
 def decide_ratios(fractions: Floats, reports: Reports) -> Decisions:
     """Project minimums and maximums (cells, slices, 2) onto safe ones. A cell with a NaN gets an infeasible row."""
-    asked: list[list[list[float]]] = np.multiply(fractions, 100, dtype=np.float64).tolist()
-    ratios = [
-        [_REFUSED] * len(rows) if any(isnan(low + high) for low, high in rows) else project(rows, cell)
-        for rows, cell in zip(asked, reports)
-    ]
+    ratios: list[Ratios] = []
+    for rows, cell in zip(fractions.tolist(), reports):
+        asked = [(100.0 * low, 100.0 * high) for low, high in rows]
+        ratios.append(
+            [_REFUSED] * len(asked) if any(isnan(low + high) for low, high in asked) else project(asked, cell)
+        )
     return as_decisions(ratios, reports)
 
 
-def project(asked: list[list[float]], cell: Cell) -> Ratios:
+def project(asked: list[tuple[float, float]], cell: Cell) -> Ratios:
     """A feasible decision near these minimums and maximums, which are in percent."""
     if not cell.measured:
         return within_bounds(_standing(cell.report), cell)
@@ -44,8 +45,8 @@ def project(asked: list[list[float]], cell: Cell) -> Ratios:
         _fill_idle(maxes, cell)
     scale, ratios = (100 - RESERVE) / max(sum(mins, 0.0), 100 - RESERVE), []
     for min_ratio, max_ratio in zip(mins, maxes):
-        whole = int(min_ratio * scale + _ROUNDING)
-        ratios.append((whole, max(ceil(max_ratio - _ROUNDING), whole)))
+        low = int(min_ratio * scale + _ROUNDING)
+        ratios.append((low, max(ceil(max_ratio - _ROUNDING), low)))
     return within_bounds(ratios, cell)
 
 
@@ -63,6 +64,16 @@ def padded_caps(by_row: dict[int, list[int]], rows: int) -> Floats:
     for row, own in by_row.items():
         caps[row, : len(own)] = own
     return caps
+
+
+def whole_ratios(decisions: Decisions) -> list[Ratios]:
+    """Each cell's ratios as whole percents, whatever the array holds."""
+    return [[(whole(low), whole(high)) for low, high in rows] for rows in decisions.ratios.tolist()]
+
+
+def whole(percent: float) -> int:
+    """A whole percent. It is 0 for NaN."""
+    return int(min(percent, 100.0)) if percent > 0.0 else 0
 
 
 def is_feasible(ratios: list[list[float]], caps: list[float], cell: Cell) -> bool:

@@ -18,7 +18,7 @@ def share_by_need(cell: Cell) -> Ratios:
     # An unused minimum costs nothing, so the slices with a delay share all that minimums may take.
     claims = [min(load.wanted, 100) + 10 if load.urgency and load.present else 0 for load in cell.slices]
     scale = (100 - RESERVE) / (sum(claims) or 1)
-    return project([[claim * scale, high] for claim, high in zip(claims, maxes, strict=True)], cell)
+    return project([(claim * scale, high) for claim, high in zip(claims, maxes, strict=True)], cell)
 
 
 def _maximums(link: Link, slices: list[RanSlice]) -> list[tuple[float, bool]]:

@@ -47,8 +47,6 @@ STATE = tuple(
         ("by_ue", "0 or 1"),
     )
 )
-_DIVISORS = np.array([100.0 if feature.unit == SHARE else 1.0 for feature in STATE])
-"""`_add_state` gives shares in percent."""
 
 
 def states_of(reports: Reports) -> Floats:
@@ -57,7 +55,6 @@ def states_of(reports: Reports) -> Floats:
     for cell in reports:
         _add_state(numbers, cell)
     states = packed(numbers, len(reports), len(reports[0].slices), len(STATE))
-    states /= _DIVISORS
     return np.minimum(states, _LIMIT, dtype=np.float32)
 
 
@@ -92,26 +89,26 @@ def _add_state(numbers: list[float], cell: Cell) -> None:
             load.short / active,
             load.late / active,
             load.flooding / active,
-            load.share,
-            load.backlog_share,
-            load.need_share,
-            load.mean_need_share,
-            load.fair_share,
-            load.wanted,
-            load.least_wanted,
-            all_wanted - min(load.wanted, 100.0),
-            room,
-            spare,
+            load.share / 100,
+            load.backlog_share / 100,
+            load.need_share / 100,
+            load.mean_need_share / 100,
+            load.fair_share / 100,
+            load.wanted / 100,
+            load.least_wanted / 100,
+            (all_wanted - min(load.wanted, 100.0)) / 100,
+            room / 100,
+            spare / 100,
             log1p(min(load.longest_delay_ms, 1e3 * queue_bits * active / (load.throughput_bps + 1))) / 4,
             5 * load.urgency,
             slice_.weight / heaviest,
             # Any other slice's minimum is an operator's or an A1 target's, and not the policy's doing.
-            (slice_.min_prb_ratio or 0.0) if load.urgency else 0.0,
-            slice_.max_prb_ratio or 100.0,
-            limits.highest_min,
-            limits.lowest_max,
-            limits.highest_max,
-            cell_share,
+            (slice_.min_prb_ratio or 0) / 100 if load.urgency else 0.0,
+            (slice_.max_prb_ratio or 100) / 100,
+            limits.highest_min / 100,
+            limits.lowest_max / 100,
+            limits.highest_max / 100,
+            cell_share / 100,
             1 / report.prbs,
-            report.steer == "ue",
+            1.0 if report.steer == "ue" else 0.0,
         )
