@@ -65,7 +65,7 @@ endif
 	@touch $@ .venv/.base
 
 # The package as `pip install .` builds it, for .ci/compiled.
-.tools/compiled: .venv/.all setup.py $(wildcard xapp/e2/*.py xapp/problems/*.py xapp/problems/ran/*.py)
+.tools/compiled: .venv/.all setup.py $(wildcard xapp/e2/*.py xapp/problems/*.py xapp/problems/*/*.py)
 	@rm -rf $@
 	@$(BIN)/python $(INSTALL) --no-deps --no-build-isolation --no-compile --target $@ .
 

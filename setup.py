@@ -15,6 +15,7 @@ from setuptools.errors import CCompilerError, ExecError, PlatformError
 COMPILED = [
     "xapp/e2/kpm_values.py",
     "xapp/e2/reals.py",
+    "xapp/problems/backhaul/decisions.py",
     "xapp/problems/ran/batch.py",
     "xapp/problems/ran/busy_time.py",
     "xapp/problems/ran/controls.py",

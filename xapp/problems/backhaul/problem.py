@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from xapp.errors import BadInput
-from xapp.problems.arrays import Bools, Floats, packed
+from xapp.problems.arrays import Floats, packed
 from xapp.problems.backhaul.batch import Reports
+from xapp.problems.backhaul.decisions import feasible, write_decisions
 from xapp.problems.backhaul.fleet_codec import FleetCodec
-from xapp.problems.backhaul.messages import BackhaulDecision, BackhaulReport, PerService, SliceShare
+from xapp.problems.backhaul.messages import BackhaulDecision, BackhaulReport, PerService
 from xapp.problems.backhaul.rule import optimum
 from xapp.problems.backhaul.scenario import SERVICES, Scenario
 from xapp.problems.base import Problem, Size, SliceView, by_name
@@ -28,6 +29,8 @@ class Backhaul(Problem[Scenario, BackhaulReport, Reports, Floats]):
     size_names = ("haas",)
     codecs = by_name(FleetCodec.vector, FleetCodec())
     rule = staticmethod(optimum)
+    feasible = staticmethod(feasible)
+    write_decisions = staticmethod(write_decisions)
 
     def size(self, report: BackhaulReport) -> Size:
         return (len(report.gain),)
@@ -61,21 +64,6 @@ class Backhaul(Problem[Scenario, BackhaulReport, Reports, Floats]):
         return [
             BackhaulReport(hour, gain, PerService(*demand), PerService(*in_force), reports.scenario)
             for hour, gain, demand, in_force in zip(*(column.tolist() for column in columns), strict=True)
-        ]
-
-    def feasible(self, decisions: Floats, reports: Reports) -> Bools:
-        # For one report, NumPy's reductions along an axis take three times as long as this.
-        band_hz, rows = reports.scenario.bandwidth_hz, decisions.reshape(len(decisions), -1).tolist()
-        return np.array([min(row) >= 0 and abs(sum(row) - band_hz) <= band_hz * 1e-6 for row in rows])
-
-    def write_decisions(self, decisions: Floats, reports: Reports) -> list[BackhaulDecision]:
-        band_hz = reports.scenario.bandwidth_hz
-        return [
-            BackhaulDecision(
-                SliceShare(sum(embb) / band_hz, sum(urllc) / band_hz, sum(mmtc) / band_hz),
-                PerService(embb, urllc, mmtc),
-            )
-            for embb, urllc, mmtc in decisions.tolist()
         ]
 
     def read_decisions(self, decisions: Sequence[BackhaulDecision], reports: Reports) -> Floats:
