@@ -1,4 +1,4 @@
-"""Compiles the modules in which a cell's report spends most of its time, with mypyc. pyproject.toml has all the rest.
+"""Compiles the modules whose loops over numbers take much of a decision's time, with mypyc.
 
 With no C compiler, and in an editable install, the same modules are interpreted. They give the same answers.
 """
@@ -11,10 +11,12 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, ExecError, PlatformError
 
-# No module here may define a msgspec Struct, since mypyc drops the constraints in its annotations.
+# No module here may define a msgspec Struct, since mypyc drops the constraints in its annotations. It also enforces
+# types as it runs, and mypy takes `sum(floats)` for a possible integer, so write `sum(floats, 0.0)`.
 COMPILED = [
     "xapp/e2/kpm_values.py",
     "xapp/e2/reals.py",
+    "xapp/problems/aoi/contention.py",
     "xapp/problems/backhaul/decisions.py",
     "xapp/problems/ran/batch.py",
     "xapp/problems/ran/busy_time.py",

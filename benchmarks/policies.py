@@ -61,7 +61,8 @@ def main() -> None:
             one = requests[0]
             assert xapp.client.send(one).source == "policy", label
             rest = median([run_wrk(f"{xapp.url}/decide", msgspec.json.encode(one), 1, 1) for _ in range(scaled(3, 1))])
-            batch = run_wrk(f"{xapp.url}/decide/batch", msgspec.json.encode({"requests": requests}), 4, 1)
+            # wrk does not count the batches that are under way at its end, and a large one takes a quarter of a second.
+            batch = run_wrk(f"{xapp.url}/decide/batch", msgspec.json.encode({"requests": requests}), 4, 5)
             stream = time_calls(lambda one=one: streams.send(one), 1)
             pairs = ([load.p50_us, load.p99_us] for load in (rest, stream))
             rows.append((label, *pairs, batch.per_s * BATCH))

@@ -18,6 +18,20 @@ from xapp.problems.ran import PROBLEM, load
 pytestmark = pytest.mark.skipif(load.__file__.endswith(".py"), reason="needs a C compiler, and `make test`")
 
 PACKAGE = Path(xapp.__file__).parent
+PLAY = """
+import msgspec, numpy as np
+from simulator.world import get_world
+from xapp.problems import get_problem
+
+for name, keys in {"aoi": {"nodes": [{}] * 12, "prbs": 8}, "backhaul": {"haas": 9}}.items():
+    problem = get_problem(name)
+    world = get_world(name)(msgspec.convert(keys, problem.scenario_type), 4, np.random.default_rng(0))
+    world.reset()
+    for _ in range(15):
+        decisions = problem.rule(reports := world.reports())
+        print(problem.feasible(decisions, reports), problem.write_decisions(decisions, reports))
+        world.step(decisions)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +49,11 @@ def interpreted(tmp_path_factory):
 
 def test_both_give_the_same_states_and_answers_to_the_byte(interpreted):
     assert interpreted("-m", "tests.support.random_ran", "150").decode().splitlines() == list(answers(150))
+
+
+def test_both_decide_the_papers_problems_alike(interpreted, capsys):
+    exec(PLAY, {})
+    assert interpreted("-c", PLAY).decode() == capsys.readouterr().out
 
 
 def test_cells_that_one_has_pickled_are_read_by_the_other_as_a_checkpoint_or_a_cluster_needs(interpreted):
