@@ -35,7 +35,7 @@ type Timer = Callable[[float, float], list[float]]
 
 @contextmanager
 def simulator(xapp: Xapp, problem: str, nodes: int) -> Iterator[None]:
-    """Run emulated nodes on the load's core, at idle priority so that the timed client never waits for it."""
+    """Run emulated nodes on the load's core, at idle priority, so that the timed client seldom waits for them."""
     command = [*LOAD_CORE, *scaled(("chrt", "--idle", "0"), ()), sys.executable, "-m", "simulator", "run", problem]
     command += ["--realtime", "--url", xapp.url, "--nodes", str(nodes), "--deadline", "5"]
     with subprocess.Popen(command, env=environment(OPENBLAS_NUM_THREADS="1"), stdout=subprocess.DEVNULL) as process:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from benchmarks.floors import ask, peer, rest_floor
 from benchmarks.harness import pinned_xapp, time_calls
 from benchmarks.kpm import indication
 from benchmarks.scale import scaled
+from benchmarks.support.processes import interpreted_copy
 from benchmarks.tables import ROOT, record
 from benchmarks.wrk import Load, run_wrk
 from xapp.client import Client
@@ -83,7 +85,12 @@ def main() -> None:
             f"{OURS}, `backhaul` report": (ours.url, "/decide", report.encode()),
             f"{OURS}, `/kpm` with 12 UEs": (ours.url, "/kpm", indication(ours, 3, 4)),
         }
-        last = {POLLING: (polling.url, "/decide", body)}
+        variables = interpreted_copy(stack.enter_context(TemporaryDirectory()))
+        interpreted = stack.enter_context(pinned_xapp(**variables))
+        last = {
+            f"{OURS}, `/kpm`, installed with no C compiler": (interpreted.url, "/kpm", indication(interpreted, 3, 4)),
+            POLLING: (polling.url, "/decide", body),
+        }
         batches = {BATCHES: (ours.url, "/decide/batch", json.dumps({"requests": [request] * BATCH}).encode())}
         one = _in_turns(cases | last, partial(_wrk, 1), ROUNDS)
         many = _in_turns(cases | batches | last, partial(_wrk, 32), ROUNDS)

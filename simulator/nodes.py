@@ -13,6 +13,7 @@ from simulator.run_stats import Period
 from simulator.world import AnyWorld
 from xapp.client import Answer, BaseClient, Kpi, NoAnswer, Refusal, Refused, Request
 from xapp.problems.arrays import Floats
+from xapp.wire import Result
 
 MANY_NODES = 10_000
 """With this many, the yardsticks are computed while the xApp decides. With fewer, that would show in the latency."""
@@ -95,7 +96,7 @@ class Nodes:
             self._twin.reset()
         return self._twin.step(self._twin.problem.rule(self._twin.reports())).score
 
-    def _request_decisions(self, requests: list[Request]) -> list[Answer | Refusal | None]:
+    def _request_decisions(self, requests: list[Request]) -> list[Result | None]:
         client, first = self._client, self._seq == 0
         timeout_s = client.timeout_s
         try:

@@ -1,15 +1,13 @@
 """The compiled modules, on which `make test` runs every test, beside the same modules where they are interpreted."""
 
 import pickle
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-import xapp
+from benchmarks.support.processes import interpreted_copy
 from tests.support.processes import environment
 from tests.support.ran import CODEC
 from tests.support.random_ran import answers, draw_report
@@ -17,7 +15,6 @@ from xapp.problems.ran import PROBLEM, load
 
 pytestmark = pytest.mark.skipif(load.__file__.endswith(".py"), reason="needs a C compiler, and `make test`")
 
-PACKAGE = Path(xapp.__file__).parent
 PLAY = """
 import msgspec, numpy as np
 from simulator.world import get_world
@@ -37,12 +34,10 @@ for name, keys in {"aoi": {"nodes": [{}] * 12, "prbs": 8}, "backhaul": {"haas": 
 @pytest.fixture(scope="module")
 def interpreted(tmp_path_factory):
     """Runs Python on a copy of the package that has only the sources, and returns what it prints."""
-    folder = tmp_path_factory.mktemp("sources")
-    shutil.copytree(PACKAGE, folder / "xapp", ignore=shutil.ignore_patterns("*.so"))
-    variables = environment(PYTHONPATH=str(PACKAGE.parent))
+    variables = environment(**interpreted_copy(tmp_path_factory.mktemp("sources")))
 
     def run(*words, given=b""):
-        return subprocess.check_output([sys.executable, *words], input=given, cwd=folder, env=variables)
+        return subprocess.check_output([sys.executable, *words], input=given, env=variables)
 
     return run
 

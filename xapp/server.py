@@ -20,6 +20,7 @@ from xapp.demo.messages import DEMO
 from xapp.demo.routes import DemoControls, demo_routes
 from xapp.e2.address import Address
 from xapp.errors import BadInput, Conflict
+from xapp.problems.ran import load
 from xapp.service.descriptor import with_controls
 from xapp.service.memory import tune_allocator
 from xapp.service.options import Options
@@ -100,7 +101,8 @@ async def _serve(options: Options, listener: socket.socket) -> None:
         gc.freeze()
         host = f"[{options.host}]" if ":" in options.host else options.host
         url = f"http://{host}:{listener.getsockname()[1]}"
-        log.info("serving", extra={"url": url, "policies": list(service.engine.rollouts), "data_dir": options.data_dir})
+        about = {"url": url, "policies": list(service.engine.rollouts), "data_dir": options.data_dir}
+        log.info("serving", extra=about | {"compiled": not load.__file__.endswith(".py")})
         await server.serve([listener])
 
 

@@ -70,6 +70,9 @@ class Refusal(msgspec.Struct, omit_defaults=True, kw_only=True):
     error: ProblemDetails
 
 
+type Result = Answer | Refusal
+
+
 class BatchReply(msgspec.Struct):
     responses: list[Any]
     """Each is an Answer or a Refusal."""

@@ -2,12 +2,14 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
 from functools import partial
+from pathlib import Path
 
 import httpx
 import redis
@@ -37,6 +39,13 @@ def environment(**variables):
     """Return a child's environment: ours without its XAPP_ settings, and `variables`. None removes one."""
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("XAPP_")}
     return {key: value for key, value in (inherited | {"XAPP_TOKEN": TOKEN} | variables).items() if value is not None}
+
+
+def interpreted_copy(folder):
+    """Copy the package `xapp` into a folder as it is with no C compiler, and return the variables that select it."""
+    root = Path(__file__).parents[2]
+    shutil.copytree(root / "xapp", Path(folder, "xapp"), ignore=shutil.ignore_patterns("*.so"))
+    return {"PYTHONPATH": f"{folder}{os.pathsep}{root}", "PYTHONSAFEPATH": "1"}
 
 
 class Xapp:

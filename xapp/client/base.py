@@ -7,7 +7,7 @@ from typing import Any, Self
 import msgspec
 
 from xapp.errors import Unavailable, XappError
-from xapp.wire import MAX_BATCH_ITEMS, Answer, Kpi, ProblemDetails, Refusal, Request
+from xapp.wire import MAX_BATCH_ITEMS, Answer, Kpi, ProblemDetails, Refusal, Request, Result
 
 
 class NoAnswer(Unavailable):
@@ -43,7 +43,7 @@ class BaseClient(ABC):
         return result
 
     @abstractmethod
-    def decide_batch(self, requests: Sequence[Request]) -> list[Answer | Refusal]:
+    def decide_batch(self, requests: Sequence[Request]) -> list[Result]:
         """Return one result for each request, in order."""
 
     @abstractmethod
@@ -54,7 +54,7 @@ class BaseClient(ABC):
     def close(self) -> None:
         """Close the connection. The next call opens another."""
 
-    def send(self, request: Request) -> Answer | Refusal:
+    def send(self, request: Request) -> Result:
         """Return the result of one request."""
         return self.decide_batch([request])[0]
 
@@ -85,7 +85,7 @@ def documents(field: str, items: Sequence[Any], max_bytes: int) -> Iterator[byte
         yield from documents(field, half, max_bytes)
 
 
-def read_result(document: bytes | msgspec.Raw) -> Answer | Refusal:
+def read_result(document: bytes | msgspec.Raw) -> Result:
     """Parse one request's result."""
     try:
         return read_answer(document)

@@ -10,7 +10,17 @@ import msgspec
 from xapp import tokens
 from xapp.client.base import BaseClient, NoAnswer, Refused, documents, encode, read_answer, read_result
 from xapp.client.connection import Connection
-from xapp.wire import MAX_BATCH_BYTES, MAX_KPI_BYTES, Answer, Kpi, ProblemDetails, Refusal, Request, Stage, details_of
+from xapp.wire import (
+    MAX_BATCH_BYTES,
+    MAX_KPI_BYTES,
+    Kpi,
+    ProblemDetails,
+    Refusal,
+    Request,
+    Result,
+    Stage,
+    details_of,
+)
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 CHANGE_TIMEOUT_S = 120.0
@@ -50,13 +60,13 @@ class Client(BaseClient):
         self._given_token = token and tokens.checked(token, "token")
         self.timeout_s = timeout_s
 
-    def send(self, request: Request) -> Answer | Refusal:
+    def send(self, request: Request) -> Result:
         try:
             return self._read(read_answer, self.call("POST", "/decide", encode(request), self.kpi_token))
         except Refused as error:
             return Refusal(node=request.node, seq=request.seq, error=details_of(error))
 
-    def decide_batch(self, requests: Sequence[Request]) -> list[Answer | Refusal]:
+    def decide_batch(self, requests: Sequence[Request]) -> list[Result]:
         results = []
         for body in documents("requests", requests, MAX_BATCH_BYTES):
             reply = self._read(_read_responses, self.call("POST", "/decide/batch", body, self.kpi_token))

@@ -13,7 +13,7 @@ from xapp import wire
 from xapp.client.base import BaseClient, NoAnswer, documents, encode, read_result
 from xapp.errors import TooLarge
 from xapp.redis_url import make_pool
-from xapp.wire import Answer, Kpi, Refusal, Request
+from xapp.wire import Kpi, Refusal, Request, Result
 
 WINDOW = 2048
 """The most reports in flight, well under what a reply stream holds."""
@@ -42,12 +42,12 @@ class RedisClient(BaseClient):
         self.unanswered = 0
         """Reports that got no answer in time."""
 
-    def decide_batch(self, requests: Sequence[Request]) -> list[Answer | Refusal]:
+    def decide_batch(self, requests: Sequence[Request]) -> list[Result]:
         """Return each request's result. It is a 503 Refusal if no answer came in time. Raise NoAnswer if none did."""
         repeats = Counter((request.node, request.seq) for request in requests if request.seq is not None)
         # Answers are matched by node and seq, so a request without a seq of its own gets one for the trip.
         sent = [self._numbered(r) if r.seq is None or repeats[r.node, r.seq] > 1 else r for r in requests]
-        results: dict[tuple[str | None, int | None], Answer | Refusal] = {}
+        results: dict[tuple[str | None, int | None], Result] = {}
         deadline = time.monotonic() + self.timeout_s
         try:
             for start in range(0, len(sent), WINDOW):
@@ -82,7 +82,7 @@ class RedisClient(BaseClient):
         self._count -= 1
         return msgspec.structs.replace(request, seq=self._count - 2**52)
 
-    def _exchange(self, requests: Sequence[Request], results: dict[Any, Answer | Refusal], deadline: float) -> None:
+    def _exchange(self, requests: Sequence[Request], results: dict[Any, Result], deadline: float) -> None:
         waiting: set[tuple[str | None, int | None]] = set()
         commands: list[tuple[Any, ...]] = []
         for request in requests:

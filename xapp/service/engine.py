@@ -16,7 +16,7 @@ from xapp.service.batches import BatchResult, Origin, SkimmedRequest, read_reque
 from xapp.service.loaded_policy import BatchRunner, InvalidStates, WrongLength
 from xapp.service.pacing import TIME_BUDGET_S, Pacer
 from xapp.service.routing import Rollout
-from xapp.wire import DEFAULT_POLICY, MAX_REQUEST_BYTES, Answer, Refusal, Request, details_of
+from xapp.wire import DEFAULT_POLICY, MAX_REQUEST_BYTES, Answer, Refusal, Request, Result, details_of
 
 MAX_BATCH = BATCH
 """The most requests that are decided at once. More gain nothing, and would hold up whoever comes next."""
@@ -25,7 +25,6 @@ log = logging.getLogger(__name__)
 
 type Body = bytes | msgspec.Raw | Request
 """Bytes for the origin to read, or a request that a transport has already parsed."""
-type Result = Answer | Refusal
 
 
 class RequestBatch(msgspec.Struct, gc=False):

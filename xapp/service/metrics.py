@@ -15,7 +15,7 @@ from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, M
 from prometheus_client.registry import Collector
 
 from xapp.errors import XappError
-from xapp.wire import Answer, Kpi, Refusal
+from xapp.wire import Answer, Kpi, Refusal, Result
 
 BUCKETS_S = tuple(us / 1e6 for us in (10, 20, 35, 50, 75, 100, 150, 200, 250, 350, 500, 750, 1e3, 2.5e3, 1e4, 1e5, 1e6))
 MAX_SLICES = 32
@@ -71,7 +71,7 @@ class Metrics(Collector):
     def gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
         return Gauge(f"xapp_{name}", meaning, labels, registry=self.registry)
 
-    def replied(self, result: Answer | Refusal, transport: str, seconds: float) -> None:
+    def replied(self, result: Result, transport: str, seconds: float) -> None:
         if type(result) is not Answer:
             self.replied_together([result], transport, seconds)
             return
@@ -81,7 +81,7 @@ class Metrics(Collector):
         if result.reason is not None:
             latencies.fallbacks += 1
 
-    def replied_together(self, results: Sequence[Answer | Refusal], transport: str, seconds: float) -> None:
+    def replied_together(self, results: Sequence[Result], transport: str, seconds: float) -> None:
         bucket = bisect_left(BUCKETS_S, seconds)
         policy, latencies = None, Latencies()
         refusals = []

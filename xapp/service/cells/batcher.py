@@ -15,7 +15,7 @@ from xapp.service.batches import BatchResult, Origin
 from xapp.service.cells.controls import Changes
 from xapp.service.engine import Engine
 from xapp.service.kpm import KpmRequest
-from xapp.wire import Answer, Refusal, Request
+from xapp.wire import Request, Result
 
 MAX_REPORTS = 32
 """A larger batch saves little, and holds up whoever comes next."""
@@ -29,7 +29,7 @@ class Reporter(Protocol):
     def steer(self, turn: Turn, ratios: list[list[float]], caps: list[float]) -> None:
         """Put a decision in force, if the cell is applying."""
 
-    def conclude(self, turn: Turn, result: Answer | Refusal) -> None:
+    def conclude(self, turn: Turn, result: Result) -> None:
         """Take the whole answer."""
 
 
@@ -72,7 +72,7 @@ class Batcher:
         self._deciding, self.waiting = self.waiting, {}
         turns = self._deciding.values()
         requests = [Request(turn.report.policy, turn.report.node, turn.report.seq, None, turn.report) for turn in turns]
-        results: list[Answer | Refusal] = []
+        results: list[Result] = []
         while len(results) < len(requests):
             results += self._engine.decide_some(requests[len(results) :], repeat(self._origin))
         for turn, result in zip(turns, results, strict=True):

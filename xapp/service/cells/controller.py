@@ -25,7 +25,7 @@ from xapp.service.cells.reports import Reports
 from xapp.service.cells.subscriptions import Subscriptions
 from xapp.service.cells.views import ControlCounts, Fault
 from xapp.service.kpm import Previous
-from xapp.wire import Answer, Refusal
+from xapp.wire import Answer, Result
 
 TICK_S = 1.0
 TICK_GRID_S = 0.02
@@ -183,7 +183,7 @@ class Controller:
             turn.sent = self.connection.controls.send(self.reports.wanted(turn.report, ratios, caps), turn.received_s)
             turn.steered_s = perf_counter()
 
-    def conclude(self, turn: Turn, result: Answer | Refusal) -> None:
+    def conclude(self, turn: Turn, result: Result) -> None:
         assert self.connection is not None
         self._context.metrics.replied(result, "e2", (turn.steered_s or perf_counter()) - turn.received_s)
         report, applied = turn.report, turn.sent is not None

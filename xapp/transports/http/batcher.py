@@ -14,11 +14,11 @@ import msgspec
 
 from xapp.errors import Overloaded
 from xapp.service.batches import Origin
-from xapp.service.engine import MAX_BATCH, Engine, Result
+from xapp.service.engine import MAX_BATCH, Engine
 from xapp.service.metrics import Metrics
 from xapp.service.pacing import LARGE_BYTES
 from xapp.service.polling import Polling
-from xapp.wire import Answer, details_of
+from xapp.wire import Answer, Result, details_of
 
 MAX_WAITING = 4096
 """Of more than this at once, the oldest are turned away, since a node has by then sent a newer report."""

@@ -16,7 +16,7 @@ from redis.exceptions import RedisError, ResponseError
 from xapp import wire
 from xapp.errors import BadInput, Expired
 from xapp.service.batches import Origin
-from xapp.service.engine import MAX_BATCH, Engine, Result, refusal
+from xapp.service.engine import MAX_BATCH, Engine, refusal
 from xapp.service.metrics import Metrics
 from xapp.service.pacing import TIME_BUDGET_S
 from xapp.service.shared.connection import FIRST_PAUSE_S, TIMEOUT_S, RedisConnection
@@ -32,6 +32,7 @@ from xapp.transports.redis.commands import (
 )
 from xapp.transports.redis.entries import Entry, LargeEntries, count_older, entries_of
 from xapp.transports.redis.maintenance import StreamMaintenance
+from xapp.wire import Result
 
 BEHIND = 0.1
 """Once reports have waited this share of their life, the newest are also taken out of turn."""
