@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import httpx
 import pytest
@@ -28,8 +29,8 @@ def compose(tmp_path_factory):
     checkout = tmp_path_factory.mktemp("checkout")
     for name in ("deploy", "simulator", "trainer", "xapp"):
         shutil.copytree(ROOT / name, checkout / name)
-    for name in (".dockerignore", "LICENSE", "README.md", "constraints.txt", "docker-compose.yml", "pyproject.toml"):
-        shutil.copy(ROOT / name, checkout)
+    for path in filter(Path.is_file, ROOT.iterdir()):
+        shutil.copy(path, checkout)
     subprocess.run(["chmod", "-R", "g-w,o=", checkout], check=True)
 
     def compose(*words):
@@ -79,6 +80,10 @@ def test_prometheus_finds_three_replicas_that_decide_every_problem():
 def test_a_service_can_read_its_files_without_being_root(compose, service, user, folders):
     assert compose("exec", "-T", service, "id", "-u").strip() == user
     assert all(compose("exec", "-T", service, "grep", "-rl", ".", folder) for folder in folders)
+
+
+def test_the_image_has_the_compiled_modules(compose):
+    assert re.search(r"compiled\W+true", compose("logs", "xapp"), re.IGNORECASE)
 
 
 def test_the_image_has_no_torch_and_cannot_be_written_to(compose):
