@@ -52,8 +52,8 @@ class Compile(build_ext):
         (compiling := build_ext(self.distribution)).ensure_finalized()
         try:
             compiling.run()
-        except CCompilerError, ExecError, PlatformError:
-            self.warn("there is no C compiler that works, so every module will be interpreted")
+        except (CCompilerError, ExecError, PlatformError) as error:
+            self.warn(f"every module will be interpreted, since compiling failed: {error}")
             self._remove_built()
 
     def _remove_built(self) -> None:

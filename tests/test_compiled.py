@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 from benchmarks.support.processes import interpreted_copy
+from simulator.ran.world import RanWorld
 from tests.support.processes import environment
 from tests.support.ran import CODEC
 from tests.support.random_ran import answers, draw_report
 from xapp.problems.ran import PROBLEM, load
+from xapp.problems.ran.scenario import Scenario, Slice
 
 pytestmark = pytest.mark.skipif(load.__file__.endswith(".py"), reason="needs a C compiler, and `make test`")
 
@@ -59,3 +61,12 @@ def test_cells_that_one_has_pickled_are_read_by_the_other_as_a_checkpoint_or_a_c
     )
     back = pickle.loads(interpreted("-c", code, given=pickle.dumps(cells)))
     assert np.array_equal(CODEC.encode(back), CODEC.encode(cells))
+
+
+def test_a_scenario_that_is_made_in_python_may_hold_numpys_numbers():
+    slices = (Slice(sst=1, floor_prb_ratio=np.int64(10), weight=np.float32(2)), Slice(sst=2, ceiling_prb_ratio=40.0))
+    world = RanWorld(Scenario(slices=slices, prbs=np.int64(52)), 1, np.random.default_rng(0))
+    world.reset()
+    [[first, second]] = PROBLEM.rule(world.reports()).ratios
+    assert first[0] >= 10
+    assert second[1] <= 40

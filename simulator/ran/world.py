@@ -133,9 +133,10 @@ class RanWorld(World[Scenario, Reports, Decisions]):
         ues = np.flatnonzero(traffic.exists[row])
         for index, sla in enumerate(self.scenario.slices):
             drawn = dict(zip(("dl_bps", "ul_bps"), traffic.slas.need_bps[row, :, index].tolist(), strict=False))
+            # A scenario that is made in Python may hold NumPy's integers, which compiled code refuses.
             stated: dict[str, Any] = {
-                "floor_prb_ratio": sla.floor_prb_ratio,
-                "ceiling_prb_ratio": sla.ceiling_prb_ratio,
+                "floor_prb_ratio": None if sla.floor_prb_ratio is None else int(sla.floor_prb_ratio),
+                "ceiling_prb_ratio": None if sla.ceiling_prb_ratio is None else int(sla.ceiling_prb_ratio),
             }
             if self.scenario.stated == "all":
                 drawn |= zip(

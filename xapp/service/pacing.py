@@ -12,7 +12,7 @@ POLLS = 6
 
 
 class Pacer:
-    """Lets all long jobs take one step at a time, in rotation, so that a node waits for one step however many run."""
+    """Lets its long jobs take one step at a time, in rotation, so that a node waits for one step however many run."""
 
     def __init__(self) -> None:
         self._queue = asyncio.Lock()

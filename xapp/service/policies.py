@@ -59,6 +59,11 @@ class Policies(Collector):
         store.kinds[KIND] = Kind(_read_state, self._prepare, self._withdraw, lambda a, b: _edit(merge(a, b)))
         engine.why_unavailable = self._why_unavailable
 
+    @property
+    def all_available(self) -> bool:
+        """Whether every stored record is in force."""
+        return not self._store.faults()
+
     def add_shipped(self) -> None:
         """Serve the package's policies under the names that no operator has touched."""
         for name, path in shipped_files().items():

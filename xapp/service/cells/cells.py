@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from time import perf_counter, time_ns
+from time import perf_counter
 
 from msgspec.structs import replace
 from prometheus_client import Summary
@@ -117,9 +117,8 @@ class Cells:
             raise Conflict(
                 f"cell {quoted(name)} is not connected, and its UEs may get new ids. Assign them once it is."
             )
-        # The Setup's own time, where it is known, since a RIC's clock may differ from ours.
-        as_of_ns = cell.connection.node.link.set_up_ns if cell.connection else time_ns()
-        await self._choose(cell, lambda choices: choices.with_ue(config, str(int(ue)), labels[slice_name], as_of_ns))
+        set_up_ns = cell.connection.node.link.set_up_ns if cell.connection else None
+        await self._choose(cell, lambda choices: choices.with_ue(config, str(int(ue)), labels[slice_name], set_up_ns))
 
     def admit(self, name: str) -> None:
         """Make room for a node's new link, in place of any old one that has gone quiet, or raise XappError."""
@@ -250,7 +249,7 @@ class Cells:
             unclear = self._choices.are_lost(name) or "several_nodes" in self.faults
             held = self._released or name in self._held or unclear
             cell = self.controllers[name]
-            assigned = choices.assigned_since(cell.connection.node.link.set_up_ns) if cell.connection else {}
+            assigned = choices.assigned_under(cell.connection.node.link.set_up_ns) if cell.connection else {}
             cell.configure(config, apply and not held, assigned)
 
     def _hold(self, name: str) -> None:
@@ -267,8 +266,10 @@ class Cells:
             return
         if cell.connection is None:
             cell.attach(node)
-            if self._choices.of(cell.config.name).ues:
-                self._configure(cell.config.name)
+            if self._choices.of(name := cell.config.name).ues:
+                if ended := self._choices.end_assignments(name, node.link.set_up_ns):
+                    cell.warn(f"the node may have renumbered its UEs, so assignments have ended ({ended})")
+                self._configure(name)
         else:
             what = f"both {cell.connection.node.name} and {node.name} could serve the cell, so it is only watched"
             self.set_fault(Fault("several_nodes", what, "Name the cell's node with e2_node."))

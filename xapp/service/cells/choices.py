@@ -28,8 +28,8 @@ class Choice[T](Struct, frozen=True):
 class Assignment(Choice[str], frozen=True):
     """A UE's slice, by its name."""
 
-    as_of_ns: int = 0
-    """A moment at which the id meant that UE, in Unix time."""
+    set_up_ns: int | None = None
+    """Names the E2 Setup after which the id meant that UE. None from a replica that did not hold the link."""
 
 
 class Choices(Struct, frozen=True):
@@ -50,18 +50,17 @@ class Choices(Struct, frozen=True):
         ues = {ue: each for ue, each in self.ues.items() if each.in_file == listed.get(ue) and each.value in names}
         return replace(self, apply=self.apply if self.apply and self.apply.in_file == config.apply else None, ues=ues)
 
-    def assigned_since(self, set_up_ns: int) -> dict[str, str]:
-        """Return the slice of each UE that was assigned since the node's E2 Setup. A node that restarts numbers its UEs
-        afresh, and its Setup is the same as after a lost link, so any earlier id may now be another UE's."""
-        return {ue: each.value for ue, each in self.ues.items() if each.as_of_ns >= set_up_ns}
+    def assigned_under(self, set_up_ns: int) -> dict[str, str]:
+        """Return the slice of each UE that was assigned under this E2 Setup."""
+        return {ue: each.value for ue, each in self.ues.items() if each.set_up_ns in (set_up_ns, None)}
 
     def with_apply(self, config: CellConfig, apply: bool) -> Choices:
         return replace(self, apply=Choice(apply, config.apply))
 
-    def with_ue(self, config: CellConfig, ue: str, slice_name: str, as_of_ns: int) -> Choices:
+    def with_ue(self, config: CellConfig, ue: str, slice_name: str, set_up_ns: int | None) -> Choices:
         """UEs come and go under new ids, so beyond a cell's limit the oldest choice goes."""
         others = [item for item in self.ues.items() if item[0] != ue][1 - MAX_UES :]
-        return replace(self, ues=dict([*others, (ue, Assignment(slice_name, _listed(config).get(ue), as_of_ns))]))
+        return replace(self, ues=dict([*others, (ue, Assignment(slice_name, _listed(config).get(ue), set_up_ns))]))
 
 
 class StoredChoices:
@@ -93,10 +92,15 @@ class StoredChoices:
 
     def drop_overtaken(self, name: str) -> None:
         """Forget the choices that the file has overtaken, or they would return if it changed back."""
-        if name in self._choices and (kept := self.of(name)) != self._choices[name]:
-            self._choices[name] = kept
-            self._unsaved.add(name)
-            self._overtaken.set()
+        self._keep_only(name, self.of(name))
+
+    def end_assignments(self, name: str, set_up_ns: int) -> int:
+        """Forget the assignments that are not known to be of a new link's E2 Setup, and return their count. A node that
+        restarts numbers its UEs afresh, and its Setup is the same as after a lost link."""
+        before = self.of(name)
+        kept = {ue: each for ue, each in before.ues.items() if each.set_up_ns == set_up_ns}
+        self._keep_only(name, replace(before, ues=kept))
+        return len(before.ues) - len(kept)
 
     async def save_dropped(self) -> None:
         """A job of its own, so that neither a full disk nor a lost Redis keeps the file from being followed."""
@@ -106,8 +110,14 @@ class StoredChoices:
                     await self.choose(next(iter(self._unsaved)), lambda kept: kept)
                 self._overtaken.clear()
             except XappError as error:
-                log.warning("cannot store that the file has overtaken a command", extra={"detail": str(error)})
+                log.warning("cannot store that a command has ended", extra={"detail": str(error)})
                 await asyncio.sleep(RETRY_S)
+
+    def _keep_only(self, name: str, kept: Choices) -> None:
+        if name in self._choices and kept != self._choices[name]:
+            self._choices[name] = kept
+            self._unsaved.add(name)
+            self._overtaken.set()
 
     async def _prepare(self, name: str, choices: Choices) -> Switch:
         def switch() -> None:

@@ -127,6 +127,10 @@ class Controller:
             if not applying:
                 self._restore(why)
 
+    def warn(self, what: str) -> None:
+        """Put something that the operator must know in the log and the history."""
+        self._changed(what, logging.WARNING)
+
     def attach(self, node: Node) -> None:
         """Start on a node's link. Whatever an earlier link or run left in force is restored first."""
         node.owner, now_s = self, perf_counter()

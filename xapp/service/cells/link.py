@@ -14,7 +14,7 @@ class Link(Protocol):
     host_cores: int | None
     """How many cores the node's host has, where that is known."""
     set_up_ns: int
-    """When the node made its E2 Setup, in Unix time, or any later moment if that is not known."""
+    """Tells the node's E2 Setup from its others: its time, or any later moment if that is not known."""
 
     @property
     def has_delivered(self) -> bool:

@@ -40,10 +40,10 @@ class EvidenceFiles:
         if fault:
             log.warning("some of the guard's evidence is lost", extra={"file": str(path), "detail": fault})
 
-    def save(self, news: Mapping[str, list[Sums]]) -> None:
-        """Add to the file of each trial, by its id, and remove the files of all others."""
+    def save(self, news: Mapping[str, list[Sums]], has_all_trials: bool = True) -> None:
+        """Add to the file of each trial, by its id. If there can be no other trial, remove the other files."""
         with self._lock:
-            for path in set(self._folder.glob("*.jsonl")) - set(map(self._path, news)):
+            for path in set(self._folder.glob("*.jsonl")) - set(map(self._path, news)) if has_all_trials else ():
                 with suppress(OSError):
                     path.unlink()
             try:

@@ -26,8 +26,7 @@ POLL_S = 0.25
 SILENCE_S = 300.0
 """With no KPIs for this long, a live version on trial takes all the traffic again."""
 SAVE_S = 5.0
-MAX_WAITING = 4096
-"""Of a trial's sums, to be sent or to be saved."""
+MAX_UNSENT = 4096
 REPORTS_TO_COUNT_NODES = 64
 
 log = logging.getLogger(__name__)
@@ -54,13 +53,15 @@ class _Progress:
         self.failed_to_act = False
 
     def queue(self, sums: Sums) -> None:
-        _merge(self.unsent, (sums.treated, sums.node, sums.block), sums)
+        if (key := (sums.treated, sums.node, sums.block)) in self.unsent or len(self.unsent) < MAX_UNSENT:
+            _merge(self.unsent, key, sums)
 
     def take(self, sums: Sums, to_save: bool) -> None:
-        key = sums.treated, sums.node, sums.block, self.evidence.is_washed_out(sums.node)
+        block = sums.block if isinstance(self.evidence, PairedBlocks) else 0
+        key = sums.treated, sums.node, block, self.evidence.is_washed_out(sums.node)
         self.evidence.add(sums)
         self.last_kpi_s = monotonic()
-        if to_save:
+        if to_save and sums.node in self.evidence.nodes:
             _merge(self.unsaved, key, sums)
 
 
@@ -131,9 +132,9 @@ class Guard:
         try:
             while True:
                 await asyncio.sleep(SAVE_S)
-                await asyncio.to_thread(self._files.save, self._take_unsaved())
+                await asyncio.to_thread(self._files.save, self._take_unsaved(), self._policies.all_available)
         finally:
-            self._files.save(self._take_unsaved())
+            self._files.save(self._take_unsaved(), self._policies.all_available)
 
     async def run(self) -> None:
         while True:
@@ -220,5 +221,5 @@ class Guard:
 def _merge[K](waiting: dict[K, Sums], key: K, sums: Sums) -> None:
     if earlier := waiting.get(key):
         earlier.add(sums)
-    elif len(waiting) < MAX_WAITING:
+    else:
         waiting[key] = sums

@@ -28,9 +28,9 @@ def life(tmp_path, monkeypatch):
     return lambda function: asyncio.run(run(function))
 
 
-async def score(service, seqs):
+async def score(service, seqs, nodes=20):
     for seq in seqs:
-        for number in range(20):
+        for number in range(nodes):
             version = service.engine.rollout("backhaul").choose(node := f"n{number}", seq).policy.version
             service.guard.add(Kpi(policy="backhaul", version=version, node=node, seq=seq, score=(number + seq) % 7))
         await service.guard.review()
@@ -65,6 +65,21 @@ def test_a_verdict_is_the_same_after_a_restart_and_its_file_goes_with_the_trial(
     assert "±" in before
     monkeypatch.setattr("xapp.service.rollout.guard.SAVE_S", 0.01)
     life(second)
+
+
+def test_a_large_fleets_evidence_is_whole_even_after_a_start_with_its_record_damaged(life, tmp_path):
+    async def first(service):
+        await service.policies.push("backhaul", EQUAL, "canary", 50)
+        await score(service, range(0, 6000, 1000), nodes=1100)
+        return await verdict(service)
+
+    before = life(first)
+    [record] = tmp_path.glob("records/*.json")
+    whole = record.read_bytes()
+    record.write_bytes(whole[:20])
+    life(lambda service: asyncio.sleep(0.01))
+    record.write_bytes(whole)
+    assert life(verdict) == before
 
 
 @pytest.mark.parametrize("damage", [b"\xff\0", b'[[true,"n",0,1,1.0', b"[[1]]", b'[[true,"n",0,1,1e200,1.0,0]]'])

@@ -73,6 +73,20 @@ def test_an_assignment_outlasts_an_e2_reset_but_not_a_restart_of_the_gnb(site):
         assert strays(site) == ["7", "8"]
 
 
+def test_an_assignment_that_has_ended_is_logged_and_does_not_return_with_the_clock(site, caplog):
+    @site.run
+    async def life():
+        site.a.connect()
+        await site.cells.assign("lab", "7", "video")
+        first_ns = site.a.set_up_ns
+        site.a.restart()
+        assert strays(site) == ["7", "8"]
+        assert sum("assignments have ended (1)" in getattr(record, "detail", "") for record in caplog.records) == 1
+        site.a.set_up_ns = first_ns
+        site.a.session.reset(site.a.functions)
+        assert strays(site) == ["7", "8"]
+
+
 def test_with_no_link_an_assignment_is_refused_unless_another_replica_may_hold_the_link(site):
     @site.run
     async def life():
