@@ -63,6 +63,7 @@ class Bounds:
         largest = np.finfo(np.float32).max
         self._floor = (self._low - abs(self._low) * _SLACK).clip(-largest, largest).astype(np.float32)
         self._ceiling = (self._high + abs(self._high) * _SLACK).clip(-largest, largest).astype(np.float32)
+        self._by_shape: dict[tuple[int, ...], tuple[Floats, Floats]] = {}
 
     def nearest(self, states: Floats) -> Floats:
         """Return the states, clipped to the bounds."""
@@ -71,7 +72,8 @@ class Bounds:
     def violations(self, states: Floats) -> dict[int, Violation]:
         """Return the first violation in each row that has one."""
         # Clamping changes no byte of a state that is inside. This is the cheapest test that NumPy offers.
-        clamped = np.fmin(np.fmax(states, self._floor), self._ceiling)
+        floor, ceiling = self._by_shape.get(states.shape) or self._limits_for(states)
+        clamped = np.fmin(np.fmax(states, floor), ceiling)
         if clamped.tobytes() == states.tobytes():
             return {}
         outside = (clamped != states).reshape(len(states), -1)
@@ -82,6 +84,14 @@ class Bounds:
             what = f"{self._layout[index].name} is {states[row].flat[first]:g}"
             found[row] = Violation(index, what, _span(self._low[index], self._high[index]))
         return found
+
+    def _limits_for(self, states: Floats) -> tuple[Floats, Floats]:
+        """A lone state gets limits of its own shape, since broadcasting would double the cost of its test."""
+        if len(states) != 1:
+            return self._floor, self._ceiling
+        limits = np.full(states.shape, self._floor), np.full(states.shape, self._ceiling)
+        self._by_shape[states.shape] = limits
+        return limits
 
 
 def _span(low: float, high: float) -> str:

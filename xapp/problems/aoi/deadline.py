@@ -48,7 +48,7 @@ def slots_to_deadline(reports: Reports, cost_w: Floats) -> Floats:
 
 
 class _Limits(NamedTuple):
-    """What a scenario fixes of the deadlines. Each is (nodes,)."""
+    """What a scenario fixes of the deadlines. Each is (1, nodes), so that a lone report needs no broadcasting."""
 
     last_fresh_age: Floats
     earliest_age: Floats
@@ -62,10 +62,10 @@ class _Limits(NamedTuple):
 @lru_cache(maxsize=256)
 def _limits(scenario: Scenario, nodes: int) -> _Limits:
     params = params_of(scenario, nodes)
-    allowed = 1 - params.reliability
+    max_age, allowed = params.max_age[None], 1 - params.reliability
     return _Limits(
-        params.max_age - 1,
-        np.minimum(params.max_age / 2, params.max_age - 1),
-        np.ceil(params.max_age * _LONGEST_DELAY_FACTOR * allowed + 2.5),
-        (1 - params.arrival) ** (params.max_age - 1) + _RESERVE_SHARE * allowed,
+        max_age - 1,
+        np.minimum(max_age / 2, max_age - 1),
+        np.ceil(max_age * _LONGEST_DELAY_FACTOR * allowed + 2.5),
+        (1 - params.arrival) ** (max_age - 1) + _RESERVE_SHARE * allowed,
     )

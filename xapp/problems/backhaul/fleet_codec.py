@@ -7,7 +7,7 @@ import numpy as np
 
 from xapp.problems.arrays import Floats
 from xapp.problems.backhaul.batch import Reports
-from xapp.problems.backhaul.paper_codec import TINY, PaperCodec, ones
+from xapp.problems.backhaul.paper_codec import TINY, PaperCodec
 from xapp.problems.backhaul.radio import relative_gain, required_rate_bps
 from xapp.problems.backhaul.scenario import MAX_HAAS, SERVICES, Scenario, Sla
 from xapp.problems.base import Codec, Feature, Size
@@ -51,7 +51,7 @@ class FleetCodec(Codec[Reports, Floats]):
         inputs = np.empty((*gain.shape, len(slope)))
         inputs[..., 0], inputs[..., 1:] = gain, reports.demand_bps.mT
         # On a few numbers, `dot` costs far less than `@` on a stack of matrices.
-        states: Floats = inputs.reshape(-1, len(slope)).dot(slope).reshape(-1, *offset.shape)
+        states: Floats = inputs.reshape(-1, len(slope)).dot(slope).reshape(*gain.shape, len(_STATE))
         states += offset
         if isinstance(sla.embb_min_bps, np.ndarray):  # A paper's state carries its own SLAs, for each HAA.
             states[:, :, RATES] = _rates(reports.demand_bps, sla, scenario)
@@ -61,8 +61,14 @@ class FleetCodec(Codec[Reports, Floats]):
         hertz = actions.mT.astype(np.float64, "C")
         hertz += TINY
         rows = hertz.reshape(len(hertz), -1)
-        rows *= (reports.scenario.bandwidth_hz / rows.dot(ones(rows.shape[1])))[:, None]
+        rows /= rows.dot(_sums_in_bands(rows.shape[1], reports.scenario.bandwidth_hz))
         return hertz
+
+
+@lru_cache(maxsize=256)
+def _sums_in_bands(length: int, bandwidth_hz: float) -> Floats:
+    """Return a matrix that puts a row's sum over the bandwidth in each of its places, which spares a broadcast."""
+    return np.full((length, length), 1 / bandwidth_hz)
 
 
 def _rates(demand_bps: Floats, sla: Sla, scenario: Scenario) -> Floats:
@@ -84,4 +90,4 @@ def _affine_map(scenario: Scenario, haas: int) -> tuple[Floats, Floats]:
     offset[:, DRIFT] = math.sqrt(2 * (1 - correlation**2)) * amplitude * zeta
     offset[:, RATES] = idle
     offset[:, HAAS] = haas
-    return slope, offset
+    return slope, offset[None]

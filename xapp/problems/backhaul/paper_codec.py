@@ -71,9 +71,9 @@ class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
         local[:, 10] = total / 1e6
 
         in_force = reports.bandwidth_hz + TINY
-        by_service = in_force @ ones(haas)
+        by_service = in_force @ _ones(haas)
         shares = states[:, _WIDTH * haas : -2].reshape(count, haas + 1, 3).transpose(0, 2, 1)
-        shares[:, :, 0] = by_service / (by_service @ ones(3))[:, None]
+        shares[:, :, 0] = by_service / (by_service @ _ones(3))[:, None]
         shares[:, :, 1:] = in_force / by_service[:, :, None]
 
         angle = reports.hour * (math.tau / 24)
@@ -90,29 +90,30 @@ class PaperCodec(VectorCodec[Scenario, Reports, Floats]):
 
 def _to_hertz(shares: Floats, bandwidth_hz: float) -> Floats:
     """Return the bandwidths of (14) and (15), as (batch, services, HAAs)."""
-    groups, service_of, by_service = _action_indices(shares.shape[1])
-    weights = np.add(shares, TINY, dtype=np.float64)
+    groups, service_of, by_service = _action_indices(shares.shape[1], bandwidth_hz)
+    weights = shares.astype(np.float64)
+    weights += TINY
     weights /= weights.dot(groups)
     hertz = weights.take(by_service, axis=1)
     hertz *= weights.take(service_of, axis=1)
-    hertz *= bandwidth_hz
     return hertz
 
 
 @lru_cache(maxsize=32)
-def _action_indices(length: int) -> tuple[Floats, Indices, Indices]:
+def _action_indices(length: int, bandwidth_hz: float) -> tuple[Floats, Indices, Indices]:
     """Return a matrix that sums each soft-max group, and the indices of S and g for each (service, HAA).
+    The services' sum is divided by the bandwidth, so that dividing by it turns their shares into hertz.
 
     On a few numbers, one product and two look-ups cost less than reductions along axes.
     """
     indices = np.arange(length)
     group = np.where(indices < 3, 3, indices % 3)
     by_service = indices[3:].reshape(-1, 3).T.copy()
-    return (group[:, None] == group).astype(np.float64), by_service % 3, by_service
+    return (group[:, None] == group) / np.where(indices < 3, bandwidth_hz, 1), by_service % 3, by_service
 
 
 @lru_cache(maxsize=32)
-def ones(length: int) -> Floats:
+def _ones(length: int) -> Floats:
     """Return a vector whose product with an array sums its last axis, which on a few numbers beats a reduction."""
     return np.ones(length)
 

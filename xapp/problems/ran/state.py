@@ -55,7 +55,7 @@ def states_of(reports: Reports) -> Floats:
     for cell in reports:
         _add_state(numbers, cell)
     states = packed(numbers, len(reports), len(reports[0].slices), len(STATE))
-    return np.minimum(states, _LIMIT, dtype=np.float32)
+    return np.minimum(states, _LIMIT, out=states).astype(np.float32)
 
 
 def _rooms(cell: Cell) -> tuple[list[float], float]:
