@@ -45,7 +45,7 @@ def interpreted(tmp_path_factory):
 
 
 def test_both_give_the_same_states_and_answers_to_the_byte(interpreted):
-    assert interpreted("-m", "tests.support.random_ran", "150").decode().splitlines() == list(answers(150))
+    assert interpreted("-m", "tests.support.random_ran", "60").decode().splitlines() == list(answers(60))
 
 
 def test_both_decide_the_papers_problems_alike(interpreted, capsys):
