@@ -37,6 +37,7 @@ def write_decisions(decisions: Floats, reports: Reports) -> list[BackhaulDecisio
 
 
 def _total(row: list[float]) -> float:
+    """Compiled, this loop is quicker than a call of `sum`."""
     total = 0.0
     for hertz in row:
         total += hertz

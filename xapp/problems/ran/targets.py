@@ -30,9 +30,8 @@ def amended_slas(slices: Sequence[RanSlice], targets: Sequence[SliceTarget | Non
     """
     priorities = [_least(target.dl_priority, target.ul_priority) if target else None for target in targets]
     ranks = sorted({priority for priority in priorities if priority is not None}, reverse=True)
-    base = (
-        max((s.weight for s, priority in zip(slices, priorities, strict=True) if priority is None), default=0.0) or 1.0
-    )
+    unranked = [slice_.weight for slice_, priority in zip(slices, priorities, strict=True) if priority is None]
+    base = max(unranked, default=0.0) or 1.0
     return [
         replace(
             slice_,

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -43,9 +43,8 @@ class EvidenceFiles:
     def save(self, news: Mapping[str, list[Sums]], has_all_trials: bool = True) -> None:
         """Add to the file of each trial, by its id. If there can be no other trial, remove the other files."""
         with self._lock:
-            for path in set(self._folder.glob("*.jsonl")) - set(map(self._path, news)) if has_all_trials else ():
-                with suppress(OSError):
-                    path.unlink()
+            if has_all_trials:
+                self._remove_others(news)
             try:
                 for trial, rows in news.items():
                     if rows:
@@ -55,6 +54,11 @@ class EvidenceFiles:
                 if not self._failing:
                     log.error("cannot store the guard's evidence", extra={"detail": str(error)})
                 self._failing = True
+
+    def _remove_others(self, trials: Iterable[str]) -> None:
+        for path in set(self._folder.glob("*.jsonl")) - set(map(self._path, trials)):
+            with suppress(OSError):
+                path.unlink()
 
     def _append(self, path: Path, rows: list[Sums]) -> None:
         self._folder.mkdir(exist_ok=True)
